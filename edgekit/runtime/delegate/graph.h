@@ -1,0 +1,54 @@
+// LiteRT's graph, read into the few kinds of operation that the delegate knows.
+#pragma once
+
+#include "../kernels/layer.h"
+#include "../litert.h"
+
+typedef enum { OP_UNSUPPORTED, OP_CONV, OP_MAX_POOL, OP_ADD, OP_CLAMP, OP_PAD, OP_DENSIFY } OpKind;
+
+typedef struct Op Op;
+struct Op {
+  OpKind kind;
+  int node;
+  int inputs[2];  // activations only; the second is an ADD's
+  int output;
+  Slide slide;  // a PAD uses only the padding
+  bool has_own_padding;
+  Range range;
+  float pad_value;
+  int weights, bias;  // tensors; the weights are those before any DENSIFY
+  size_t weight_count;
+  Op *densify;
+
+  bool is_claimed;
+  const char *reason;  // why not
+};
+
+typedef struct {
+  Op *producer;
+  Op *last_reader;
+  int reads;
+} TensorUse;
+
+typedef struct {
+  LiteContext *context;
+  Op *ops;  // in execution order
+  int op_count;
+  TensorUse *uses;
+} Graph;
+
+// False if memory runs out or LiteRT fails. Free the graph either way.
+bool read_graph(LiteContext *context, Graph *graph);
+void free_graph(Graph *graph);
+
+Extent tensor_extent(const Graph *graph, int tensor);
+
+static inline Op *producer(const Graph *graph, int tensor) { return graph->uses[tensor].producer; }
+
+// The one operation that reads the tensor, once; otherwise null. The tensor may still be an output of the model.
+static inline Op *sole_reader(const Graph *graph, int tensor) {
+  return graph->uses[tensor].reads == 1 ? graph->uses[tensor].last_reader : NULL;
+}
+
+// The PAD that this convolution or pool could do as it goes, or null.
+Op *foldable_pad(const Graph *graph, const Op *op);

@@ -1,0 +1,19 @@
+// A pool of threads. They spin between the layers of an inference, which are too short to sleep
+// through, and sleep otherwise, which leaves the cores to XNNPACK.
+#pragma once
+
+typedef struct Workers Workers;
+
+// `worker` is below workers_count(), and no two running tasks have the same.
+typedef void Task(const void *job, int task, int worker);
+
+// `count` includes the calling thread. There are fewer if the system refuses threads, and none (null) without memory.
+Workers *workers_create(int count);
+void workers_destroy(Workers *workers);
+int workers_count(const Workers *workers);
+
+// Call workers_run only between these two. Interpreters that share a delegate take turns.
+void workers_begin(Workers *workers);
+void workers_end(Workers *workers);
+
+void workers_run(Workers *workers, Task *task, const void *job, int task_count);

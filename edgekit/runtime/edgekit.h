@@ -1,0 +1,23 @@
+// What the delegate library exports: LiteRT's external-delegate entry points, and a way to watch it work.
+#pragma once
+
+#include "litert.h"
+
+#define EDGEKIT_EXPORT __attribute__((visibility("default")))
+
+// Nodes go by their index in the subgraph of `context`. Strings last as long as the library.
+typedef struct {
+  void *data;
+  // `node` runs in `kernel`, as part of `host`; the two nodes differ where one is fused into the other.
+  void (*claimed)(void *data, const LiteContext *context, int node, int host, const char *kernel);
+  void (*declined)(void *data, const LiteContext *context, int node, const char *reason);
+  // `host` is -1 for a change of layout. Leave this null, and no clock is read.
+  void (*timed)(void *data, const LiteContext *context, int host, double milliseconds);
+} EdgekitObserver;
+
+EDGEKIT_EXPORT LiteDelegate *tflite_plugin_create_delegate(const char *const *keys, const char *const *values,
+                                                           size_t count, void (*report_error)(const char *));
+EDGEKIT_EXPORT void tflite_plugin_destroy_delegate(LiteDelegate *delegate);
+
+// Call before the delegate is given to an interpreter.
+EDGEKIT_EXPORT void edgekit_observe(LiteDelegate *delegate, EdgekitObserver observer);

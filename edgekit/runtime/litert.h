@@ -1,0 +1,145 @@
+// The part of LiteRT's C interface that edgekit uses. No wheel ships the headers, so it is declared
+// here and tested against the real library. Fields that edgekit never touches are left opaque, and
+// structs that LiteRT allocates one at a time end after the last field in use.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { LITERT_OK = 0, LITERT_ERROR = 1 } LiteStatus;
+
+enum { LITERT_FLOAT32 = 1, LITERT_INT32 = 2 };
+enum { LITERT_CONSTANT = 1 };  // allocation: mapped from the model file
+enum { LITERT_DENSE_DIMENSION = 0, LITERT_CSR_DIMENSION = 1 };
+enum { LITERT_PADDING_SAME = 1, LITERT_PADDING_VALID = 2 };
+enum { LITERT_NO_ACTIVATION = 0, LITERT_ACTIVATION_RELU = 1, LITERT_ACTIVATION_UNIT = 2, LITERT_ACTIVATION_RELU6 = 3 };
+enum { LITERT_ALLOW_DYNAMIC_TENSORS = 1 };
+enum { LITERT_NO_TENSOR = -1 };
+
+enum {
+  LITERT_ADD = 0,
+  LITERT_CONV_2D = 3,
+  LITERT_MAX_POOL_2D = 17,
+  LITERT_RELU = 19,
+  LITERT_RELU6 = 21,
+  LITERT_PAD = 34,
+  LITERT_DELEGATE = 51,
+  LITERT_PADV2 = 60,
+  LITERT_DENSIFY = 124,
+};
+
+typedef struct {
+  int size;
+  int data[];
+} LiteInts;
+
+typedef struct {
+  int format;
+  int dense_size;
+  LiteInts *segments;
+  LiteInts *indices;
+} LiteDimension;
+
+typedef struct {
+  LiteInts *traversal_order;
+  LiteInts *block_map;
+  LiteDimension *dimensions;
+  int dimension_count;
+} LiteSparsity;
+
+typedef struct {
+  int type;
+  void *data;
+  LiteInts *dims;
+  float scale;
+  int32_t zero_point;
+  int allocation;
+  size_t bytes;
+  const void *opaque_allocation;
+  const char *name;
+  void *opaque_delegate;
+  int opaque_buffer_handle;
+  bool opaque_flags[2];
+  int quantization_type;
+  void *quantization;
+  LiteSparsity *sparsity;
+  const LiteInts *dims_signature;
+} LiteTensor;
+
+typedef struct {
+  LiteInts *inputs;
+  LiteInts *outputs;
+  void *opaque_lists[2];
+  void *user_data;
+  void *options;
+} LiteNode;
+
+typedef struct {
+  int padding, stride_x, stride_y, activation, dilation_x, dilation_y;
+} LiteConvOptions;
+
+typedef struct {
+  int padding, stride_x, stride_y, width, height, activation;
+} LitePoolOptions;
+
+typedef struct {
+  int activation;
+} LiteAddOptions;
+
+typedef struct LiteContext LiteContext;
+typedef struct LiteDelegate LiteDelegate;
+
+// Passed by value, so it must be whole.
+typedef struct {
+  void *(*init)(LiteContext *, const char *buffer, size_t length);
+  void (*free)(LiteContext *, void *user_data);
+  LiteStatus (*prepare)(LiteContext *, LiteNode *);
+  LiteStatus (*invoke)(LiteContext *, LiteNode *);
+  void *opaque_profiling_string;
+  int32_t builtin_code;
+  const char *custom_name;
+  int version;
+  void *opaque_extensions[2];
+  uint64_t opaque_in_place;
+} LiteRegistration;
+
+// A run of nodes that one delegate node replaces.
+typedef struct {
+  LiteDelegate *delegate;
+  LiteInts *nodes;
+  LiteInts *inputs;
+  LiteInts *outputs;
+} LitePartition;
+
+struct LiteContext {
+  size_t tensor_count;
+  LiteStatus (*get_execution_plan)(LiteContext *, LiteInts **);
+  LiteTensor *tensors;
+  void *opaque_subgraph;
+  void *opaque_resize_tensor;
+  void (*report_error)(LiteContext *, const char *format, ...);
+  void *opaque_add_tensors;
+  LiteStatus (*get_node)(LiteContext *, int index, LiteNode **, LiteRegistration **);
+  LiteStatus (*replace_nodes)(LiteContext *, LiteRegistration, const LiteInts *nodes, LiteDelegate *);
+  int recommended_threads;
+  void *opaque_external_contexts[2];
+  bool opaque_allow_fp16;
+  void *opaque_profiler;
+  void *opaque_allocators[5];
+  LiteStatus (*preview_partitions)(LiteContext *, const LiteInts *nodes, LitePartition **, int *count);
+};
+
+struct LiteDelegate {
+  void *data;
+  LiteStatus (*prepare)(LiteContext *, LiteDelegate *);
+  void *opaque_buffer_functions[3];
+  int64_t flags;
+  void *opaque_builder;
+};
+
+static inline bool lite_ints_contain(const LiteInts *ints, int value) {
+  for (int i = 0; i < ints->size; i++)
+    if (ints->data[i] == value) return true;
+  return false;
+}

@@ -1,0 +1,59 @@
+// LiteRT and the delegate, loaded at run time so that one runner works with any build of either.
+#pragma once
+
+#include "../edgekit.h"
+
+typedef struct LiteModel LiteModel;
+typedef struct LiteOptions LiteOptions;
+typedef struct LiteInterpreter LiteInterpreter;
+
+// Only the first field is set. The rest leaves room for the struct to grow between LiteRT's versions;
+// as it is returned through memory, its true size does not matter.
+typedef struct {
+  int32_t threads;
+  uint64_t opaque[31];
+} XnnpackOptions;
+
+typedef struct LiteProfiler LiteProfiler;
+struct LiteProfiler {
+  void *data;
+  void (*event)(LiteProfiler *, const char *name, uint64_t status);
+  void (*op_event)(LiteProfiler *, const char *name, int64_t op, int64_t subgraph, uint64_t status);
+  void (*settings)(LiteProfiler *, const char *name, const void *settings);
+  uint32_t (*begin_op)(LiteProfiler *, const char *name, int64_t op, int64_t subgraph);
+  void (*end_op)(LiteProfiler *, uint32_t handle);
+  void (*timed_op)(LiteProfiler *, const char *name, uint64_t microseconds, int64_t op, int64_t subgraph);
+};
+
+#define LITERT_FUNCTIONS(X)                                                       \
+  X(LiteModel *, ModelCreateFromFile, const char *)                               \
+  X(void, ModelDelete, LiteModel *)                                               \
+  X(LiteOptions *, InterpreterOptionsCreate, void)                                \
+  X(void, InterpreterOptionsDelete, LiteOptions *)                                \
+  X(void, InterpreterOptionsSetNumThreads, LiteOptions *, int32_t)                \
+  X(void, InterpreterOptionsAddDelegate, LiteOptions *, LiteDelegate *)           \
+  X(void, InterpreterOptionsSetTelemetryProfiler, LiteOptions *, LiteProfiler *)  \
+  X(LiteInterpreter *, InterpreterCreate, const LiteModel *, const LiteOptions *) \
+  X(void, InterpreterDelete, LiteInterpreter *)                                   \
+  X(LiteStatus, InterpreterAllocateTensors, LiteInterpreter *)                    \
+  X(LiteStatus, InterpreterInvoke, LiteInterpreter *)                             \
+  X(int32_t, InterpreterGetInputTensorCount, const LiteInterpreter *)             \
+  X(int32_t, InterpreterGetOutputTensorCount, const LiteInterpreter *)            \
+  X(LiteTensor *, InterpreterGetInputTensor, const LiteInterpreter *, int32_t)    \
+  X(LiteTensor *, InterpreterGetOutputTensor, const LiteInterpreter *, int32_t)   \
+  X(XnnpackOptions, XNNPackDelegateOptionsDefault, void)                          \
+  X(LiteDelegate *, XNNPackDelegateCreate, const XnnpackOptions *)                \
+  X(void, XNNPackDelegateDelete, LiteDelegate *)
+
+typedef struct {
+#define DECLARE(result, name, ...) result (*name)(__VA_ARGS__);
+  LITERT_FUNCTIONS(DECLARE)
+#undef DECLARE
+  // Null when no delegate is loaded.
+  typeof(tflite_plugin_create_delegate) *create_delegate;
+  typeof(tflite_plugin_destroy_delegate) *destroy_delegate;
+  typeof(edgekit_observe) *observe;
+} Libraries;
+
+// `delegate_path` may be null.
+Libraries load_libraries(const char *litert_path, const char *delegate_path);
