@@ -1,0 +1,1 @@
+"""The on-disk format, which is all that compressing and deploying share."""

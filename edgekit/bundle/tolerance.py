@@ -1,0 +1,13 @@
+"""When two runs of one model count as giving the same answer."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+FP32_TOLERANCE = 1e-4
+
+
+def relative_error(actual: NDArray[np.float32], expected: NDArray[np.float32]) -> float:
+    """The largest difference, over the largest expected output. Infinite if they cannot be compared."""
+    if actual.size != expected.size or not (np.isfinite(actual).all() and np.isfinite(expected).all()):
+        return float("inf")
+    return float(np.abs(actual.ravel() - expected.ravel()).max() / max(float(np.abs(expected).max()), 1e-30))

@@ -1,0 +1,1 @@
+"""Image folders: finding, splitting, decoding and batching them."""

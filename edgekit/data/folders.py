@@ -1,0 +1,143 @@
+"""Finds a data set's images, and decides which of them train, choose and report."""
+
+import random
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from edgekit.data.images import read_image
+from edgekit.errors import EdgekitError
+from edgekit.progress import track
+
+HELD_OUT_SHARE = 0.1
+_SPLIT_OF_FOLDER = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+# The same cut whatever --seed is, so that `eval` finds the images that `compress` reported on.
+_CUT_SEED = 0
+_UNREADABLE_IMAGES_NAMED = 10
+_IMAGE_FORMATS = {"JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM"}
+
+ImagesByClass = dict[str, list[Path]]
+
+
+class Sample(NamedTuple):
+    path: Path
+    label: int
+
+
+@dataclass(frozen=True)
+class Split:
+    source: str
+    samples: list[Sample]
+
+
+@dataclass(frozen=True)
+class Splits:
+    """`choose` guides decisions and `report` gives the scores. No image is in two splits."""
+
+    labels: list[str]
+    train: Split
+    choose: Split
+    report: Split
+
+    def by_role(self) -> dict[str, Split]:
+        return {"train": self.train, "choose": self.choose, "report": self.report}
+
+
+def read_splits(root: Path) -> Splits:
+    folders = _split_folders(root)
+    if folders and "train" not in folders:
+        raise EdgekitError(f"{root} has no train folder, only {', '.join(sorted(folders))}")
+    train = _read_classes(folders.get("train", root))
+    labels = sorted(train)
+    if len(labels) < 2:
+        raise EdgekitError(f"{root} has one class, {labels[0]}, and a classifier needs at least two")
+
+    held_out = [_split(name, _read_classes(folders[name]), labels) for name in ("val", "test") if name in folders]
+    while len(held_out) < 2:
+        train, cut = _cut(train)
+        held_out.insert(0, _split("slice of train", cut, labels))
+    if not all(split.samples for split in held_out):
+        raise EdgekitError(f"{root} has too few images to hold some out: give each class at least three")
+    choose, report = held_out
+    return Splits(labels, _split("train", train, labels), choose, report)
+
+
+def read_scoring_split(root: Path, labels: Sequence[str]) -> Split:
+    """The split that reports, or the whole folder if it holds classes and no splits."""
+    folders = _split_folders(root)
+    for name in ("test", "val"):
+        if name in folders:
+            return _split(name, _read_classes(folders[name]), labels)
+    if folders:
+        return _split("slice of train", _cut(_read_classes(folders["train"]))[1], labels)
+    return _split("whole folder", _read_classes(root), labels)
+
+
+def check_readable(samples: Sequence[Sample]) -> None:
+    """Decode every image now, so that a broken one cannot end a run an hour in."""
+    problems = []
+    for sample in track(samples, "checking images"):
+        try:
+            read_image(sample.path)
+        except EdgekitError as error:
+            problems.append(str(error))
+    if problems:
+        named = "".join(f"\n  {problem}" for problem in problems[:_UNREADABLE_IMAGES_NAMED])
+        raise EdgekitError(f"{len(problems)} of {len(samples)} images are unreadable; mend or remove them:{named}")
+
+
+def _is_visible(path: Path) -> bool:
+    return not any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+
+
+def _subfolders(folder: Path) -> Iterable[Path]:
+    return (child for child in sorted(folder.iterdir()) if child.is_dir() and _is_visible(Path(child.name)))
+
+
+def _split_folders(root: Path) -> dict[str, Path]:
+    if not root.is_dir():
+        raise EdgekitError(f"the data folder {root} {'is a file' if root.exists() else 'does not exist'}")
+    folders: dict[str, Path] = {}
+    for child in _subfolders(root):
+        split = _SPLIT_OF_FOLDER.get(child.name.lower())
+        if split and folders.setdefault(split, child) != child:
+            raise EdgekitError(f"{folders[split]} and {child} could both be the {split} split; keep one")
+    return folders
+
+
+def _read_classes(folder: Path) -> ImagesByClass:
+    extensions = {suffix for suffix, kind in Image.registered_extensions().items() if kind in _IMAGE_FORMATS}
+    classes: ImagesByClass = {}
+    for child in _subfolders(folder):
+        images = [
+            path
+            for path in sorted(child.rglob("*"))
+            if path.suffix.lower() in extensions and _is_visible(path.relative_to(child)) and not path.is_dir()
+        ]
+        if images:
+            # macOS stores accents decomposed, and other systems composed.
+            classes.setdefault(unicodedata.normalize("NFC", child.name), []).extend(images)
+    if not classes:
+        raise EdgekitError(f"no images in {folder}: expected one folder per class, as in {folder / 'cat' / '1.jpg'}")
+    return classes
+
+
+def _cut(classes: ImagesByClass) -> tuple[ImagesByClass, ImagesByClass]:
+    """Hold out the same share of each class, leaving each at least one image."""
+    kept, cut = {}, {}
+    for name, paths in classes.items():
+        shuffled = random.Random(_CUT_SEED).sample(paths, len(paths))
+        count = min(max(1, round(len(paths) * HELD_OUT_SHARE)), len(paths) - 1)
+        cut[name], kept[name] = sorted(shuffled[:count]), sorted(shuffled[count:])
+    return kept, cut
+
+
+def _split(source: str, classes: ImagesByClass, labels: Sequence[str]) -> Split:
+    index = {name: position for position, name in enumerate(labels)}
+    if unknown := sorted(classes.keys() - index.keys()):
+        raise EdgekitError(f"the data ({source}) has classes that are not among those trained on: {', '.join(unknown)}")
+    return Split(source, [Sample(path, index[name]) for name in sorted(classes) for path in classes[name]])

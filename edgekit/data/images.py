@@ -1,0 +1,37 @@
+"""From an image file to a model's input. Training and inference both go through here."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from edgekit.bundle.manifest import InputSpec
+from edgekit.errors import EdgekitError, explained
+
+RESAMPLING = Image.Resampling.BICUBIC
+
+
+def read_image(path: Path) -> Image.Image:
+    """The picture as a viewer shows it: upright, in RGB, and on white where it is transparent."""
+    if not path.is_file():
+        raise EdgekitError(f"{path} is not a file")
+    with explained(f"cannot read the image {path}"), Image.open(path) as stored:
+        image = ImageOps.exif_transpose(stored)
+        if image.mode.startswith("I;16"):
+            # Pillow's own conversion clips at 255 and does not scale.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return image.convert("RGB")
+
+
+def normalise(image: Image.Image, spec: InputSpec) -> NDArray[np.float32]:
+    pixels = np.asarray(image.convert("L") if spec.channels == 1 else image, dtype=np.float32) / 255
+    return ((np.atleast_3d(pixels) - spec.mean) / spec.std).astype(np.float32)
+
+
+def load_input(path: Path, spec: InputSpec) -> NDArray[np.float32]:
+    """Scale the image to cover the input, crop its centre and normalise it. Channels come last."""
+    height, width = spec.size
+    return normalise(ImageOps.fit(read_image(path), (width, height), RESAMPLING), spec)

@@ -1,0 +1,23 @@
+"""One naming of layers for every format, so that a report can put engines side by side."""
+
+from collections.abc import Sequence
+
+from torch import nn
+
+_FUSED_AWAY = (nn.ReLU, nn.ReLU6, nn.Hardtanh, nn.BatchNorm1d, nn.BatchNorm2d, nn.Identity, nn.Dropout)
+
+
+def layer_name(model: nn.Module, origins: Sequence[str], operation: str) -> str:
+    """Names an op after the module that it came from, out of the `origins` that were fused into it.
+
+    An op in a container's own `forward` has no module, so it is named like one: `layer1.0.add`.
+    """
+    modules = {name: model.get_submodule(name) for name in origins}
+    ranked = sorted(
+        modules,
+        key=lambda name: (not isinstance(modules[name], nn.Conv2d | nn.Linear), isinstance(modules[name], _FUSED_AWAY)),
+    )
+    name = ranked[0] if ranked else ""
+    if name and (isinstance(modules[name], nn.Conv2d | nn.Linear) or not any(True for _ in modules[name].children())):
+        return name
+    return f"{name}.{operation.lower()}".removeprefix(".")

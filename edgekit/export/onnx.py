@@ -1,0 +1,60 @@
+"""PyTorch to simplified ONNX, channel-first, with each node and its output named `layer#number`."""
+
+import ast
+
+import onnx
+import onnxscript.optimizer
+import onnxsim
+import torch
+from torch import Tensor, nn
+
+from edgekit.export.names import layer_name
+
+INPUT, OUTPUT = "input", "output"
+# TFLite fuses these into the op before them, so they count as part of its layer.
+_PART_OF_PRODUCER = {"BatchNormalization", "Relu", "Clip"}
+
+
+def to_onnx(model: nn.Module, channel_first_input: Tensor) -> onnx.ModelProto:
+    # The exporter's own optimiser would name a convolution after the batch norm that it folds in.
+    program = torch.onnx.export(
+        model, (channel_first_input,), input_names=[INPUT], output_names=[OUTPUT], optimize=False, verbose=False
+    )
+    assert program is not None
+    onnxscript.optimizer.fold_constants(program.model, onnx_shape_inference=True)
+    exported = program.model_proto
+    _name_nodes(exported.graph, model)
+    simplified: onnx.ModelProto = onnxsim.simplify(exported)[0]
+    _name_outputs_after_nodes(simplified.graph)
+    return simplified
+
+
+def _name_nodes(graph: onnx.GraphProto, model: nn.Module) -> None:
+    modules = dict(model.named_modules())
+    layer_of: dict[str, str] = {}
+    for number, node in enumerate(graph.node):
+        notes = {entry.key: entry.value for entry in node.metadata_props}
+        # The last scope is the op itself.
+        scopes = [
+            name for name in ast.literal_eval(notes.get("pkg.torch.onnx.name_scopes", "[]"))[:-1] if name in modules
+        ]
+        layer = layer_name(model, scopes[-1:], node.op_type.removeprefix("Reduce"))
+        if node.op_type in _PART_OF_PRODUCER:
+            layer = layer_of.get(node.input[0], layer)
+        layer_of |= dict.fromkeys(node.output, layer)
+        node.name = f"{layer}#{number}"
+        # The notes hold stack traces, and with them paths on the user's machine.
+        del node.metadata_props[:]
+
+
+def _name_outputs_after_nodes(graph: onnx.GraphProto) -> None:
+    """MNN names an op after its first output."""
+    in_subgraphs = any(attribute.HasField("g") for node in graph.node for attribute in node.attribute)
+    renamed = {node.output[0]: node.name for node in graph.node if "#" in node.name and node.output[0] != OUTPUT}
+    if in_subgraphs or len(set(renamed.values())) < len(renamed):
+        return
+    for node in graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+        node.output[:] = [renamed.get(name, name) for name in node.output]
+    for value in graph.value_info:
+        value.name = renamed.get(value.name, value.name)

@@ -1,0 +1,71 @@
+"""Stores pruned weights in TFLite's own sparse encoding: CSR over input channels, behind a DENSIFY op."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.tools import flatbuffer_utils
+from numpy.typing import NDArray
+
+# With an index beside each weight, denser tensors would not shrink.
+DENSEST_ENCODED = 0.6
+
+
+def encode_sparse_weights(model: Any) -> None:
+    for graph in model.subgraphs:
+        operators, densified = [], set()
+        for op in graph.operators or ():
+            is_conv = flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) == "CONV_2D"
+            if is_conv and op.inputs[1] not in densified and (densify := _encode(model, graph, op)):
+                operators.append(densify)
+                densified.add(op.inputs[1])
+            operators.append(op)
+        graph.operators = operators
+    used = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
+    used |= {entry.buffer for entry in model.metadata or ()}
+    for number, buffer in enumerate(model.buffers):
+        if number not in used:
+            buffer.data = None
+
+
+def _encode(model: Any, graph: Any, conv: Any) -> Any | None:
+    """Makes the convolution's weights the output of a new DENSIFY op, and returns that op."""
+    dense = graph.tensors[conv.inputs[1]]
+    data = model.buffers[dense.buffer].data
+    if data is None or dense.type != schema.TensorType.FLOAT32:
+        return None
+    rows = np.frombuffer(data, np.float32).reshape(-1, dense.shape[-1])
+    if not 0 < np.count_nonzero(rows) <= DENSEST_ENCODED * rows.size:
+        return None
+
+    row_numbers, channels = np.nonzero(rows)
+    compressed = schema.DimensionMetadataT(format=schema.DimensionType.SPARSE_CSR)
+    compressed.arraySegmentsType, compressed.arraySegments = _indices(row_numbers.searchsorted(range(len(rows) + 1)))
+    compressed.arrayIndicesType, compressed.arrayIndices = _indices(channels)
+    dimensions = [schema.DimensionMetadataT(denseSize=int(side)) for side in dense.shape[:-1]]
+
+    sparse = copy.copy(dense)
+    sparse.sparsity = schema.SparsityParametersT(traversalOrder=[0, 1, 2, 3], dimMetadata=[*dimensions, compressed])
+    sparse.buffer, dense.buffer = len(model.buffers), 0
+    dense.name = graph.tensors[conv.outputs[0]].name + b".weight"
+    model.buffers.append(schema.BufferT(data=rows[row_numbers, channels].view(np.uint8)))
+    graph.tensors.append(sparse)
+    return schema.OperatorT(_densify_code(model), inputs=[len(graph.tensors) - 1], outputs=[conv.inputs[1]])
+
+
+def _indices(values: NDArray[np.intp]) -> tuple[int, Any]:
+    if values.max() <= np.iinfo(np.uint8).max:
+        return schema.SparseIndexVector.Uint8Vector, schema.Uint8VectorT(values.astype(np.uint8))
+    if values.max() <= np.iinfo(np.uint16).max:
+        return schema.SparseIndexVector.Uint16Vector, schema.Uint16VectorT(values.astype(np.uint16))
+    return schema.SparseIndexVector.Int32Vector, schema.Int32VectorT(values.astype(np.int32))
+
+
+def _densify_code(model: Any) -> int:
+    code = schema.BuiltinOperator.DENSIFY
+    codes = [flatbuffer_utils.get_builtin_code_from_operator_code(entry) for entry in model.operatorCodes]
+    if code not in codes:
+        model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
+        codes.append(code)
+    return codes.index(code)

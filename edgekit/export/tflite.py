@@ -1,0 +1,52 @@
+"""PyTorch to a channel-last TFLite model whose tensors carry the names of their modules."""
+
+import copy
+import re
+from typing import Any
+
+from ai_edge_litert.tools import flatbuffer_utils
+from torch import Tensor, nn
+
+from edgekit.export.names import layer_name
+
+_TAG = "EdgekitLayer"
+_TAG_NUMBER = re.compile(rf"{_TAG}(\d+)")
+
+
+def to_tflite(model: nn.Module, channel_last_input: Tensor) -> Any:
+    """The model as LiteRT's schema objects."""
+    # Imported here because it takes seconds and prints warnings.
+    import litert_torch  # noqa: PLC0415
+
+    tagged, names = _tagged_copy(model)
+    converted = litert_torch.convert(litert_torch.to_channel_last_io(tagged, args=[0]).eval(), (channel_last_input,))
+    flatbuffer = flatbuffer_utils.read_model_from_bytearray(bytearray(converted.model_content()))
+    _name_tensors(flatbuffer, model, names)
+    return flatbuffer
+
+
+def _tagged_copy(model: nn.Module) -> tuple[nn.Module, list[str]]:
+    """The converter records each module's class but not its whole path, so each gets a class of its own."""
+    tagged = copy.deepcopy(model)
+    names = []
+    for number, (name, module) in enumerate(tagged.named_modules()):
+        module.__class__ = type(f"{_TAG}{number}", (type(module),), {})
+        names.append(name)
+    return tagged, names
+
+
+def _name_tensors(flatbuffer: Any, model: nn.Module, names: list[str]) -> None:
+    def origins(tensor: Any) -> list[str]:
+        scopes = (_TAG_NUMBER.findall(scope) for scope in (tensor.name or b"").decode().split(";"))
+        return [names[int(numbers[-1])] for numbers in scopes if numbers]
+
+    for graph in flatbuffer.subgraphs:
+        found = [origins(tensor) for tensor in graph.tensors]
+        for number, tensor in enumerate(graph.tensors):
+            if found[number]:
+                tensor.name = f"tensor{number}".encode()
+        for op in graph.operators or ():
+            # The model's output is named after the signature, which leaves the op's constants to go by.
+            sources = found[op.outputs[0]] or [name for index in op.inputs[1:] if index >= 0 for name in found[index]]
+            operation = flatbuffer_utils.opcode_to_name(flatbuffer, op.opcodeIndex)
+            graph.tensors[op.outputs[0]].name = layer_name(model, sources, operation).encode()

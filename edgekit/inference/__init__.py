@@ -1,0 +1,1 @@
+"""Running and scoring exported files in the stock LiteRT runtime. Nothing here imports torch."""
