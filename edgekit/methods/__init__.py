@@ -1,0 +1,21 @@
+"""Compression methods. Each is a folder, and a line here."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from torch import Tensor, nn
+
+from edgekit.bundle.manifest import Compression
+from edgekit.methods.pattern.method import PatternPruning
+from edgekit.options import CompressSettings
+from edgekit.training.loop import Trainer
+
+
+class Method(Protocol):
+    """Made from a model, an input and the settings before any training, so that it can refuse early."""
+
+    def compress(self, dense: nn.Module, trainer: Trainer) -> tuple[nn.Module, Compression]:
+        """A compressed copy of `dense`, which stays as it is."""
+
+
+METHODS: dict[str, Callable[[nn.Module, Tensor, CompressSettings], Method]] = {"pattern": PatternPruning}

@@ -1,0 +1,1 @@
+"""Pattern and connectivity pruning (PCONV, arXiv 1909.05073)."""

@@ -1,0 +1,36 @@
+"""The nearest pattern-sparse weights: a shape for each kernel, then only the strongest kernels."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from edgekit.errors import EdgekitError
+from edgekit.methods.pattern.library import TAPS
+
+# A layer keeps a share of its kernels that goes with its size to this power: small layers have least to spare.
+SIZE_EXPONENT = -0.25
+
+
+def projection_mask(weight: Tensor, shapes: Tensor, kept_kernels: int) -> Tensor:
+    """Ones where `weight` (filters, channels, 3, 3) survives. `shapes` holds one 0/1 row of nine per shape."""
+    energy, choice = (weight.reshape(-1, 9).square() @ shapes.T).max(1)
+    kept = energy.topk(kept_kernels, sorted=False).indices
+    mask = torch.zeros(len(energy), 9, device=weight.device)
+    mask[kept] = shapes[choice[kept]]
+    return mask.reshape(weight.shape)
+
+
+def kernel_budgets(kernels: Mapping[str, int], rate: float) -> dict[str, int]:
+    """How many of its kernels each layer keeps, so that together they are pruned at least `rate` times."""
+    remaining = int(sum(kernels.values()) * 9 / (TAPS * rate))
+    if remaining < len(kernels):
+        raise EdgekitError(f"a rate of {rate:g} would leave some layers of this model with no weights")
+    budgets = {}
+    # Smallest first, so that what a full layer cannot take passes on to the larger ones.
+    order = sorted(kernels, key=kernels.__getitem__)
+    for position, name in enumerate(order):
+        claims = [kernels[later] ** (1 + SIZE_EXPONENT) for later in order[position:]]
+        budgets[name] = min(kernels[name], max(1, int(remaining * claims[0] / sum(claims))))
+        remaining -= budgets[name]
+    return budgets

@@ -1,0 +1,154 @@
+"""ADMM on one layer at a time, against the dense layer's outputs. It needs no training steps.
+
+A layer's squared output error is a quadratic in its weights, so ADMM's W step has a closed form,
+and the weights that stay take over the work of those that go. Layers are solved in the order in which
+they run, each from the inputs that the pruned layers before it give, so it mends their errors too.
+"""
+
+import copy
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from edgekit.progress import track
+
+RHOS = (0.02, 0.06, 0.2, 0.6, 2.0)
+STEPS_PER_RHO = 7
+POLISH_STEPS = 12
+# Pulls towards the dense weights where the images say little.
+DAMPING = 0.01
+PATCHES_PER_WEIGHT = 12
+MOST_IMAGES = 320
+# Both bound memory, in floats: one activation of all the images, and the patches unfolded at a time.
+LARGEST_ACTIVATION = 1 << 27
+LARGEST_UNFOLDING = 1 << 25
+IMPORTANCE_IMAGES, IMPORTANCE_BATCH = 64, 8
+
+MaskRule = Callable[[str, Tensor], Tensor]
+
+
+def calibration_image_count(model: nn.Module, image: Tensor) -> int:
+    sizes = [image.numel()]
+    convolutions = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d)]
+    with ExitStack() as hooks, torch.no_grad():
+        for conv in convolutions:
+            hooks.enter_context(conv.register_forward_hook(lambda module, args, output: sizes.append(output.numel())))
+        model.eval()(image)
+    return max(1, min(MOST_IMAGES, LARGEST_ACTIVATION // max(sizes)))
+
+
+def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, nn.Conv2d], images: Tensor, mask: MaskRule) -> None:
+    """Prunes `layers` in place. The first half of one batch runs through dense weights, the second through pruned."""
+    importance = _filter_importance(model, layers, images[:IMPORTANCE_IMAGES])
+    pruned: dict[str, Tensor] = {}
+    progress = iter(track(layers, "pruning layer by layer"))
+
+    def prune_on_arrival(name: str, conv: nn.Conv2d, args: tuple[Tensor, ...], output: Tensor) -> None:
+        inputs, (wanted, pruned_output) = args[0].chunk(2)[1], output.chunk(2)
+        if name not in pruned:
+            next(progress)
+            pruned[name] = _solve(conv, inputs, wanted, importance[name], partial(mask, name))
+        dense = conv.weight.clone()
+        conv.weight.copy_(pruned[name])
+        pruned_output.copy_(conv.forward(inputs))
+        conv.weight.copy_(dense)
+
+    with ExitStack() as hooks, torch.no_grad():
+        for name, conv in layers.items():
+            hooks.enter_context(conv.register_forward_hook(partial(prune_on_arrival, name)))
+        model.eval()(torch.cat([images, images]))
+        next(progress, None)
+        for name, weight in pruned.items():
+            layers[name].weight.copy_(weight)
+
+
+def _filter_importance(model: nn.Module, layers: Mapping[str, nn.Conv2d], images: Tensor) -> dict[str, Tensor]:
+    """How far each filter's output moves the model's, as the root mean square of a random projection's gradient."""
+    totals = {name: conv.weight.new_zeros(conv.out_channels) for name, conv in layers.items()}
+
+    def watch(name: str, conv: nn.Module, args: object, output: Tensor) -> None:
+        def add(gradient: Tensor) -> None:
+            totals[name] += gradient.square().sum((0, 2, 3))
+
+        output.register_hook(add)
+
+    with ExitStack() as hooks:
+        for name, conv in layers.items():
+            hooks.enter_context(conv.register_forward_hook(partial(watch, name)))
+        for batch in images.split(IMPORTANCE_BATCH):
+            leaf = batch.clone().requires_grad_()
+            logits = model.eval()(leaf.clone())
+            torch.autograd.grad(logits, leaf, torch.randn_like(logits))
+    return {name: (total / total.mean().clamp_min(1e-30) + 1e-3).sqrt() for name, total in totals.items()}
+
+
+def _patches(conv: nn.Conv2d, inputs: Tensor) -> Tensor:
+    """What each output position reads, by (image, channel and tap, position).
+
+    Found by running the layer's own code on one channel at a time with one tap set, so that it pads
+    and strides as it really does, whatever subclass it is.
+    """
+    images, channels, height, width = inputs.shape
+    taps = {"weight": torch.eye(9, device=inputs.device).reshape(9, 1, 3, 3), "bias": inputs.new_zeros(9)}
+    probe = copy.copy(conv)
+    probe._parameters = {name: nn.Parameter(tensor, requires_grad=False) for name, tensor in taps.items()}
+    return probe.forward(inputs.reshape(images * channels, 1, height, width)).reshape(images, channels * 9, -1)
+
+
+def _moments(conv: nn.Conv2d, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """The patches' second moments with themselves, and with the wanted outputs."""
+    width = conv.weight[0].numel()
+    positions = wanted[0, 0].numel()
+    taken = min(positions, -(-PATCHES_PER_WEIGHT * max(width, 2048) // len(inputs)))
+    gram, cross = inputs.new_zeros(width, width), inputs.new_zeros(conv.out_channels, width)
+    at_once = max(1, LARGEST_UNFOLDING // (width * positions))
+    for batch, target in zip(inputs.split(at_once), wanted.split(at_once), strict=True):
+        chosen = torch.randperm(positions, device=inputs.device)[:taken]
+        patches = _patches(conv, batch)[:, :, chosen]
+        patches = patches.transpose(1, 2).reshape(-1, width)
+        outputs = target.flatten(2)[:, :, chosen].transpose(1, 2).reshape(-1, conv.out_channels)
+        gram.addmm_(patches.T, patches)
+        cross.addmm_((outputs if conv.bias is None else outputs - conv.bias).T, patches)
+    return gram, cross
+
+
+def _solve(
+    conv: nn.Conv2d, inputs: Tensor, wanted: Tensor, importance: Tensor, mask: Callable[[Tensor], Tensor]
+) -> Tensor:
+    gram, cross = _moments(conv, inputs, wanted)
+    # In these units a weight's size says how much it matters.
+    scale = (gram.diagonal() + 1e-4 * gram.diagonal().mean()).sqrt().clamp_min(1e-12)
+    units = importance[:, None] * scale
+    dense = conv.weight.flatten(1) * units
+    gram = gram / scale / scale[:, None]
+    gram.diagonal().add_(DAMPING)
+    cross = cross * importance[:, None] / scale + DAMPING * dense
+
+    def kept(weights: Tensor) -> Tensor:
+        return mask(weights.reshape(conv.weight.shape)).flatten(1)
+
+    sparse, multiplier = dense * kept(dense), torch.zeros_like(dense)
+    for rho in RHOS:
+        factor = torch.linalg.cholesky(gram + rho * torch.eye(len(gram), device=gram.device))
+        for _ in range(STEPS_PER_RHO):
+            free = torch.cholesky_solve((cross + rho * sparse - multiplier).T, factor).T
+            shifted = free + multiplier / rho
+            sparse = shifted * kept(shifted)
+            multiplier = rho * (shifted - sparse)
+    return (_polish(gram, cross, sparse) / units).reshape(conv.weight.shape)
+
+
+def _polish(gram: Tensor, cross: Tensor, weights: Tensor) -> Tensor:
+    """Conjugate gradients on the weights that are not zero, for every filter at once."""
+    kept = weights != 0
+    direction = residual = (cross - weights @ gram) * kept
+    for _ in range(POLISH_STEPS):
+        bent = (direction @ gram) * kept
+        size = residual.square().sum(1, keepdim=True)
+        step = size / (direction * bent).sum(1, keepdim=True).clamp_min(1e-30)
+        weights, residual = weights + step * direction, residual - step * bent
+        direction = residual + residual.square().sum(1, keepdim=True) / size.clamp_min(1e-30) * direction
+    return weights

@@ -1,0 +1,1 @@
+"""Loading a user's model, and the built-in networks."""

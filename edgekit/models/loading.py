@@ -1,0 +1,109 @@
+"""From what a user typed to a model."""
+
+import difflib
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from edgekit.bundle.manifest import InputSpec
+from edgekit.errors import EdgekitError, explained
+from edgekit.models.builtin import BUILT_IN
+from edgekit.models.weights import load_weights
+
+IMAGENET = InputSpec(size=(224, 224), mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+GREY = InputSpec(size=(224, 224), mean=(0.449,), std=(0.226,))
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    module: nn.Module
+    spec: InputSpec
+    is_trained: bool
+
+
+def load_model(source: str, weights: Path | None) -> LoadedModel:
+    if weights is not None and not weights.is_file():
+        raise EdgekitError(f"the weights file {weights} does not exist")
+    prefix, _, name = source.rpartition(":")
+    if source in BUILT_IN:
+        loaded = LoadedModel(BUILT_IN[source].build(), BUILT_IN[source].spec, is_trained=False)
+    elif source.startswith("timm:"):
+        loaded = _from_timm(source.removeprefix("timm:"), pretrained=weights is None)
+    elif prefix == "torchvision":
+        loaded = _from_torchvision(name, pretrained=weights is None)
+    elif prefix.endswith(".py"):
+        loaded = _from_file(Path(prefix).expanduser(), name)
+    else:
+        expected = ", ".join(["timm:NAME", "torchvision:NAME", "FILE.py:FACTORY", *BUILT_IN])
+        raise EdgekitError(f"unknown model {source!r}; expected {expected}")
+    if weights is not None:
+        load_weights(loaded.module, weights)
+    return LoadedModel(loaded.module.float().requires_grad_().eval(), loaded.spec, loaded.is_trained or bool(weights))
+
+
+def _unknown(library: str, name: str, known: Iterable[str]) -> EdgekitError:
+    close = difflib.get_close_matches(name, list(known))
+    return EdgekitError(f"{library} has no model {name!r}" + (f"; did you mean {' or '.join(close)}?" if close else ""))
+
+
+def _from_timm(name: str, pretrained: bool) -> LoadedModel:
+    import timm  # noqa: PLC0415  (seconds to import)
+
+    if ":" not in name and not timm.is_model(name):
+        raise _unknown("timm", name, timm.list_models())
+    with explained(f"cannot load timm:{name}" + " (--weights names a file of your own)" * pretrained):
+        module = timm.create_model(name, pretrained=pretrained)
+    config = timm.data.resolve_model_data_config(module)
+    return LoadedModel(module, InputSpec(size=config["input_size"][1:], mean=config["mean"], std=config["std"]), True)
+
+
+def _from_torchvision(name: str, pretrained: bool) -> LoadedModel:
+    from torchvision import models  # noqa: PLC0415  (seconds to import)
+
+    if name not in (classifiers := models.list_models(models)):
+        raise _unknown("torchvision", name, classifiers)
+    weights = models.get_model_weights(name).DEFAULT
+    with explained(f"cannot load torchvision:{name}" + " (--weights names a file of your own)" * pretrained):
+        module = models.get_model(name, weights=weights if pretrained else None)
+    if hasattr(module, "aux_logits"):
+        module.aux_logits = False  # or Inception returns a tuple in training
+    preset = weights.transforms()
+    return LoadedModel(module, InputSpec(size=preset.crop_size * 2, mean=preset.mean, std=preset.std), True)
+
+
+def _from_file(path: Path, factory_name: str) -> LoadedModel:
+    factory = _import_factory(path, factory_name)
+    with explained(f"{path}:{factory_name}() failed"):
+        module, twin = factory(), factory()
+    if not (isinstance(module, nn.Module) and isinstance(twin, nn.Module)):
+        raise EdgekitError(f"{path}:{factory_name}() returned a {type(module).__name__}, not a torch.nn.Module")
+    first_conv = next((layer for layer in module.modules() if isinstance(layer, nn.Conv2d)), None)
+    spec = GREY if first_conv is not None and first_conv.in_channels == 1 else IMAGENET
+    return LoadedModel(module, spec, _mostly_equal(module, twin))
+
+
+def _import_factory(path: Path, name: str) -> Callable[[], object]:
+    if not path.is_file():
+        raise EdgekitError(f"the model file {path} does not exist")
+    # As when Python runs a script, it may import the files beside it.
+    sys.path.insert(0, str(path.resolve().parent))
+    spec = importlib.util.spec_from_file_location("edgekit_user_model", path)
+    assert spec and spec.loader
+    sys.modules[spec.name] = script = importlib.util.module_from_spec(spec)
+    with explained(f"cannot import {path}"):
+        spec.loader.exec_module(script)
+    factory: Callable[[], object] | None = getattr(script, name, None)
+    if not callable(factory):
+        raise EdgekitError(f"{path} has no function or class {name!r}")
+    return factory
+
+
+def _mostly_equal(module: nn.Module, twin: nn.Module) -> bool:
+    """A factory that loads trained weights gives the same ones twice, but perhaps for a new head."""
+    pairs = [(a, b) for a, b in zip(module.parameters(), twin.parameters(), strict=False) if a.dim() > 1]
+    return 2 * sum(torch.equal(a, b) for a, b in pairs) > len(pairs)
