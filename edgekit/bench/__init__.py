@@ -1,0 +1,1 @@
+"""Measuring: which engines, in what order, and what their times and events mean."""

@@ -1,0 +1,121 @@
+"""From an engine's events to time per layer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgekit.bench.graph import Graph, Layer, Node
+from edgekit.devices.engine import Event, Placement
+from edgekit.report.schema import LayerTime
+
+LAYOUT_CHANGES = "(layout changes)"
+OTHER = "(other)"
+
+# Words in the names of XNNPACK's events, and the TFLite ops that give them. Other ops keep their own names.
+_FAMILIES = [
+    (("Convolution", "Fully Connected"), {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}),
+    (("Deconvolution",), {"TRANSPOSE_CONV"}),
+    (("Batch Matrix",), {"BATCH_MATMUL"}),
+    (("Max Pooling",), {"MAX_POOL_2D"}),
+    (("Average Pooling",), {"AVERAGE_POOL_2D"}),
+    (("Mean", "Sum", "Reduce"), {"MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"}),
+    (("Subtract",), {"SUB"}),
+    (("Multiply",), {"MUL"}),
+    (("Divide",), {"DIV"}),
+    (("Clamp",), {"RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1"}),
+    (("Sigmoid",), {"LOGISTIC"}),
+    (("Pad",), {"PAD", "PADV2"}),
+    (("Copy", "Slice"), {"CONCATENATION", "RESHAPE", "SLICE", "STRIDED_SLICE", "SPLIT"}),
+    (("Resize",), {"RESIZE_BILINEAR"}),
+]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    kernel: str
+    fused_into: str | None
+    reason: str | None  # why edgekit's delegate left the layer
+
+
+def assign_kernels(graph: Graph, placement: Placement) -> dict[str, Assignment]:
+    sources = {node: partition["source"] for partition in placement["plan"] for node in partition["nodes"]}
+    verdicts = {verdict["node"]: verdict for verdict in placement["verdicts"]}
+
+    def assign(layer: Layer) -> Assignment:
+        source, verdict = sources.get(layer.main.index, "litert"), verdicts.get(layer.main.index)
+        if verdict is None:
+            return Assignment(source, None, None)
+        host = graph.nodes[verdict["host"]].layer
+        return Assignment(verdict.get("kernel", source), None if host == layer.name else host, verdict.get("reason"))
+
+    return {layer.name: assign(layer) for layer in graph.layers()}
+
+
+def litert_layer_times(graph: Graph, placement: Placement, runs: Sequence[Sequence[Event]]) -> list[LayerTime]:
+    xnnpack_nodes = [graph.nodes[n] for part in placement["plan"] if part["source"] == "xnnpack" for n in part["nodes"]]
+    matched = iter(match_xnnpack_events([e["name"] for e in runs[-1] if e["source"] == "xnnpack"], xnnpack_nodes))
+
+    def layer_of(event: Event) -> str:
+        if event["source"] == "xnnpack":
+            return next(matched)
+        return graph.nodes[event["index"]].layer if event["index"] >= 0 else LAYOUT_CHANGES
+
+    medians = _medians([layer_of(event) for event in runs[-1]], runs)
+    assigned = [
+        LayerTime(name=name, kernel=use.kernel, median_ms=medians.pop(name, 0), fused_into=use.fused_into)
+        for name, use in assign_kernels(graph, placement).items()
+    ]
+    return assigned + [LayerTime(name=name, kernel="", median_ms=time) for name, time in medians.items()]
+
+
+def mnn_layer_times(graph: Graph, runs: Sequence[Sequence[Event]]) -> list[LayerTime]:
+    """MNN's ops carry the ONNX names, `layer#number`, but for the last, which is named after the output."""
+    known = [layer.name for layer in graph.layers()]
+
+    def layer_of(event: Event) -> str:
+        name = known[-1] if event["name"].startswith("output") else event["name"].rpartition("#")[0]
+        return name if name in known else OTHER
+
+    medians = _medians([layer_of(event) for event in runs[-1]], runs)
+    return [LayerTime(name=name, kernel="mnn", median_ms=time) for name, time in medians.items()]
+
+
+def match_xnnpack_events(events: Sequence[str], nodes: Sequence[Node]) -> list[str]:
+    """The layer of each event.
+
+    XNNPACK reports its own ops, in order but not one for one: it folds a PAD away, and may split an
+    ADD in two. So the two sequences are aligned, and an event left over goes with the one before it.
+    """
+    fits = [[_fits(event, node) for node in nodes] for event in events]
+    most = np.zeros((len(events) + 1, len(nodes) + 1), int)
+    for e in reversed(range(len(events))):
+        for n in reversed(range(len(nodes))):
+            most[e, n] = max(most[e + 1, n], most[e, n + 1], most[e + 1, n + 1] + fits[e][n])
+    layers: list[str] = []
+    n = 0
+    for e in range(len(events)):
+        best_fits = (m for m in range(n, len(nodes)) if fits[e][m] and most[e + 1, m + 1] + fits[e][m] == most[e, n])
+        if (match := next(best_fits, None)) is None:
+            layers.append(layers[-1] if layers else OTHER)
+        else:
+            layers.append(nodes[match].layer)
+            n = match + 1
+    return layers
+
+
+def _fits(event: str, node: Node) -> int:
+    """Layers with weights count most, since they take the time and are never folded away."""
+    same_name = event.partition(" (")[0].replace(" ", "").upper() == node.operation.replace("_", "")
+    fits = same_name or any(
+        node.operation in operations and any(word in event for word in words) for words, operations in _FAMILIES
+    )
+    return fits * (10 if node.weights else 1)
+
+
+def _medians(layers: Sequence[str], runs: Sequence[Sequence[Event]]) -> dict[str, float]:
+    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(runs)))
+    for position, layer in enumerate(layers):
+        totals[layer] += [run[position]["ms"] for run in runs]
+    return {layer: float(np.median(times)) for layer, times in totals.items()}

@@ -1,0 +1,48 @@
+"""MNN's model files, made from a bundle's ONNX files and kept in the user's cache."""
+
+import subprocess
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+
+import platformdirs
+
+from edgekit.bundle.folder import sha256
+from edgekit.errors import EdgekitError, explained
+
+FILES_KEPT = 16
+# MNN's own `mnnconvert` command installs packages unasked and reports usage to its vendor. This does neither.
+_CONVERT = "import sys, _tools; _tools.mnnconvert(sys.argv)"
+
+
+def mnn_file(onnx: Path, sparse: bool) -> Path:
+    cache = platformdirs.user_cache_path("edgekit") / "mnn"
+    with explained("cannot make MNN's model file"):
+        path = cache / f"{sha256(onnx)}-{metadata.version('MNN')}-{'sparse' if sparse else 'dense'}.mnn"
+        if not path.exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            _convert(onnx.resolve(), path, sparse)
+        path.touch()
+        for stale in sorted(cache.glob("*.mnn"), key=lambda file: file.stat().st_mtime)[:-FILES_KEPT]:
+            stale.unlink(missing_ok=True)
+    return path
+
+
+def _convert(onnx: Path, destination: Path, sparse: bool) -> None:
+    # The converter leaves files in its current folder, and exits with 0 even when it fails.
+    with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
+        converted = Path(scratch, "model.mnn")
+        arguments = ["-f", "ONNX", "--modelFile", str(onnx), "--MNNModel", converted.name, "--bizCode", "edgekit"]
+        result = subprocess.run(
+            [sys.executable, "-c", _CONVERT, *arguments, *(["--detectSparseSpeedUp"] if sparse else [])],
+            cwd=scratch,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+        if result.returncode or not converted.exists():
+            raise EdgekitError(f"MNN cannot convert {onnx.name}: {' '.join(result.stdout.strip().splitlines()[-2:])}")
+        converted.replace(destination)

@@ -1,0 +1,99 @@
+"""One model in one engine's process, driven through the line protocol of runtime/runner/main.c."""
+
+import contextlib
+import json
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, NotRequired, Self, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgekit.errors import EdgekitError, explained
+
+_SECONDS_TO_EXIT = 10
+_ERROR_LINES = 2
+
+
+class Event(TypedDict):
+    source: str
+    index: int
+    name: str
+    ms: float
+
+
+class Partition(TypedDict):
+    source: str
+    nodes: list[int]
+
+
+class Verdict(TypedDict):
+    node: int
+    host: int
+    kernel: NotRequired[str]
+    reason: NotRequired[str]
+
+
+class Placement(TypedDict):
+    plan: list[Partition]
+    verdicts: list[Verdict]
+
+
+class Engine:
+    def __init__(self, command: Sequence[str | Path]) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="edgekit-")
+        self._tensors, self._log = Path(self._scratch.name, "tensors"), Path(self._scratch.name, "log")
+        with explained(f"cannot start {command[0]}"), self._log.open("wb") as log:
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
+
+    def placement(self) -> Placement:
+        placement: Placement = self._ask("describe")
+        return placement
+
+    def run(self, *inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Every output, flat and end to end. Later runs use the same inputs."""
+        self._tensors.write_bytes(b"".join(array.tobytes() for array in inputs))
+        self._ask(f"input {self._tensors}")
+        self._ask(f"output {self._tensors}")
+        return np.fromfile(self._tensors, np.float32)
+
+    def time(self, runs: int) -> list[float]:
+        milliseconds: list[float] = self._ask(f"time {runs}")
+        return milliseconds
+
+    def profile(self, runs: int) -> list[list[Event]]:
+        events: list[list[Event]] = self._ask(f"profile {runs}")
+        return events
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.communicate(timeout=_SECONDS_TO_EXIT)
+        self._process.kill()
+        with contextlib.suppress(BrokenPipeError):
+            self._process.__exit__(None, None, None)
+        self._scratch.cleanup()
+
+    def _ask(self, request: str) -> Any:
+        assert self._process.stdin and self._process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.write(f"{request}\n".encode())
+            self._process.stdin.flush()
+        answer = self._process.stdout.readline()
+        if not answer.endswith(b"\n"):
+            raise EdgekitError(self._cause_of_exit())
+        return json.loads(answer)
+
+    def _cause_of_exit(self) -> str:
+        status = self._process.wait()
+        if status < 0:
+            return f"its process was ended by a signal ({signal.strsignal(-status)})"
+        lines = [line for line in self._log.read_text(errors="replace").splitlines() if not line.startswith("INFO")]
+        return "; ".join(lines[-_ERROR_LINES:]) or f"its process exited with status {status}"
