@@ -1,0 +1,24 @@
+"""Prunes a PyTorch model, runs it on kernels that use the sparsity, and measures it layer by layer."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from edgekit.errors import EdgekitError
+from edgekit.runtime import delegate_path
+
+if TYPE_CHECKING:
+    from edgekit.api.compress import compress
+    from edgekit.api.demo import demo
+    from edgekit.api.deploy import deploy
+    from edgekit.api.eval import eval
+    from edgekit.api.inspect import inspect
+    from edgekit.api.run import run
+
+__all__ = ["EdgekitError", "compress", "delegate_path", "demo", "deploy", "eval", "inspect", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    """Commands load on first use, so that deploying never imports torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"edgekit.api.{name}"), name)

@@ -1,0 +1,1 @@
+"""One typed function for each command. The package offers them as `edgekit.compress` and so on."""

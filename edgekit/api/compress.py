@@ -1,0 +1,152 @@
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from torch import nn
+
+from edgekit.bundle import folder as files
+from edgekit.bundle.folder import Bundle, check_destination, publish, sha256, staging_folder
+from edgekit.bundle.manifest import InputSpec, Manifest, SplitRecord
+from edgekit.data.folders import Splits, check_readable, read_splits
+from edgekit.data.images import load_input
+from edgekit.errors import EdgekitError
+from edgekit.export.files import export_and_verify, write_model_files
+from edgekit.inference.scoring import score
+from edgekit.methods import METHODS
+from edgekit.models.head import check_head
+from edgekit.models.loading import load_model
+from edgekit.options import CompressSettings, Library
+from edgekit.progress import say
+from edgekit.training.checkpoints import Checkpoints
+from edgekit.training.dense import prepare_dense
+from edgekit.training.hardware import best_hardware
+from edgekit.training.loop import Trainer
+from edgekit.versions import package_versions
+
+_DEFAULTS = CompressSettings()
+_RECORDED_PACKAGES = ("torch", "torchvision", "timm", "litert-torch", "ai-edge-litert", "onnx", "onnxsim")
+
+
+def compress(
+    model: str,
+    *,
+    data: str | Path,
+    output: str | Path,
+    method: str = _DEFAULTS.method,
+    weights: str | Path | None = None,
+    rate: float = _DEFAULTS.rate,
+    library: Library = _DEFAULTS.library,
+    patterns: int | None = None,
+    epochs: int = _DEFAULTS.epochs,
+    dense_epochs: int | None = None,
+    input_size: int | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    batch_size: int = _DEFAULTS.batch_size,
+    learning_rate: float | None = None,
+    flip: bool = _DEFAULTS.flip,
+    seed: int = _DEFAULTS.seed,
+    resume: bool = False,
+) -> Bundle:
+    """Prune and retrain a model on an image folder, and write the bundle `output`."""
+    settings = _validated({name: value for name, value in locals().items() if name in CompressSettings.model_fields})
+    destination, weights_file = Path(output), None if weights is None else Path(weights)
+
+    # Whatever can fail is tried before any training.
+    check_destination(destination)
+    splits = read_splits(Path(data))
+    torch.manual_seed(seed)
+    loaded = load_model(model, weights_file)
+    spec = _input_spec(loaded.spec, settings)
+    sample = load_input(splits.train.samples[0].path, spec)[None]
+    image = torch.from_numpy(sample).permute(0, 3, 1, 2)
+    check_head(loaded.module, image, len(splits.labels))
+    pruning = METHODS[method](loaded.module, image, settings)
+    run = settings.model_dump() | {
+        "model": _without_folders(model),
+        "weights_sha256": weights_file and sha256(weights_file),
+        "data_sha256": _fingerprint(splits, Path(data)),
+    }
+    checkpoints = Checkpoints(Path(f"{destination.resolve()}.checkpoints"), run, resume)
+    check_readable([sample for split in splits.by_role().values() for sample in split.samples])
+    _try_export(loaded.module, sample)
+
+    hardware = best_hardware()
+    say(f"training on {len(splits.train.samples)} images of {len(splits.labels)} classes ({hardware})")
+    trainer = Trainer(splits, spec, hardware, checkpoints, settings)
+    dense = loaded.module
+    hardware.place_model(dense)
+    prepare_dense(dense, loaded.is_trained, trainer)
+    compressed, compression = pruning.compress(dense, trainer)
+
+    with staging_folder(destination) as staged:
+        write_model_files(staged, dense, compressed, sample)
+        scores = score(staged / files.DENSE_TFLITE, staged / files.MODEL_TFLITE, splits.report.samples, spec)
+        manifest = Manifest(
+            method=method,
+            input=spec,
+            labels=splits.labels,
+            metrics=scores.metrics,
+            difference=scores.difference,
+            splits={role: SplitRecord(source=s.source, images=len(s.samples)) for role, s in splits.by_role().items()},
+            compression=compression,
+            settings=run | {"hardware": str(hardware)},
+            versions=package_versions(*_RECORDED_PACKAGES),
+        )
+        bundle = publish(staged, manifest, destination)
+    checkpoints.remove()
+    return bundle
+
+
+def _validated(values: dict[str, Any]) -> CompressSettings:
+    if values["method"] not in METHODS:
+        raise EdgekitError(f"unknown method {values['method']!r}; there is: {', '.join(METHODS)}")
+    try:
+        return CompressSettings(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise EdgekitError(f"{first['loc'][0]} is {first['input']!r}: {first['msg'].lower()}") from error
+
+
+def _input_spec(default: InputSpec, settings: CompressSettings) -> InputSpec:
+    def per_channel(name: str, values: tuple[float, ...]) -> tuple[float, ...]:
+        if len(values) not in (1, default.channels):
+            raise EdgekitError(
+                f"{name} has {len(values)} values, but the model's input has {default.channels} channels"
+            )
+        return values * (default.channels // len(values))
+
+    return InputSpec(
+        size=(settings.input_size, settings.input_size) if settings.input_size else default.size,
+        mean=per_channel("mean", settings.mean or default.mean),
+        std=per_channel("std", settings.std or default.std),
+    )
+
+
+def _without_folders(model: str) -> str:
+    """Bundles get passed on, and should not show where their maker keeps files."""
+    return Path(model).name if ".py:" in model else model
+
+
+def _fingerprint(splits: Splits, root: Path) -> str:
+    """Of which files are in which split, and of their sizes."""
+    listing = [
+        (role, path.relative_to(root).as_posix(), path.stat().st_size if path.exists() else None)
+        for role, split in splits.by_role().items()
+        for path, _ in split.samples
+    ]
+    return hashlib.sha256(ascii(listing).encode()).hexdigest()
+
+
+def _try_export(model: nn.Module, sample: NDArray[np.float32]) -> None:
+    say("checking that the model can be exported")
+    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+        export_and_verify(
+            model, sample, Path(scratch, files.MODEL_TFLITE), Path(scratch, files.MODEL_ONNX), sparse=False
+        )

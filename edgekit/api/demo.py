@@ -1,0 +1,26 @@
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgekit.api.compress import compress
+from edgekit.api.deploy import deploy
+from edgekit.bundle.folder import Bundle
+from edgekit.data.digits import write_digits
+from edgekit.options import DEFAULT_DEMO_FOLDER
+from edgekit.report.schema import Report
+
+
+@dataclass(frozen=True)
+class Demo:
+    bundle: Bundle
+    report: Report
+
+
+def demo(output: str | Path = DEFAULT_DEMO_FOLDER) -> Demo:
+    """Train, prune and measure a small CNN on scikit-learn's digits. Leaves `bundle/` and `report/` in `output`."""
+    with tempfile.TemporaryDirectory(prefix="edgekit-") as digits:
+        write_digits(Path(digits))
+        bundle = compress(
+            "digits-cnn", data=digits, output=Path(output, "bundle"), dense_epochs=5, epochs=3, flip=False
+        )
+    return Demo(bundle, deploy(bundle.folder, output=Path(output, "report")))

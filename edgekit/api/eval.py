@@ -1,0 +1,27 @@
+from pathlib import Path
+
+from edgekit.bundle import folder as files
+from edgekit.bundle.folder import open_bundle
+from edgekit.bundle.manifest import Difference, Record, SplitRecord
+from edgekit.data.folders import read_scoring_split
+from edgekit.inference.scoring import score
+
+
+class Evaluation(Record):
+    split: SplitRecord
+    metrics: dict[str, dict[str, float]]
+    difference: dict[str, Difference]
+
+
+def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
+    """Score a bundle's dense and compressed TFLite files on an image folder."""
+    opened = open_bundle(Path(bundle))
+    split = read_scoring_split(Path(data), opened.manifest.labels)
+    scores = score(
+        opened.file(files.DENSE_TFLITE), opened.file(files.MODEL_TFLITE), split.samples, opened.manifest.input
+    )
+    return Evaluation(
+        split=SplitRecord(source=split.source, images=len(split.samples)),
+        metrics=scores.metrics,
+        difference=scores.difference,
+    )

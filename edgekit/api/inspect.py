@@ -1,0 +1,56 @@
+from pathlib import Path
+
+from edgekit.bench.graph import read_graph
+from edgekit.bench.layers import assign_kernels
+from edgekit.bundle.folder import MODEL_TFLITE, open_bundle
+from edgekit.bundle.manifest import Manifest, Record
+from edgekit.devices.host import Host
+from edgekit.errors import EdgekitError
+
+
+class InspectedLayer(Record):
+    """`reason` says why none of edgekit's kernels takes the layer."""
+
+    name: str
+    op: str
+    sparsity: float | None
+    multiply_adds: int
+    dense_multiply_adds: int
+    kernel: str
+    fused_into: str | None
+    reason: str | None
+
+
+class Inspection(Record):
+    file: str
+    bytes: int
+    layers: list[InspectedLayer]
+    manifest: Manifest | None
+
+
+def inspect(source: str | Path, *, isa: str = "auto") -> Inspection:
+    """What each layer of a bundle or a TFLite file costs, and which kernel takes it on this machine."""
+    bundle = None if Path(source).is_file() else open_bundle(Path(source))
+    path = bundle.file(MODEL_TFLITE) if bundle else Path(source)
+    graph = read_graph(path)
+    with Host().start_litert(path, 1, {"isa": isa}) as engine:
+        try:
+            uses = assign_kernels(graph, engine.placement())
+        except EdgekitError as error:
+            raise EdgekitError(f"cannot load {path}: {error}") from error
+    layers = [
+        InspectedLayer(
+            name=layer.name,
+            op=layer.main.operation,
+            sparsity=layer.sparsity,
+            multiply_adds=layer.multiply_adds,
+            dense_multiply_adds=layer.dense_multiply_adds,
+            kernel=uses[layer.name].kernel,
+            fused_into=uses[layer.name].fused_into,
+            reason=uses[layer.name].reason,
+        )
+        for layer in graph.layers()
+    ]
+    return Inspection(
+        file=str(path), bytes=path.stat().st_size, layers=layers, manifest=bundle.manifest if bundle else None
+    )

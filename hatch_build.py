@@ -1,0 +1,18 @@
+"""Compiles the C parts while pip builds the package."""
+
+import sys
+import sysconfig
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class CompileRuntime(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        sys.path.insert(0, self.root)
+        from edgekit.runtime import LIB, build  # noqa: PLC0415
+
+        build.build(LIB / "host")
+        build_data["artifacts"].append("edgekit/runtime/lib")
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from edgekit.bundle.manifest import InputSpec
+from edgekit.data.images import load_input, read_image
+from edgekit.errors import EdgekitError
+
+GREYS = np.add.outer(np.arange(8) * 20, np.arange(12) * 8).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        ("grey.png", Image.fromarray(GREYS)),
+        ("palette.png", Image.fromarray(GREYS).convert("P")),
+        ("opaque.png", Image.fromarray(GREYS).convert("RGBA")),
+        ("sixteen-bit.png", Image.fromarray(GREYS.astype(np.uint16) * 257)),
+        ("cmyk.tiff", Image.fromarray(GREYS).convert("CMYK")),
+        ("wrong extension é.jpg", Image.fromarray(GREYS)),
+    ],
+)
+def test_every_storage_gives_the_same_picture(tmp_path, name, stored):
+    stored.save(tmp_path / name, "TIFF" if name.endswith("tiff") else "PNG")
+    np.testing.assert_array_equal(read_image(tmp_path / name), np.dstack([GREYS] * 3))
+
+
+def test_a_photo_taken_sideways_is_turned_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(GREYS)).save(tmp_path / "sideways.png", exif=exif)
+    np.testing.assert_array_equal(np.asarray(read_image(tmp_path / "sideways.png"))[..., 0], GREYS)
+
+
+def test_transparency_shows_white(tmp_path):
+    Image.new("RGBA", (2, 2), (10, 20, 30, 0)).save(tmp_path / "clear.png")
+    assert read_image(tmp_path / "clear.png").getpixel((0, 0)) == (255, 255, 255)
+
+
+def test_an_input_is_the_normalised_centre_crop(tmp_path):
+    Image.fromarray(GREYS).save(tmp_path / "wide.png")
+    pixels = load_input(tmp_path / "wide.png", InputSpec(size=(8, 8), mean=(0.5,), std=(0.25,)))
+    np.testing.assert_allclose(pixels[..., 0], (GREYS[:, 2:10] / 255 - 0.5) / 0.25, atol=1e-6)
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 60])
+def test_a_cut_file_is_named(tmp_path, kept_bytes):
+    path = tmp_path / "cut.png"
+    Image.effect_noise((32, 32), 50).save(path)
+    path.write_bytes(path.read_bytes()[:kept_bytes])
+    with pytest.raises(EdgekitError, match=r"cut\.png"):
+        read_image(path)

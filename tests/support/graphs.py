@@ -1,0 +1,128 @@
+"""Builds TFLite graphs directly, which takes milliseconds where the converter takes seconds."""
+
+import math
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.tools import flatbuffer_utils
+
+from edgekit.export.sparse import encode_sparse_weights
+
+PAPER_SHAPES = [(1, 3, 4, 5), (1, 3, 4, 7), (3, 4, 5, 7), (1, 4, 5, 7)]
+ACTIVATIONS = {None: 0, "relu": 1, "unit": 2, "relu6": 3, "tanh": 4}
+PADDINGS = {"same": schema.Padding.SAME, "valid": schema.Padding.VALID}
+
+
+def slid(side, size, stride, padding):
+    return -(-side // stride) if padding == "same" else (side - size) // stride + 1
+
+
+class Net:
+    """Each method adds an op and returns the index of its output tensor."""
+
+    def __init__(self, seed=0):
+        self.random = np.random.default_rng(seed)
+        self.graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
+        self.model = schema.ModelT(version=3, operatorCodes=[], subgraphs=[self.graph], buffers=[schema.BufferT()])
+        self.inputs = []
+
+    def shape(self, tensor):
+        return tuple(self.graph.tensors[tensor].shape)
+
+    def input(self, height, width, channels, batch=1):
+        self.inputs.append(self.random.normal(0, 3, (batch, height, width, channels)).astype(np.float32))
+        self.graph.inputs.append(self._tensor(self.inputs[-1].shape, "input"))
+        return self.graph.inputs[-1]
+
+    def output(self, *tensors):
+        self.graph.outputs += [tensor for tensor in dict.fromkeys(tensors) if tensor not in self.graph.outputs]
+        return self
+
+    def constant(self, values):
+        self.model.buffers.append(schema.BufferT(data=np.frombuffer(values.tobytes(), np.uint8)))
+        index = self._tensor(values.shape, "constant")
+        self.graph.tensors[index].buffer = len(self.model.buffers) - 1
+        if values.dtype == np.int32:
+            self.graph.tensors[index].type = schema.TensorType.INT32
+        return index
+
+    def weights(self, filters, channels, size=3, shapes=PAPER_SHAPES, kept=0.3):
+        """`shapes` lists each shape's taps, or is None for all of them. `kept` is the share of kernels."""
+        masks = np.array([[tap in shape for tap in range(size * size)] for shape in shapes or [range(size * size)]])
+        mask = masks[self.random.integers(len(masks), size=(filters, channels))]
+        mask &= self.random.random((filters, channels, 1)) < kept
+        values = self.random.normal(0, 1 / math.sqrt(1 + mask.sum() / filters), mask.shape) * mask
+        return self.constant(values.transpose(0, 2, 1).reshape(filters, size, size, channels).astype(np.float32))
+
+    def conv(self, x, filters, stride=(1, 1), padding="same", activation=None, dilation=1, name=None, **weights):
+        batch, height, width, channels = self.shape(x)
+        kernel = weights["shared"] if "shared" in weights else self.weights(filters, channels, **weights)
+        reach = (self.shape(kernel)[1] - 1) * dilation + 1
+        options = schema.Conv2DOptionsT(
+            PADDINGS[padding], stride[1], stride[0], ACTIVATIONS[activation], dilation, dilation
+        )
+        shape = (batch, slid(height, reach, stride[0], padding), slid(width, reach, stride[1], padding), filters)
+        bias = self.constant(self.random.normal(0, 1, filters).astype(np.float32))
+        return self.op("CONV_2D", [x, kernel, bias], shape, options, name)
+
+    def shortcut(self, x, filters, stride=(1, 1), name=None):
+        return self.conv(x, filters, stride, "valid", name=name, size=1, shapes=None, kept=1)
+
+    def pad(self, x, top, bottom, left, right, value=None, name=None):
+        batch, height, width, channels = self.shape(x)
+        inputs = [x, self.constant(np.array([[0, 0], [top, bottom], [left, right], [0, 0]], np.int32))]
+        if value is not None:
+            inputs.append(self.constant(np.array([value], np.float32)))
+        shape = (batch, height + top + bottom, width + left + right, channels)
+        return self.op("PAD" if value is None else "PADV2", inputs, shape, name=name)
+
+    def pool(self, x, size=2, stride=2, padding="valid", activation=None, name=None):
+        batch, height, width, channels = self.shape(x)
+        options = schema.Pool2DOptionsT(PADDINGS[padding], stride, stride, size, size, ACTIVATIONS[activation])
+        shape = (batch, slid(height, size, stride, padding), slid(width, size, stride, padding), channels)
+        return self.op("MAX_POOL_2D", [x], shape, options, name)
+
+    def add(self, x, y, activation=None, name=None):
+        return self.op("ADD", [x, y], self.shape(x), schema.AddOptionsT(ACTIVATIONS[activation]), name)
+
+    def unary(self, operation, x, name=None):
+        return self.op(operation, [x], self.shape(x), name=name)
+
+    def op(self, operation, inputs, shape, options=None, name=None):
+        code = getattr(schema.BuiltinOperator, operation)
+        self.model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
+        output = self._tensor(shape, name or f"{operation.lower()}{len(self.graph.operators)}")
+        kind = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T")) if options else 0
+        self.graph.operators.append(
+            schema.OperatorT(len(self.model.operatorCodes) - 1, inputs, [output], kind, options)
+        )
+        return output
+
+    def save(self, path, sparse=True):
+        model = flatbuffer_utils.read_model_from_bytearray(flatbuffer_utils.convert_object_to_bytearray(self.model))
+        if sparse:
+            encode_sparse_weights(model)
+        path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+        return path
+
+    def split_outputs(self, flat):
+        sizes = [math.prod(self.shape(tensor)) for tensor in self.graph.outputs]
+        assert len(flat) == sum(sizes)
+        return np.split(flat, np.cumsum(sizes)[:-1])
+
+    def _tensor(self, shape, name):
+        self.graph.tensors.append(schema.TensorT(shape=list(shape), name=name.encode()))
+        return len(self.graph.tensors) - 1
+
+
+def residual_net(side=20, width=32):
+    """A stem, a padded pool, a plain block and a strided one, as the converter lays out a ResNet."""
+    net = Net()
+    x = net.conv(net.input(side, side, 3), width, activation="relu", name="stem", shapes=None, kept=1)
+    x = net.pool(net.pad(x, 1, 1, 1, 1, -np.inf, name="pool"), 3, 2, name="pool")
+    y = net.conv(net.conv(x, width, activation="relu", name="a.conv1"), width, name="a.conv2")
+    x = net.add(y, x, "relu", name="a.add")
+    y = net.conv(net.pad(x, 1, 1, 1, 1, name="b.conv1"), 2 * width, (2, 2), "valid", "relu", name="b.conv1")
+    y = net.conv(y, 2 * width, name="b.conv2")
+    x = net.add(y, net.shortcut(x, 2 * width, (2, 2), name="b.shortcut"), "relu", name="b.add")
+    return net.output(net.unary("LOGISTIC", x, name="sigmoid"))

@@ -1,0 +1,56 @@
+"""Small PyTorch models, which the tests also name on the command line as networks.py:FACTORY."""
+
+import torch
+from torch import nn
+
+
+class Block(nn.Module):
+    def __init__(self, channels, filters, stride):
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(channels, filters, 3, stride, 1, bias=False), nn.BatchNorm2d(filters)
+        self.conv2 = nn.Conv2d(filters, filters, 3, padding=1)
+        self.shortcut = nn.Conv2d(channels, filters, 1, stride) if stride > 1 else nn.Identity()
+        self.relu = nn.ReLU(inplace=True)
+
+    def forward(self, x):
+        y = self.conv2(self.relu(self.bn1(self.conv1(x))))
+        y += self.shortcut(x)
+        return self.relu(y)
+
+
+class Residual(nn.Module):
+    def __init__(self, classes=7, width=24):
+        super().__init__()
+        self.stem = nn.Conv2d(3, width, 3, padding=1)
+        self.blocks = nn.ModuleList([Block(width, width, 1), Block(width, 2 * width, 2)])
+        self.pool = nn.MaxPool2d(2)
+        self.classifier = nn.Linear(2 * width, classes)
+
+    def forward(self, x):
+        x = self.stem(x).relu()
+        for block in self.blocks:
+            x = block(x)
+        return self.classifier(self.pool(x).mean((2, 3)))
+
+
+class Branching(Residual):
+    """No exporter can follow a branch on the data."""
+
+    def forward(self, x):
+        return super().forward(x if x.sum() > 0 else -x)
+
+
+class Segmenting(Residual):
+    def forward(self, x):
+        return self.blocks[0](self.stem(x))
+
+
+def pretrained(classes=7):
+    """The same weights every time, which is how edgekit knows a factory that loads trained ones."""
+    with torch.random.fork_rng():
+        torch.manual_seed(1)
+        return Residual(classes)
+
+
+def linear():
+    return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(3, 3))
