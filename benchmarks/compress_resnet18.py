@@ -1,0 +1,25 @@
+"""Accuracy, size, time and memory of pruning ResNet-18 eight times on Imagenette, with default settings."""
+
+import resource
+import subprocess
+import sys
+import time
+
+import click
+
+
+@click.command(help=__doc__)
+@click.argument("data")
+@click.argument("bundle")
+def main(data: str, bundle: str) -> None:
+    command = ["compress", "timm:resnet18.a1_in1k", "--method", "pattern", "--rate", "8", "--input-size", "160"]
+    started = time.monotonic()
+    status = subprocess.call([sys.executable, "-m", "edgekit", *command, "--data", data, "-o", bundle])
+    if status:
+        sys.exit(status)
+    peak_bytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+    click.echo(f"{(time.monotonic() - started) / 60:.1f} minutes, {peak_bytes / 1e9:.2f} GB at most")
+
+
+if __name__ == "__main__":
+    main()
