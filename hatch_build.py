@@ -9,6 +9,9 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class CompileRuntime(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        # Elsewhere edgekit can compress but not deploy.
+        if sys.platform != "linux":
+            return
         sys.path.insert(0, self.root)
         from edgekit.runtime import LIB, build  # noqa: PLC0415
 

@@ -28,8 +28,9 @@ class CompressSettings(Record):
     rate: float = Field(default=8.0, ge=LEAST_RATE, allow_inf_nan=False)
     library: Library = "frequent"
     patterns: int | None = Field(default=None, ge=1, le=CENTRED_SHAPE_COUNT)
-    epochs: int = Field(default=5, ge=0)
+    epochs: int = Field(default=4, ge=0)
     dense_epochs: int | None = Field(default=None, ge=0)
+    from_scratch: bool = False
     input_size: int | None = Field(default=None, ge=1, le=LARGEST_INPUT_SIDE)
     mean: tuple[FiniteFloat, ...] | None = None
     std: tuple[Annotated[FiniteFloat, Field(gt=0)], ...] | None = None

@@ -1,4 +1,4 @@
-import hashlib
+import dataclasses
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,16 +11,18 @@ from pydantic import ValidationError
 from torch import nn
 
 from edgekit.bundle import folder as files
-from edgekit.bundle.folder import Bundle, check_destination, publish, sha256, staging_folder
+from edgekit.bundle.folder import Bundle, check_destination, publish, staging_folder
 from edgekit.bundle.manifest import InputSpec, Manifest, SplitRecord
-from edgekit.data.folders import Splits, check_readable, read_splits
+from edgekit.data.folders import check_readable, fingerprint, read_splits
 from edgekit.data.images import load_input
 from edgekit.errors import EdgekitError
 from edgekit.export.files import export_and_verify, write_model_files
 from edgekit.inference.scoring import score
 from edgekit.methods import METHODS
-from edgekit.models.head import check_head
+from edgekit.models.checks import check_trainable
+from edgekit.models.layout import fastest_layout, to_channel_first
 from edgekit.models.loading import load_model
+from edgekit.models.weights import state_fingerprint
 from edgekit.options import CompressSettings, Library
 from edgekit.progress import say
 from edgekit.training.checkpoints import Checkpoints
@@ -45,6 +47,7 @@ def compress(
     patterns: int | None = None,
     epochs: int = _DEFAULTS.epochs,
     dense_epochs: int | None = None,
+    from_scratch: bool = False,
     input_size: int | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
@@ -65,25 +68,29 @@ def compress(
     loaded = load_model(model, weights_file)
     spec = _input_spec(loaded.spec, settings)
     sample = load_input(splits.train.samples[0].path, spec)[None]
-    image = torch.from_numpy(sample).permute(0, 3, 1, 2)
-    check_head(loaded.module, image, len(splits.labels))
+    image = to_channel_first(torch.from_numpy(sample))
+    is_trained = loaded.is_trained and not from_scratch
+    check_trainable(loaded.module, image, len(splits.labels), from_scratch=not is_trained)
     pruning = METHODS[method](loaded.module, image, settings)
     run = settings.model_dump() | {
         "model": _without_folders(model),
-        "weights_sha256": weights_file and sha256(weights_file),
-        "data_sha256": _fingerprint(splits, Path(data)),
+        "weights_sha256": state_fingerprint(loaded.module),
+        "data_sha256": fingerprint(splits, Path(data)),
     }
     checkpoints = Checkpoints(Path(f"{destination.resolve()}.checkpoints"), run, resume)
     check_readable([sample for split in splits.by_role().values() for sample in split.samples])
     _try_export(loaded.module, sample)
 
-    hardware = best_hardware()
+    hardware = dataclasses.replace(best_hardware(), layout=fastest_layout(loaded.module, image))
     say(f"training on {len(splits.train.samples)} images of {len(splits.labels)} classes ({hardware})")
     trainer = Trainer(splits, spec, hardware, checkpoints, settings)
     dense = loaded.module
-    hardware.place_model(dense)
-    prepare_dense(dense, loaded.is_trained, trainer)
-    compressed, compression = pruning.compress(dense, trainer)
+    try:
+        hardware.place_model(dense)
+        prepare_dense(dense, is_trained, trainer)
+        compressed, compression = pruning.compress(dense, trainer)
+    except torch.OutOfMemoryError as error:
+        raise EdgekitError(f"{hardware.device} is out of memory; lower --batch-size or --input-size") from error
 
     with staging_folder(destination) as staged:
         write_model_files(staged, dense, compressed, sample)
@@ -132,16 +139,6 @@ def _input_spec(default: InputSpec, settings: CompressSettings) -> InputSpec:
 def _without_folders(model: str) -> str:
     """Bundles get passed on, and should not show where their maker keeps files."""
     return Path(model).name if ".py:" in model else model
-
-
-def _fingerprint(splits: Splits, root: Path) -> str:
-    """Of which files are in which split, and of their sizes."""
-    listing = [
-        (role, path.relative_to(root).as_posix(), path.stat().st_size if path.exists() else None)
-        for role, split in splits.by_role().items()
-        for path, _ in split.samples
-    ]
-    return hashlib.sha256(ascii(listing).encode()).hexdigest()
 
 
 def _try_export(model: nn.Module, sample: NDArray[np.float32]) -> None:

@@ -20,7 +20,5 @@ def demo(output: str | Path = DEFAULT_DEMO_FOLDER) -> Demo:
     """Train, prune and measure a small CNN on scikit-learn's digits. Leaves `bundle/` and `report/` in `output`."""
     with tempfile.TemporaryDirectory(prefix="edgekit-") as digits:
         write_digits(Path(digits))
-        bundle = compress(
-            "digits-cnn", data=digits, output=Path(output, "bundle"), dense_epochs=5, epochs=3, flip=False
-        )
+        bundle = compress("digits-cnn", data=digits, output=Path(output, "bundle"), dense_epochs=5, flip=False)
     return Demo(bundle, deploy(bundle.folder, output=Path(output, "report")))

@@ -16,7 +16,7 @@ class Evaluation(Record):
 def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
     """Score a bundle's dense and compressed TFLite files on an image folder."""
     opened = open_bundle(Path(bundle))
-    split = read_scoring_split(Path(data), opened.manifest.labels)
+    split = read_scoring_split(Path(data), opened.manifest.labels, opened.manifest.settings.get("data_sha256"))
     scores = score(
         opened.file(files.DENSE_TFLITE), opened.file(files.MODEL_TFLITE), split.samples, opened.manifest.input
     )

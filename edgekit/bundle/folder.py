@@ -74,8 +74,8 @@ def check_destination(folder: Path) -> None:
             open_bundle(folder)
         except EdgekitError as error:
             raise EdgekitError(f"will not replace {folder}, which is not a readable bundle; choose another") from error
-    if Path.cwd().is_relative_to(folder):
-        raise EdgekitError(f"a bundle replaces its whole folder, so {folder} cannot be or hold the current one")
+    if Path.cwd().is_relative_to(folder) or folder.is_mount():
+        raise EdgekitError(f"a bundle replaces its whole folder, and {folder} is in use; name a new folder inside it")
     with explained(f"cannot write in {folder.parent}"):
         tempfile.TemporaryFile(dir=next(parent for parent in folder.parents if parent.exists())).close()
 

@@ -50,6 +50,7 @@ def _numbers(text: str) -> list[float]:
 @click.option(
     "--input-size", type=click.IntRange(1, LARGEST_INPUT_SIDE), show_default="the model's", help="The image's side."
 )
+@click.option("--from-scratch", is_flag=True, help="Treat MODEL as untrained, whatever it looks like.")
 @click.option("--mean", type=_numbers, metavar="R,G,B", help="Subtracted from pixels, on a 0 to 1 scale.")
 @click.option("--std", type=_numbers, metavar="R,G,B", help="What pixels are then divided by.")
 @click.option("--batch-size", type=click.IntRange(2), default=DEFAULTS.batch_size)

@@ -1,5 +1,7 @@
 """Finds a data set's images, and decides which of them train, choose and report."""
 
+import contextlib
+import hashlib
 import random
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -10,7 +12,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from edgekit.data.images import read_image
-from edgekit.errors import EdgekitError
+from edgekit.errors import EdgekitError, explained
 from edgekit.progress import track
 
 HELD_OUT_SHARE = 0.1
@@ -66,14 +68,27 @@ def read_splits(root: Path) -> Splits:
     return Splits(labels, _split("train", train, labels), choose, report)
 
 
-def read_scoring_split(root: Path, labels: Sequence[str]) -> Split:
-    """The split that reports, or the whole folder if it holds classes and no splits."""
+def fingerprint(splits: Splits, root: Path) -> str:
+    """Of which files are in which split, and of their sizes."""
+    listing = [
+        (role, path.relative_to(root).as_posix(), path.stat().st_size if path.exists() else None)
+        for role, split in splits.by_role().items()
+        for path, _ in split.samples
+    ]
+    return hashlib.sha256(ascii(listing).encode()).hexdigest()
+
+
+def read_scoring_split(root: Path, labels: Sequence[str], trained_on: str | None = None) -> Split:
+    """The split that reports. A folder without splits counts whole, unless its fingerprint is `trained_on`."""
     folders = _split_folders(root)
     for name in ("test", "val"):
         if name in folders:
             return _split(name, _read_classes(folders[name]), labels)
     if folders:
         return _split("slice of train", _cut(_read_classes(folders["train"]))[1], labels)
+    with contextlib.suppress(EdgekitError):
+        if fingerprint(splits := read_splits(root), root) == trained_on:
+            return splits.report
     return _split("whole folder", _read_classes(root), labels)
 
 
@@ -106,19 +121,27 @@ def _split_folders(root: Path) -> dict[str, Path]:
         split = _SPLIT_OF_FOLDER.get(child.name.lower())
         if split and folders.setdefault(split, child) != child:
             raise EdgekitError(f"{folders[split]} and {child} could both be the {split} split; keep one")
-    return folders
+    # Images directly in `train`, beside `bus` and `car`, are pictures of trains.
+    has_other_folders = len(list(_subfolders(root))) > len(folders)
+    are_classes = has_other_folders and not any(any(_subfolders(folder)) for folder in folders.values())
+    return {} if are_classes else folders
+
+
+def _images(folder: Path) -> list[Path]:
+    extensions = {suffix for suffix, kind in Image.registered_extensions().items() if kind in _IMAGE_FORMATS}
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in extensions and _is_visible(path.relative_to(folder)) and not path.is_dir()
+    ]
 
 
 def _read_classes(folder: Path) -> ImagesByClass:
-    extensions = {suffix for suffix, kind in Image.registered_extensions().items() if kind in _IMAGE_FORMATS}
     classes: ImagesByClass = {}
     for child in _subfolders(folder):
-        images = [
-            path
-            for path in sorted(child.rglob("*"))
-            if path.suffix.lower() in extensions and _is_visible(path.relative_to(child)) and not path.is_dir()
-        ]
-        if images:
+        if images := _images(child):
+            with explained(f"the name of the class folder {str(child)!r} is not UTF-8; rename it"):
+                child.name.encode()
             # macOS stores accents decomposed, and other systems composed.
             classes.setdefault(unicodedata.normalize("NFC", child.name), []).extend(images)
     if not classes:

@@ -18,9 +18,11 @@ def read_image(path: Path) -> Image.Image:
         raise EdgekitError(f"{path} is not a file")
     with explained(f"cannot read the image {path}"), Image.open(path) as stored:
         image = ImageOps.exif_transpose(stored)
-        if image.mode.startswith("I;16"):
+        if image.mode.startswith("I;16") or (image.mode, stored.format) == ("I", "PPM"):
             # Pillow's own conversion clips at 255 and does not scale.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.mode in ("I", "F"):
+            raise ValueError("its 32-bit pixels have no fixed range; save it with 8 or 16 bits")
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return image.convert("RGB")

@@ -18,6 +18,7 @@ from edgekit.export.onnx import INPUT, to_onnx
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import to_tflite
 from edgekit.inference.litert import LiteModel
+from edgekit.models.layout import store_weights_as, to_channel_first
 from edgekit.progress import say
 from edgekit.quiet import quiet
 
@@ -41,7 +42,7 @@ def write_model_files(folder: Path, dense: nn.Module, compressed: nn.Module, sam
 def export_and_verify(model: nn.Module, sample: Array, tflite: Path, onnx: Path, sparse: bool) -> dict[str, Array]:
     """Returns each file's output, by the file's name."""
     model = _plain_copy(model)
-    channel_first = torch.from_numpy(sample).permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format)
+    channel_first = to_channel_first(torch.from_numpy(sample))
     with torch.no_grad():
         expected = model(channel_first.clone()).numpy()
 
@@ -69,6 +70,5 @@ def export_and_verify(model: nn.Module, sample: Array, tflite: Path, onnx: Path,
 def _plain_copy(model: nn.Module) -> nn.Module:
     """Channel-last weights, which training uses, make the exporters insert gathers."""
     plain = copy.deepcopy(model).cpu().eval()
-    for tensor in plain.parameters():
-        tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
+    store_weights_as(plain, torch.contiguous_format)
     return plain

@@ -8,9 +8,21 @@ from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
 
 from edgekit.export.names import layer_name
+from edgekit.models.layout import to_channel_first
 
 _TAG = "EdgekitLayer"
 _TAG_NUMBER = re.compile(rf"{_TAG}(\d+)")
+
+
+class _ChannelLastInput(nn.Module):
+    """litert-torch's own wrapper passes on a strided view, which models that flatten with `view` cannot take."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> Any:
+        return self.model(to_channel_first(images))
 
 
 def to_tflite(model: nn.Module, channel_last_input: Tensor) -> Any:
@@ -19,7 +31,7 @@ def to_tflite(model: nn.Module, channel_last_input: Tensor) -> Any:
     import litert_torch  # noqa: PLC0415
 
     tagged, names = _tagged_copy(model)
-    converted = litert_torch.convert(litert_torch.to_channel_last_io(tagged, args=[0]).eval(), (channel_last_input,))
+    converted = litert_torch.convert(_ChannelLastInput(tagged).eval(), (channel_last_input,))
     flatbuffer = flatbuffer_utils.read_model_from_bytearray(bytearray(converted.model_content()))
     _name_tensors(flatbuffer, model, names)
     return flatbuffer

@@ -15,7 +15,7 @@ MOST_THREADS = 4
 
 class LiteModel:
     def __init__(self, path: Path) -> None:
-        threads = min(MOST_THREADS, len(os.sched_getaffinity(0)))
+        threads = min(MOST_THREADS, os.cpu_count() or 1)
         with explained(f"LiteRT cannot load {path}"), quiet():
             self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=threads)
             self._interpreter.allocate_tensors()

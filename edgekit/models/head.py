@@ -46,12 +46,3 @@ def resize_head(head: Head, classes: int) -> None:
         head.out_features = classes
     else:
         head.out_channels = classes
-
-
-def check_head(model: nn.Module, image: Tensor, classes: int) -> None:
-    outputs = layers_in_running_order(model, image)[1]
-    if outputs != classes and find_head(model, image) is None:
-        raise EdgekitError(
-            f"the model has {outputs} outputs and the data {classes} classes, but edgekit can only replace a last layer"
-            " that is a Linear or a 1x1 convolution"
-        )

@@ -17,6 +17,7 @@ from edgekit.models.weights import load_weights
 
 IMAGENET = InputSpec(size=(224, 224), mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 GREY = InputSpec(size=(224, 224), mean=(0.449,), std=(0.226,))
+_AUXILIARY_HEADS = {"googlenet": ["aux1", "aux2"], "inception_v3": ["AuxLogits"]}
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,11 @@ def _from_torchvision(name: str, pretrained: bool) -> LoadedModel:
     weights = models.get_model_weights(name).DEFAULT
     with explained(f"cannot load torchvision:{name}" + " (--weights names a file of your own)" * pretrained):
         module = models.get_model(name, weights=weights if pretrained else None)
-    if hasattr(module, "aux_logits"):
-        module.aux_logits = False  # or Inception returns a tuple in training
+    if name in _AUXILIARY_HEADS:
+        # torchvision turns this on only when it downloads the weights itself.
+        module.transform_input, module.aux_logits = True, False
+        for head in _AUXILIARY_HEADS[name]:
+            setattr(module, head, None)
     preset = weights.transforms()
     return LoadedModel(module, InputSpec(size=preset.crop_size * 2, mean=preset.mean, std=preset.std), True)
 
@@ -82,9 +86,11 @@ def _from_file(path: Path, factory_name: str) -> LoadedModel:
         module, twin = factory(), factory()
     if not (isinstance(module, nn.Module) and isinstance(twin, nn.Module)):
         raise EdgekitError(f"{path}:{factory_name}() returned a {type(module).__name__}, not a torch.nn.Module")
+    if any(map(nn.parameter.is_lazy, module.parameters())):
+        raise EdgekitError(f"{path}:{factory_name}() has lazy layers; run it on one image before returning it")
     first_conv = next((layer for layer in module.modules() if isinstance(layer, nn.Conv2d)), None)
     spec = GREY if first_conv is not None and first_conv.in_channels == 1 else IMAGENET
-    return LoadedModel(module, spec, _mostly_equal(module, twin))
+    return LoadedModel(module, spec, _mostly_equal(module, twin) and not _has_fresh_batch_norm(module))
 
 
 def _import_factory(path: Path, name: str) -> Callable[[], object]:
@@ -107,3 +113,9 @@ def _mostly_equal(module: nn.Module, twin: nn.Module) -> bool:
     """A factory that loads trained weights gives the same ones twice, but perhaps for a new head."""
     pairs = [(a, b) for a, b in zip(module.parameters(), twin.parameters(), strict=False) if a.dim() > 1]
     return 2 * sum(torch.equal(a, b) for a, b in pairs) > len(pairs)
+
+
+def _has_fresh_batch_norm(module: nn.Module) -> bool:
+    """A factory that seeds its random weights also gives the same ones twice."""
+    variances = [tensor for name, tensor in module.named_buffers() if name.endswith("running_var")]
+    return bool(variances) and all(bool((tensor == 1).all()) for tensor in variances)

@@ -1,5 +1,6 @@
 """Loads a user's weights file into a model."""
 
+import hashlib
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +16,8 @@ _NAMES_SHOWN = 3
 
 
 def load_weights(model: nn.Module, path: Path) -> None:
-    state = _read_state(path)
+    # The auxiliary heads of Inception networks are removed, so weights may come with them or without.
+    state = {name: tensor for name, tensor in _read_state(path).items() if not _is_removed(model, name)}
     _match_class_count(model, state)
     wanted = model.state_dict()
     problems = {
@@ -27,6 +29,10 @@ def load_weights(model: nn.Module, path: Path) -> None:
     if found:
         raise EdgekitError(f"the tensors in {path} do not fit the model: {'; '.join(found)}")
     model.load_state_dict(state, strict=False)
+
+
+def _is_removed(model: nn.Module, name: str) -> bool:
+    return getattr(model, name.partition(".")[0], model) is None
 
 
 def _read_state(path: Path) -> Mapping[str, Tensor]:
@@ -50,3 +56,11 @@ def _match_class_count(model: nn.Module, state: Mapping[str, Tensor]) -> None:
             resize_head(layer, len(stored))
             if f"{name}.bias" not in state:
                 layer.bias = None
+
+
+def state_fingerprint(model: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in model.state_dict().items():
+        digest.update(f"{name}{tuple(tensor.shape)}".encode())
+        digest.update(tensor.cpu().float().numpy().tobytes())
+    return digest.hexdigest()

@@ -85,5 +85,5 @@ def _verdict(report: Report) -> str:
     main, closest = report.speedups[0], min(report.speedups, key=lambda item: item.ratio)
     verdict = f"On this {report.device.name}, {main.engine} runs at {main.ratio:.2f} times the speed of {main.baseline}"
     if closest is main:
-        return f"{verdict}, the fastest baseline."
-    return f"{verdict}, and {closest.ratio:.2f} times that of the fastest baseline, {closest.baseline}."
+        return f"{verdict}, the fastest fp32 baseline."
+    return f"{verdict}, and {closest.ratio:.2f} times that of the fastest fp32 baseline, {closest.baseline}."

@@ -21,6 +21,9 @@ def runner_path(target: str = "host") -> str:
 def _built(target: str, name: str) -> Path:
     path = LIB / target / name
     if not path.is_file():
-        built = ", ".join(sorted(found.parent.name for found in LIB.glob(f"*/{name}"))) or "none; reinstall edgekit"
+        built = (
+            ", ".join(sorted(found.parent.name for found in LIB.glob(f"*/{name}")))
+            or "none, as they are built only on Linux"
+        )
         raise EdgekitError(f"this edgekit has no {name} for {target} (it has: {built})")
     return path

@@ -26,7 +26,7 @@ class Checkpoints:
         if self._is_ours:
             self._check_same_run()
         elif found:
-            say(f"Starting afresh. To go on from {folder}, stop before the first epoch ends and add --resume.")
+            say(f"Starting afresh, which will replace {folder}. To go on from there, stop now and add --resume.")
         elif resume:
             say(f"No checkpoint in {folder}, so starting from the beginning.")
 

@@ -30,6 +30,7 @@ def prepare_dense(model: nn.Module, is_trained: bool, trainer: Trainer) -> None:
     def loss(images: Tensor, labels: Tensor) -> Tensor:
         return cross_entropy(model(images).float(), labels)
 
+    say(f"the model counts as {'trained' if is_trained else 'untrained'}")
     if not is_trained:
         epochs = SCRATCH_EPOCHS if epochs is None else epochs
         trainer.fit(model, Stage("dense training", epochs, SCRATCH_LEARNING_RATE, loss, from_scratch=True))

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from edgekit.models.layout import store_weights_as
+
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
     bfloat16: bool
+    layout: torch.memory_format = torch.channels_last
 
     def __str__(self) -> str:
         return f"{self.device.type}, {'bf16' if self.bfloat16 else 'fp32'}"
@@ -20,12 +23,10 @@ class Hardware:
 
     def place_model(self, model: nn.Module) -> None:
         model.to(self.device)
-        for tensor in model.parameters():
-            if tensor.dim() == 4:
-                tensor.data = tensor.data.contiguous(memory_format=torch.channels_last)
+        store_weights_as(model, self.layout)
 
     def place_images(self, images: Tensor) -> Tensor:
-        return images.to(self.device, memory_format=torch.channels_last)
+        return images.to(self.device).clone(memory_format=self.layout)
 
 
 def best_hardware() -> Hardware:

@@ -66,6 +66,9 @@ def test_the_files_are_lean(bundle):
         ("vgg16-cifar", {"--mean": "0.5, 0.5"}, "mean has 2 values"),
         ("vgg16-cifar", {"--rate": "inf"}, "finite"),
         (f"{networks.__file__}:linear", {}, "needs ungrouped 3x3 convolutions"),
+        (f"{networks.__file__}:standardised", {}, "cannot prune blocks.0.conv2"),
+        (f"{networks.__file__}:TwoHeads", {}, "its head cannot be replaced"),
+        (f"{networks.__file__}:lazy", {}, "lazy layers"),
         (f"{networks.__file__}:Segmenting", {}, "(batch, classes)"),
         (f"{networks.__file__}:Branching", {}, "cannot be exported"),
     ],
@@ -96,11 +99,11 @@ def test_a_wrong_export_keeps_the_old_bundle_and_resume_finishes_without_trainin
     with monkeypatch.context() as patch:
         patch.setattr(export_files, "encode_sparse_weights", corrupt)
         with pytest.raises(edgekit.EdgekitError, match=r"model\.tflite differs from PyTorch"):
-            edgekit.compress(f"{networks.__file__}:Residual", **settings)
+            edgekit.compress(f"{networks.__file__}:Tutorial", **settings)
     assert contents(existing) == contents(bundle)
 
     monkeypatch.setattr(Trainer, "_train_epoch", lambda *arguments: pytest.fail("trained again"))
-    assert edgekit.compress(f"{networks.__file__}:Residual", resume=True, **settings).manifest.input.size == (16, 16)
+    assert edgekit.compress(f"{networks.__file__}:Tutorial", resume=True, **settings).manifest.input.size == (16, 16)
     assert list(tmp_path.iterdir()) == [existing]
 
 

@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from edgekit.data.folders import check_readable, read_scoring_split, read_splits
+from edgekit.data.folders import check_readable, fingerprint, read_scoring_split, read_splits
 from edgekit.errors import EdgekitError
 from tests.support.images import write_colour_classes
 
@@ -25,8 +25,11 @@ def test_choices_and_scores_never_share_an_image(tmp_path, folders, choose, repo
     assert (splits.choose.source, splits.report.source) == (choose, report)
     assert len(paths) == len(set(paths)) == 36 * len(folders)
     assert all(path.parent.name == splits.labels[label] for path, label in splits.report.samples)
-    if folders != [""]:
-        assert read_scoring_split(tmp_path, splits.labels) == splits.report
+    assert read_scoring_split(tmp_path, splits.labels, fingerprint(splits, tmp_path)) == splits.report
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    assert read_splits(write_colour_classes(tmp_path, classes={"bus": 0, "train": 0})).labels == ["bus", "train"]
 
 
 def test_what_file_managers_leave_behind_changes_nothing(tmp_path):
@@ -52,6 +55,7 @@ def test_upper_case_extensions_and_both_spellings_of_an_accent(tmp_path):
     [
         ({}, "no images in"),
         ({"": {"only": 0}}, "has one class"),
+        ({"": {"a": 0, "caf\udce9": 0}}, "not UTF-8"),
         ({"val": {"a": 0, "b": 0}}, "no train folder"),
         ({"train": {"a": 0, "b": 0}, "val": {"a": 0, "c": 0}}, "not among those trained on: c"),
         ({"train": {"a": 0, "b": 0}, "val": {"a": 0}, "valid": {"a": 0}}, "could both be the val split"),

@@ -16,12 +16,13 @@ GREYS = np.add.outer(np.arange(8) * 20, np.arange(12) * 8).astype(np.uint8)
         ("palette.png", Image.fromarray(GREYS).convert("P")),
         ("opaque.png", Image.fromarray(GREYS).convert("RGBA")),
         ("sixteen-bit.png", Image.fromarray(GREYS.astype(np.uint16) * 257)),
+        ("sixteen-bit.pgm", Image.fromarray(GREYS.astype(np.uint16) * 257)),
         ("cmyk.tiff", Image.fromarray(GREYS).convert("CMYK")),
         ("wrong extension é.jpg", Image.fromarray(GREYS)),
     ],
 )
 def test_every_storage_gives_the_same_picture(tmp_path, name, stored):
-    stored.save(tmp_path / name, "TIFF" if name.endswith("tiff") else "PNG")
+    stored.save(tmp_path / name, "PNG" if name.endswith("jpg") else None)
     np.testing.assert_array_equal(read_image(tmp_path / name), np.dstack([GREYS] * 3))
 
 
@@ -30,6 +31,12 @@ def test_a_photo_taken_sideways_is_turned_upright(tmp_path):
     exif[0x0112] = 6
     Image.fromarray(np.rot90(GREYS)).save(tmp_path / "sideways.png", exif=exif)
     np.testing.assert_array_equal(np.asarray(read_image(tmp_path / "sideways.png"))[..., 0], GREYS)
+
+
+def test_float_pixels_are_refused_and_not_guessed_at(tmp_path):
+    Image.fromarray(GREYS.astype(np.float32) / 255).save(tmp_path / "float.tiff")
+    with pytest.raises(EdgekitError, match="no fixed range"):
+        read_image(tmp_path / "float.tiff")
 
 
 def test_transparency_shows_white(tmp_path):

@@ -16,7 +16,7 @@ def test_vgg16_cifar_is_thirteen_untrained_convolutions():
     assert not loaded.is_trained
 
 
-@pytest.mark.parametrize(("factory", "is_trained"), [("Residual", False), ("pretrained", True)])
+@pytest.mark.parametrize(("factory", "is_trained"), [("Residual", False), ("seeded", False), ("pretrained", True)])
 def test_a_factory_that_loads_weights_is_told_from_one_that_does_not(factory, is_trained):
     assert load_model(f"{networks.__file__}:{factory}", None).is_trained == is_trained
 
@@ -26,6 +26,11 @@ def test_a_factory_that_loads_weights_is_told_from_one_that_does_not(factory, is
     [
         ("timm:resnet10t", lambda: timm.create_model("resnet10t", num_classes=5), "weights.safetensors"),
         ("torchvision:squeezenet1_1", lambda: torchvision.models.squeezenet1_1(num_classes=5), "weights.pt"),
+        (
+            "torchvision:googlenet",
+            lambda: torchvision.models.googlenet(num_classes=5, transform_input=True, init_weights=False),
+            "weights.pt",
+        ),
         (f"{networks.__file__}:Residual", lambda: networks.Residual(classes=5), "weights.pth"),
     ],
 )

@@ -1,6 +1,7 @@
 """Small PyTorch models, which the tests also name on the command line as networks.py:FACTORY."""
 
 import torch
+from timm.layers import StdConv2d
 from torch import nn
 
 
@@ -49,7 +50,45 @@ def pretrained(classes=7):
     """The same weights every time, which is how edgekit knows a factory that loads trained ones."""
     with torch.random.fork_rng():
         torch.manual_seed(1)
-        return Residual(classes)
+        model = Residual(classes)
+    model.blocks[0].bn1.running_var.fill_(0.5)
+    return model
+
+
+def seeded():
+    torch.manual_seed(1)
+    return Residual()
+
+
+class Tutorial(nn.Module):
+    """Grey input, a flatten by `view`, and log-probabilities out."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv1, self.conv2, self.fc = nn.Conv2d(1, 8, 3), nn.Conv2d(8, 16, 3), nn.Linear(16 * 6 * 6, 10)
+
+    def forward(self, x):
+        x = torch.max_pool2d(self.conv2(self.conv1(x).relu()).relu(), 2)
+        return self.fc(x.view(x.size(0), -1)).log_softmax(1)
+
+
+def standardised():
+    model = Residual()
+    model.blocks[0].conv2 = StdConv2d(24, 24, 3)
+    return model
+
+
+class TwoHeads(Residual):
+    def __init__(self):
+        super().__init__()
+        self.second = nn.Linear(3, 7)
+
+    def forward(self, x):
+        return super().forward(x) + self.second(x.mean((2, 3)))
+
+
+def lazy():
+    return nn.Sequential(nn.LazyConv2d(8, 3), nn.Flatten(), nn.LazyLinear(3))
 
 
 def linear():

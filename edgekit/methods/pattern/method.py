@@ -13,7 +13,7 @@ from edgekit.methods.counting import measure_compression
 from edgekit.methods.pattern import library
 from edgekit.methods.pattern.admm import Admm
 from edgekit.methods.pattern.projection import kernel_budgets, projection_mask
-from edgekit.methods.pattern.reconstruction import calibration_image_count, prune_layer_by_layer
+from edgekit.methods.pattern.reconstruction import calibration_image_count, is_plain_convolution, prune_layer_by_layer
 from edgekit.models.head import layers_in_running_order
 from edgekit.options import CompressSettings
 from edgekit.training.distillation import Distillation
@@ -39,6 +39,9 @@ class PatternPruning:
             raise EdgekitError(
                 "pattern pruning needs ungrouped 3x3 convolutions after the first, and this model has none"
             )
+        for name, conv in convolutions:
+            if name in kernels and not is_plain_convolution(conv):
+                raise EdgekitError(f"cannot prune {name}, a {type(conv).__name__}: it is not a plain convolution")
         self._settings = settings
         self._budgets = kernel_budgets(kernels, settings.rate)
         self._matched_layers = list(dict.fromkeys([*list(kernels)[1:], next(reversed(layers))]))

@@ -98,6 +98,18 @@ def _patches(conv: nn.Conv2d, inputs: Tensor) -> Tensor:
     return probe.forward(inputs.reshape(images * channels, 1, height, width)).reshape(images, channels * 9, -1)
 
 
+def is_plain_convolution(conv: nn.Conv2d) -> bool:
+    """False for layers that transform their weights before use, which would fill the zeros in again."""
+    inputs = torch.randn(1, conv.in_channels, 16, 16, device=conv.weight.device)
+    try:
+        with torch.no_grad():
+            expected = conv.weight.flatten(1) @ _patches(conv, inputs)
+            actual = (conv(inputs) - conv(inputs * 0)).flatten(2)
+    except (RuntimeError, AttributeError):
+        return False
+    return isinstance(conv.weight, nn.Parameter) and bool((actual - expected).norm() <= 1e-2 * expected.norm() + 1e-6)
+
+
 def _moments(conv: nn.Conv2d, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
     """The patches' second moments with themselves, and with the wanted outputs."""
     width = conv.weight[0].numel()
