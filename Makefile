@@ -6,13 +6,15 @@ C_SOURCES := $(shell find edgekit/runtime -name '*.[ch]')
 
 .PHONY: setup demo test lint
 
-setup: $(DELEGATE)
+# Installing compiles the C parts, so whether they are stale shows only afterwards.
+setup: $(INSTALLED)
+	@$(MAKE) --silent $(DELEGATE)
 
 demo: setup
 	$(BIN)/edgekit demo
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: setup
 	$(BIN)/ruff check .
@@ -25,5 +27,5 @@ $(INSTALLED): pyproject.toml
 	$(BIN)/pip install --editable '.[dev]'
 	touch $@
 
-$(DELEGATE): $(C_SOURCES) edgekit/runtime/build.py | $(INSTALLED)
+$(DELEGATE): $(C_SOURCES) $(wildcard edgekit/runtime/*.py)
 	$(BIN)/python -m edgekit.runtime.build

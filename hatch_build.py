@@ -9,13 +9,10 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class CompileRuntime(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        # Elsewhere edgekit can compress but not deploy.
-        if sys.platform != "linux":
-            return
         sys.path.insert(0, self.root)
-        from edgekit.runtime import LIB, build  # noqa: PLC0415
+        from edgekit.runtime import build  # noqa: PLC0415
 
-        build.build(LIB / "host")
+        build.build_all()
         build_data["artifacts"].append("edgekit/runtime/lib")
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"

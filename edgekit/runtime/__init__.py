@@ -1,29 +1,27 @@
-"""The native parts: the delegate and the runner, and where their builds are."""
+"""The native parts: the delegate, the runner and the JNI library, and where their builds are."""
 
 from pathlib import Path
 
 from edgekit.errors import EdgekitError
 
 LIB = Path(__file__).parent / "lib"
+HEADER = Path(__file__).parent / "include" / "edgekit_delegate.h"
 DELEGATE = "libedgekit_delegate.so"
 RUNNER = "edgekit-runner"
+# The same as a library, for the host alone.
+RUNNER_LIBRARY = "libedgekit_engines.so"
+JNI = "libedgekit_jni.so"
+TARGET_OF_ABI = {"arm64-v8a": "android-arm64", "x86_64": "android-x86_64"}
 
 
 def delegate_path(target: str = "host") -> str:
-    """The delegate library, for LiteRT's `load_delegate`."""
-    return str(_built(target, DELEGATE))
+    """The delegate library for `host`, `android-arm64` or `android-x86_64`."""
+    return str(built(target) / DELEGATE)
 
 
-def runner_path(target: str = "host") -> str:
-    return str(_built(target, RUNNER))
-
-
-def _built(target: str, name: str) -> Path:
-    path = LIB / target / name
-    if not path.is_file():
-        built = (
-            ", ".join(sorted(found.parent.name for found in LIB.glob(f"*/{name}")))
-            or "none, as they are built only on Linux"
-        )
-        raise EdgekitError(f"this edgekit has no {name} for {target} (it has: {built})")
-    return path
+def built(target: str) -> Path:
+    """The folder of one target's binaries."""
+    targets = sorted(path.parent.name for path in LIB.glob(f"*/{DELEGATE}"))
+    if target not in targets:
+        raise EdgekitError(f"this edgekit has no binaries for {target} (it has: {', '.join(targets) or 'none'})")
+    return LIB / target

@@ -1,25 +1,30 @@
-"""Compiles the delegate and the runner with Zig's C compiler, which pip installs.
+"""Compiles the delegate, the runner and the JNI library with Zig, which pip installs.
 
-`python -m edgekit.runtime.build` rebuilds them in place.
+`python -m edgekit.runtime.build` rebuilds them in place, for this machine and for Android.
 """
 
+import os
 import platform
-import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from edgekit.errors import EdgekitError
-from edgekit.runtime import DELEGATE, LIB, RUNNER
+from edgekit.runtime import DELEGATE, JNI, LIB, RUNNER, RUNNER_LIBRARY
+from edgekit.runtime.toolchains import Android, Linux, Toolchain
 
 SOURCES = Path(__file__).parent
-GLIBC = "2.27"
+ANDROID_TARGETS = {"android-arm64": "aarch64", "android-x86_64": "x86_64"}
 # The flags with which kernels/variant.c is compiled, once for each instruction set.
 VARIANTS: dict[str, dict[str, list[str]]] = {
-    "x86_64": {"AVX512": ["-mcpu=x86_64_v4"], "AVX2": ["-mcpu=x86_64_v3"]},
+    "x86_64": {"AVX512": ["-march=x86-64-v4"], "AVX2": ["-march=x86-64-v3"]},
     "aarch64": {"NEON": []},
+}
+PRODUCTS = {
+    DELEGATE: ("kernels", "delegate"),
+    RUNNER: ("runner", "conductor"),
+    JNI: ("kernels", "delegate", "conductor", "jni"),
 }
 FLAGS = ["-std=gnu23", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=fast", "-fno-strict-aliasing"]
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wno-missing-field-initializers", "-Werror"]
@@ -28,30 +33,36 @@ WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wno-missing-field-initializers", "
 def build(
     folder: Path,
     machine: str = platform.machine(),
+    android: bool = False,
     extra_flags: Sequence[str] = (),
     variants: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
-    """Write the delegate and the runner for Linux on `machine` into `folder`."""
-    if sys.platform != "linux" or machine not in VARIANTS:
-        raise EdgekitError(f"edgekit builds on Linux for {' and '.join(VARIANTS)}, not on {sys.platform} for {machine}")
-    compiler = [sys.executable, "-m", "ziglang", "cc", "-target", f"{machine}-linux-gnu.{GLIBC}"]
-    compiler += [*FLAGS, *WARNINGS, *extra_flags]
+    """Write the products for Linux or Android on `machine` into `folder`."""
     template = SOURCES / "kernels" / "variant.c"
-    shared_sources = sorted({*SOURCES.glob("kernels/*.c"), *SOURCES.glob("delegate/*.c")} - {template})
+    parts = {part for product in PRODUCTS.values() for part in product}
+    jobs = [(template, [f"-DISA_{isa}", *flags]) for isa, flags in (variants or VARIANTS[machine]).items()]
+    jobs += [(path, []) for path in sorted(SOURCES.glob("*/*.c")) if path.parent.name in parts and path != template]
     folder.mkdir(parents=True, exist_ok=True)
 
-    def run(arguments: Sequence[str | Path]) -> None:
-        subprocess.run([*compiler, *arguments], check=True)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+        toolchain: Toolchain = Android(machine, Path(scratch)) if android else Linux(machine)
 
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
-        objects = {
-            Path(scratch, f"{isa}.o"): [f"-DISA_{isa}", *flags]
-            for isa, flags in (variants or VARIANTS[machine]).items()
-        }
-        list(pool.map(run, ([*flags, "-c", template, "-o", path] for path, flags in objects.items())))
-        run(["-shared", "-s", *shared_sources, *objects, "-o", folder / DELEGATE])
-    run(["-s", *sorted(SOURCES.glob("runner/*.c")), "-o", folder / RUNNER])
+        def compile_job(number: int) -> tuple[str, Path]:
+            (source, flags), output = jobs[number], Path(scratch, f"{number}.o")
+            toolchain.compile(source, output, [*FLAGS, *WARNINGS, *extra_flags, *flags])
+            return source.parent.name, output
+
+        objects = list(pool.map(compile_job, range(len(jobs))))
+        for name, product in (PRODUCTS | ({} if android else {RUNNER_LIBRARY: PRODUCTS[RUNNER]})).items():
+            toolchain.link([path for part, path in objects if part in product], folder / name)
+
+
+def build_all() -> None:
+    for target, machine in ANDROID_TARGETS.items():
+        build(LIB / target, machine, android=True)
+    if sys.platform == "linux" and platform.machine() in VARIANTS:
+        build(LIB / "host")
 
 
 if __name__ == "__main__":
-    build(LIB / "host")
+    build_all()

@@ -4,13 +4,13 @@
 
 #include "output.h"
 
-static void *open_library(const char *path) {
+void *open_library(const char *path) {
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (!library) fail("cannot load a library: %s", dlerror());
   return library;
 }
 
-static void *find_function(void *library, const char *path, const char *name) {
+void *find_function(void *library, const char *path, const char *name) {
   void *function = dlsym(library, name);
   if (!function) fail("%s does not export %s", path, name);
   return function;

@@ -7,11 +7,14 @@ typedef struct LiteModel LiteModel;
 typedef struct LiteOptions LiteOptions;
 typedef struct LiteInterpreter LiteInterpreter;
 
-// Only the first field is set. The rest leaves room for the struct to grow between LiteRT's versions;
+enum { XNNPACK_FORCE_FP16 = 4 };
+
+// Only the first fields are set. The rest leaves room for the struct to grow between LiteRT's versions;
 // as it is returned through memory, its true size does not matter.
 typedef struct {
   int32_t threads;
-  uint64_t opaque[31];
+  uint32_t runtime_flags, flags;
+  uint64_t opaque[30];
 } XnnpackOptions;
 
 typedef struct LiteProfiler LiteProfiler;
@@ -54,6 +57,10 @@ typedef struct {
   typeof(tflite_plugin_destroy_delegate) *destroy_delegate;
   typeof(edgekit_observe) *observe;
 } Libraries;
+
+// Both fail with a message, and never return null.
+void *open_library(const char *path);
+void *find_function(void *library, const char *path, const char *name);
 
 // `delegate_path` may be null.
 Libraries load_libraries(const char *litert_path, const char *delegate_path);

@@ -1,23 +1,44 @@
 #include "output.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+FILE *replies;
+
+void open_replies(void) {
+  replies = fdopen(dup(STDOUT_FILENO), "w");
+  if (!replies || dup2(STDERR_FILENO, STDOUT_FILENO) < 0) fail("cannot write to stdout");
+}
 
 void print_json_string(const char *text) {
-  putchar('"');
+  fputc('"', replies);
   for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-    if (*c < ' ' || *c == '"' || *c == '\\') printf("\\u%04x", *c);
-    else putchar(*c);
+    if (*c < ' ' || *c == '"' || *c == '\\') fprintf(replies, "\\u%04x", *c);
+    else fputc(*c, replies);
   }
-  putchar('"');
+  fputc('"', replies);
+}
+
+void print_event(int position, const char *source, int index, double milliseconds, const char *name) {
+  fprintf(replies, "%s{\"source\": \"%s\", \"index\": %d, \"ms\": %.6f, \"name\": ", position ? ", " : "", source,
+          index, milliseconds);
+  print_json_string(name);
+  fputc('}', replies);
 }
 
 void fail(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
+  fflush(stdout);
   vfprintf(stderr, format, arguments);
   va_end(arguments);
   fputc('\n', stderr);
   exit(1);
+}
+
+void *resize(void *memory, size_t size) {
+  memory = realloc(memory, size ? size : 1);
+  if (!memory) fail("out of memory");
+  return memory;
 }

@@ -1,7 +1,20 @@
-// The runner's replies, which are one line of JSON each.
+// An engine's replies, which are one line of JSON each, and its failures.
 #pragma once
+
+#include <stdio.h>
+
+extern FILE *replies;
+
+// Keeps stdout for replies. Whatever a library prints there goes to stderr.
+void open_replies(void);
 
 void print_json_string(const char *text);
 
+// An element of a list of events, at `position` in it.
+void print_event(int position, const char *source, int index, double milliseconds, const char *name);
+
 // Prints the message on stderr and exits with status 1.
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// Like realloc, but never returns null.
+void *resize(void *memory, size_t size);

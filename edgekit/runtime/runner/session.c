@@ -1,7 +1,5 @@
 #include "session.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "../clock.h"
@@ -24,6 +22,7 @@ void open_session(Session *session, const Libraries *libraries, const Setup *set
   // Through this interface XNNPACK is off until it is added, and a baseline without it is far too slow.
   XnnpackOptions xnnpack_options = libraries->XNNPackDelegateOptionsDefault();
   xnnpack_options.threads = setup->threads;
+  if (setup->fp16) xnnpack_options.flags |= XNNPACK_FORCE_FP16;
   session->xnnpack = libraries->XNNPackDelegateCreate(&xnnpack_options);
   if (!session->xnnpack) fail("XNNPACK does not support this CPU");
   libraries->InterpreterOptionsAddDelegate(options, session->xnnpack);
@@ -47,30 +46,26 @@ void close_session(Session *session) {
   trace_free(&session->trace);
 }
 
-static FILE *open_file(const char *path, const char *mode) {
-  FILE *file = fopen(path, mode);
-  if (!file) fail("cannot open %s: %s", path, strerror(errno));
-  return file;
-}
-
-void read_inputs(const Session *session, const char *path) {
-  FILE *file = open_file(path, "rb");
+void write_inputs(const Session *session, Bytes inputs) {
+  size_t used = 0;
   for (int i = 0; i < session->libraries->InterpreterGetInputTensorCount(session->interpreter); i++) {
     const LiteTensor *tensor = session->libraries->InterpreterGetInputTensor(session->interpreter, i);
-    if (fread(tensor->data, 1, tensor->bytes, file) != tensor->bytes) fail("the input is smaller than the model's");
+    if (inputs.size - used < tensor->bytes) fail("the input is smaller than the model's");
+    memcpy(tensor->data, (char *)inputs.data + used, tensor->bytes);
+    used += tensor->bytes;
   }
-  if (fgetc(file) != EOF) fail("the input is larger than the model's");
-  fclose(file);
+  if (used < inputs.size) fail("the input is larger than the model's");
 }
 
-void write_outputs(const Session *session, const char *path) {
-  FILE *file = open_file(path, "wb");
+Bytes read_outputs(const Session *session) {
+  Bytes outputs = {0};
   for (int i = 0; i < session->libraries->InterpreterGetOutputTensorCount(session->interpreter); i++) {
     const LiteTensor *tensor = session->libraries->InterpreterGetOutputTensor(session->interpreter, i);
-    if (fwrite(tensor->data, 1, tensor->bytes, file) != tensor->bytes)
-      fail("cannot write %s: %s", path, strerror(errno));
+    outputs.data = resize(outputs.data, outputs.size + tensor->bytes);
+    memcpy((char *)outputs.data + outputs.size, tensor->data, tensor->bytes);
+    outputs.size += tensor->bytes;
   }
-  if (fclose(file)) fail("cannot write %s: %s", path, strerror(errno));
+  return outputs;
 }
 
 void copy_inputs(const Session *to, const Session *from) {

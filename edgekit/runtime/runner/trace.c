@@ -11,9 +11,7 @@ static const char *const SOURCE_NAMES[] = {"litert", "xnnpack", "edgekit"};
 // Capacity is the next power of two, so it need not be stored.
 static void *with_room(void *items, int count, size_t item_size) {
   if (count & (count - 1)) return items;
-  items = realloc(items, (count ? 2 * (size_t)count : 1) * item_size);
-  if (!items) fail("out of memory");
-  return items;
+  return resize(items, (count ? 2 * (size_t)count : 1) * item_size);
 }
 
 #define APPEND(items, count, ...) \
@@ -111,35 +109,32 @@ EdgekitObserver trace_observer(Trace *trace, bool with_events) {
 }
 
 void print_placement(const Trace *trace) {
-  printf("{\"plan\": [");
+  fprintf(replies, "{\"plan\": [");
   for (int i = 0; i < trace->plan_count; i++) {
     const PlanEntry *entry = &trace->plan[i];
-    printf("%s{\"source\": \"%s\", \"nodes\": [", i ? ", " : "", SOURCE_NAMES[entry->source]);
-    if (!entry->replaced) printf("%d", entry->node);
+    fprintf(replies, "%s{\"source\": \"%s\", \"nodes\": [", i ? ", " : "", SOURCE_NAMES[entry->source]);
+    if (!entry->replaced) fprintf(replies, "%d", entry->node);
     for (int j = 0; entry->replaced && j < entry->replaced->size; j++)
-      printf("%s%d", j ? ", " : "", entry->replaced->data[j]);
-    printf("]}");
+      fprintf(replies, "%s%d", j ? ", " : "", entry->replaced->data[j]);
+    fprintf(replies, "]}");
   }
-  printf("], \"verdicts\": [");
+  fprintf(replies, "], \"verdicts\": [");
   for (int i = 0; i < trace->verdict_count; i++) {
     const Verdict *verdict = &trace->verdicts[i];
-    printf("%s{\"node\": %d, \"host\": %d, \"%s\": ", i ? ", " : "", verdict->node, verdict->host,
-           verdict->kernel ? "kernel" : "reason");
+    fprintf(replies, "%s{\"node\": %d, \"host\": %d, \"%s\": ", i ? ", " : "", verdict->node, verdict->host,
+            verdict->kernel ? "kernel" : "reason");
     print_json_string(verdict->kernel ? verdict->kernel : verdict->reason);
-    putchar('}');
+    fputc('}', replies);
   }
-  printf("]}");
+  fprintf(replies, "]}");
 }
 
 void print_and_clear_events(Trace *trace) {
-  putchar('[');
+  fputc('[', replies);
   for (int i = 0; i < trace->event_count; i++) {
     const Event *event = &trace->events[i];
-    printf("%s{\"source\": \"%s\", \"index\": %d, \"ms\": %.6f, \"name\": ", i ? ", " : "", SOURCE_NAMES[event->source],
-           event->index, event->milliseconds);
-    print_json_string(event->name);
-    putchar('}');
+    print_event(i, SOURCE_NAMES[event->source], event->index, event->milliseconds, event->name);
   }
-  putchar(']');
+  fputc(']', replies);
   trace->event_count = 0;
 }

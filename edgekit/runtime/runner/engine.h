@@ -1,0 +1,34 @@
+// One model in one runtime, as the line protocol sees it.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+  void *data;
+  size_t size;
+} Bytes;
+
+typedef struct {
+  const char *library, *model;
+  int threads;
+  bool fp16;
+  char **extra;  // the remaining arguments, up to a null
+} EngineSetup;
+
+// A process holds one engine, so its state is its own business.
+typedef struct {
+  // The libraries, and then the model. Only the second counts towards load time and memory.
+  void (*load)(const EngineSetup *setup);
+  void (*open)(const EngineSetup *setup);
+  void (*close)(void);
+  void (*print_placement)(void);
+  // Tensors go end to end, channel-last. The caller frees the outputs.
+  void (*set_inputs)(Bytes inputs);
+  Bytes (*copy_outputs)(void);
+  // Returns the milliseconds that it took.
+  double (*run)(void);
+  void (*run_and_print_events)(void);
+} Engine;
+
+extern const Engine litert_engine, mnn_engine;

@@ -1,0 +1,16 @@
+// Answers each line on stdin with one line of JSON:
+//
+//   describe              where each node runs
+//   input PATH            reads the inputs
+//   output PATH           runs once and writes the outputs
+//   check TOLERANCE PATH  runs once, and fails unless the outputs are those in the file
+//   costs                 load time, first run's time and peak memory so far
+//   time N                the milliseconds of each of N runs
+//   profile N             makes N runs, and gives the events of each of the last five
+#pragma once
+
+#include "engine.h"
+
+void serve(const Engine *engine, const EngineSetup *setup);
+
+int parse_count(const char *text);
