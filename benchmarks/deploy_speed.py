@@ -8,12 +8,10 @@ import click
 import edgekit
 from edgekit.report.terminal import format_report
 
-ROUNDS = 30
-
 
 def print_speed(bundle: str | Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        report = edgekit.deploy(bundle, device="host", output=scratch, rounds=ROUNDS)
+        report = edgekit.deploy(bundle, device="host", output=scratch)
     click.echo(format_report(report))
     sums = (f"{engine.name} {engine.layers_sum_ms / engine.median_ms:.0%}" for engine in report.engines)
     click.echo(f"Sum of layers over total: {', '.join(sums)}")

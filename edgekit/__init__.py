@@ -7,14 +7,16 @@ from edgekit.errors import EdgekitError
 from edgekit.runtime import delegate_path
 
 if TYPE_CHECKING:
+    from edgekit.api.clean import clean
     from edgekit.api.compress import compress
     from edgekit.api.demo import demo
     from edgekit.api.deploy import deploy
     from edgekit.api.eval import eval
     from edgekit.api.inspect import inspect
     from edgekit.api.run import run
+    from edgekit.api.sdk import sdk
 
-__all__ = ["EdgekitError", "compress", "delegate_path", "demo", "deploy", "eval", "inspect", "run"]
+__all__ = ["EdgekitError", "clean", "compress", "delegate_path", "demo", "deploy", "eval", "inspect", "run", "sdk"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,8 @@ from edgekit.bundle.manifest import Record
 
 DEFAULT_DEMO_FOLDER = "edgekit-demo"
 DEFAULT_REPORT_FOLDER = "edgekit-report"
-DEFAULT_ROUNDS = 20
+DEFAULT_PROFILE = "standard"
+TRANSPORTS = ("auto", "server", "direct")
 FEWEST_ROUNDS = 5
 MOST_THREADS = 256
 ISAS = ("auto", "avx512", "avx2", "neon", "reference")

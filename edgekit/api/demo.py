@@ -21,4 +21,4 @@ def demo(output: str | Path = DEFAULT_DEMO_FOLDER) -> Demo:
     with tempfile.TemporaryDirectory(prefix="edgekit-") as digits:
         write_digits(Path(digits))
         bundle = compress("digits-cnn", data=digits, output=Path(output, "bundle"), dense_epochs=5, flip=False)
-    return Demo(bundle, deploy(bundle.folder, output=Path(output, "report")))
+    return Demo(bundle, deploy(bundle.folder, device="host", output=Path(output, "report")))

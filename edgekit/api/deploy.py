@@ -1,36 +1,89 @@
 import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+from edgekit.adb.discovery import HOST, choose_devices, choose_transport
+from edgekit.android.libraries import LibraryChoice
 from edgekit.bench.measure import measure
+from edgekit.bench.profile import load_profile
 from edgekit.bundle.folder import open_bundle
-from edgekit.devices import open_device
+from edgekit.devices.app import PhoneApp
+from edgekit.devices.device import Device
+from edgekit.devices.host import Host
+from edgekit.devices.phone import Phone
 from edgekit.errors import EdgekitError, explained
-from edgekit.options import DEFAULT_REPORT_FOLDER, DEFAULT_ROUNDS, FEWEST_ROUNDS, MOST_THREADS
-from edgekit.report.schema import Report, Settings
-
-REPORT = "report.json"
+from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER
+from edgekit.report.html import render_html
+from edgekit.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
 
 
 def deploy(
     bundle: str | Path,
     *,
-    device: str = "host",
+    device: str | Sequence[str] = (),
     output: str | Path = DEFAULT_REPORT_FOLDER,
-    threads: int = 1,
-    rounds: int = DEFAULT_ROUNDS,
+    profile: str | Path = DEFAULT_PROFILE,
+    threads: int | None = None,
+    rounds: int | None = None,
     isa: str = "auto",
+    transport: str = "auto",
+    app: bool = False,
+    apk: str | Path | None = None,
+    litert_lib: str | Path | None = None,
+    mnn_lib: str | Path | None = None,
+    runtime: str | Path | None = None,
 ) -> Report:
-    """Measure a bundle against its dense baselines, and write `report.json` in the folder `output`."""
-    if rounds < FEWEST_ROUNDS or not 1 <= threads <= MOST_THREADS:
-        raise EdgekitError(f"deploy needs at least {FEWEST_ROUNDS} rounds, and from 1 to {MOST_THREADS} threads")
-    opened, target, folder = open_bundle(Path(bundle)), open_device(device), Path(output)
-    with explained(f"cannot write in {folder}"):
-        folder.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".edgekit-", dir=folder)
-    with scratch:
-        report = measure(opened, target, Settings(threads=threads, rounds=rounds, isa=isa))
-        with explained(f"cannot write {folder / REPORT}"):
-            partial = Path(scratch.name, REPORT)
-            partial.write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
-            partial.replace(folder / REPORT)
+    """Measure a bundle against its dense baselines, and write `report.json` and `report.html` in `output`.
+
+    `device` is `host`, a serial, HOST:PORT or `all`, or several of them; by default, the only phone.
+    The report is the first device's, with those of the rest in `others`.
+    """
+    opened, plan = open_bundle(Path(bundle)), load_profile(profile, threads=threads, rounds=rounds)
+    settings = Settings(profile=Path(profile).stem, threads=plan.threads, rounds=plan.rounds, isa=isa)
+    libraries = LibraryChoice(*(None if path is None else Path(path) for path in (litert_lib, mnn_lib, runtime)))
+    link = choose_transport(transport)
+    names = choose_devices([device] if isinstance(device, str) else device, link)
+    if (app or apk) and names == [HOST]:
+        raise EdgekitError("the app runs on phones, and not on the host")
+
+    with ExitStack() as stack:
+
+        def open_device(name: str) -> Device:
+            if name == HOST:
+                return Host()
+            connection = stack.enter_context(closing(link.connect(name)))
+            if app or apk:
+                return PhoneApp(connection, libraries, Path(apk) if apk else None)
+            return Phone(connection, libraries)
+
+        def measure_on(name: str) -> Report:
+            return measure(opened, devices[name], plan, settings)
+
+        devices = {name: open_device(name) for name in names}
+        with explained(f"cannot write in {output}"):
+            Path(output).mkdir(parents=True, exist_ok=True)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".edgekit-", dir=output)))
+        phones = [name for name in names if name != HOST]
+        if len(phones) > 1:
+            # This pool's threads do not outlive Ctrl-C.
+            with ThreadPool(len(phones)) as pool:
+                measured = list(pool.imap_unordered(measure_on, phones))
+        else:
+            measured = [measure_on(name) for name in phones]
+        # The host goes last and alone, since serving phones would disturb its times.
+        measured += [measure_on(HOST)] if HOST in names else []
+        first, *others = sorted(measured, key=lambda report: names.index(report.device.name))
+        report = first.model_copy(update={"others": others})
+        _write(report, scratch, Path(output))
     return report
+
+
+def _write(report: Report, scratch: Path, folder: Path) -> None:
+    texts = {REPORT_JSON: report.model_dump_json(indent=2) + "\n", REPORT_HTML: render_html(report)}
+    with explained(f"cannot write in {folder}"):
+        for name, text in texts.items():
+            (scratch / name).write_text(text, encoding="utf-8")
+        for name in texts:
+            (scratch / name).replace(folder / name)

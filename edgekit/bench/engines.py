@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from edgekit.bench.mnn_files import mnn_file
 from edgekit.bundle import folder as files
-from edgekit.bundle.folder import Bundle
-from edgekit.devices.device import Device
-from edgekit.devices.engine import Engine
+from edgekit.bundle.tolerance import FP16_TOLERANCE, FP32_TOLERANCE, WINOGRAD_TOLERANCE
+from edgekit.devices.device import Programs
 
 
 @dataclass(frozen=True)
@@ -15,17 +13,23 @@ class EngineSpec:
     name: str
     runtime: Literal["litert", "mnn"]
     file: str
+    precision: Literal["fp32", "fp16"] = "fp32"
     uses_delegate: bool = False
 
     @property
-    def timer(self) -> str:
-        return "runner" if self.runtime == "litert" else "python"
+    def model_on_device(self) -> str:
+        return self.file.replace(".onnx", ".mnn")
 
-    def start(self, bundle: Bundle, device: Device, threads: int, isa: str) -> Engine:
-        path = bundle.file(self.file)
-        if self.runtime == "mnn":
-            return device.start_mnn(mnn_file(path, sparse=self.file == files.MODEL_ONNX), threads)
-        return device.start_litert(path, threads, {"isa": isa} if self.uses_delegate else None)
+    @property
+    def tolerance(self) -> float:
+        if self.precision == "fp16":
+            return FP16_TOLERANCE
+        return WINOGRAD_TOLERANCE if self.runtime == "mnn" else FP32_TOLERANCE
+
+    def command(self, programs: Programs, threads: int, isa: str) -> list[str]:
+        program = programs.mnn if self.runtime == "mnn" else programs.litert
+        delegate = [programs.delegate, f"isa={isa}"] if self.uses_delegate else []
+        return [*program, self.model_on_device, str(threads), self.precision, *delegate]
 
 
 OURS = EngineSpec("edgekit", "litert", files.MODEL_TFLITE, uses_delegate=True)
@@ -33,7 +37,9 @@ MAIN_BASELINE = EngineSpec("litert-dense", "litert", files.DENSE_TFLITE)
 ENGINES = [
     OURS,
     MAIN_BASELINE,
+    EngineSpec("litert-fp16", "litert", files.DENSE_TFLITE, "fp16"),
     EngineSpec("litert-sparse", "litert", files.MODEL_TFLITE),
     EngineSpec("mnn-dense", "mnn", files.DENSE_ONNX),
+    EngineSpec("mnn-fp16", "mnn", files.DENSE_ONNX, "fp16"),
     EngineSpec("mnn-sparse", "mnn", files.MODEL_ONNX),
 ]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -53,33 +53,38 @@ def assign_kernels(graph: Graph, placement: Placement) -> dict[str, Assignment]:
     return {layer.name: assign(layer) for layer in graph.layers()}
 
 
-def litert_layer_times(graph: Graph, placement: Placement, runs: Sequence[Sequence[Event]]) -> list[LayerTime]:
-    xnnpack_nodes = [graph.nodes[n] for part in placement["plan"] if part["source"] == "xnnpack" for n in part["nodes"]]
-    matched = iter(match_xnnpack_events([e["name"] for e in runs[-1] if e["source"] == "xnnpack"], xnnpack_nodes))
-
-    def layer_of(event: Event) -> str:
-        if event["source"] == "xnnpack":
-            return next(matched)
-        return graph.nodes[event["index"]].layer if event["index"] >= 0 else LAYOUT_CHANGES
-
-    medians = _medians([layer_of(event) for event in runs[-1]], runs)
+def layer_times(graph: Graph, placement: Placement, runs: Sequence[Sequence[Event]]) -> list[LayerTime]:
+    layers = layers_of_events(graph, placement, runs[-1])
+    medians = _medians(layers, runs)
+    if not placement["plan"]:
+        return [LayerTime(name=name, kernel="mnn", median_ms=time) for name, time in medians.items()]
+    sparse = {layer for layer, event in zip(layers, runs[-1], strict=True) if "SPMM" in event["name"]}
     assigned = [
-        LayerTime(name=name, kernel=use.kernel, median_ms=medians.pop(name, 0), fused_into=use.fused_into)
+        LayerTime(
+            name=name,
+            median_ms=medians.pop(name, 0),
+            **asdict(replace(use, kernel="xnnpack/spmm") if name in sparse else use),
+        )
         for name, use in assign_kernels(graph, placement).items()
     ]
     return assigned + [LayerTime(name=name, kernel="", median_ms=time) for name, time in medians.items()]
 
 
-def mnn_layer_times(graph: Graph, runs: Sequence[Sequence[Event]]) -> list[LayerTime]:
-    """MNN's ops carry the ONNX names, `layer#number`, but for the last, which is named after the output."""
+def layers_of_events(graph: Graph, placement: Placement, events: Sequence[Event]) -> list[str]:
+    xnnpack_nodes = [graph.nodes[n] for part in placement["plan"] if part["source"] == "xnnpack" for n in part["nodes"]]
+    matched = iter(match_xnnpack_events([e["name"] for e in events if e["source"] == "xnnpack"], xnnpack_nodes))
     known = [layer.name for layer in graph.layers()]
 
     def layer_of(event: Event) -> str:
-        name = known[-1] if event["name"].startswith("output") else event["name"].rpartition("#")[0]
-        return name if name in known else OTHER
+        if event["source"] == "xnnpack":
+            return next(matched)
+        if event["source"] == "mnn":
+            # MNN's ops carry the ONNX names, `layer#number`, but for the last, which is named after the output.
+            name = known[-1] if event["name"].startswith("output") else event["name"].rpartition("#")[0]
+            return name if name in known else OTHER
+        return graph.nodes[event["index"]].layer if event["index"] >= 0 else LAYOUT_CHANGES
 
-    medians = _medians([layer_of(event) for event in runs[-1]], runs)
-    return [LayerTime(name=name, kernel="mnn", median_ms=time) for name, time in medians.items()]
+    return [layer_of(event) for event in events]
 
 
 def match_xnnpack_events(events: Sequence[str], nodes: Sequence[Node]) -> list[str]:

@@ -1,102 +1,116 @@
-"""Checks each engine's answer, times those that are right, and builds the report."""
+"""Has a device measure a bundle."""
 
-from contextlib import ExitStack
-from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
 
 from edgekit.bench.engines import ENGINES, MAIN_BASELINE, OURS, EngineSpec
-from edgekit.bench.graph import Graph, read_graph
-from edgekit.bench.layers import litert_layer_times, mnn_layer_times
-from edgekit.bench.rounds import Samples, run_rounds
-from edgekit.bench.speedup import speedup
+from edgekit.bench.mnn_files import mnn_file
+from edgekit.bench.plan import INPUT, PLAN, PlannedEngine, plan_text
+from edgekit.bench.profile import Profile
+from edgekit.bench.records import read_records
+from edgekit.bench.summary import Summary
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
-from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
-from edgekit.devices.device import Device
-from edgekit.devices.engine import Engine, Placement
+from edgekit.devices.device import Device, Programs
 from edgekit.errors import EdgekitError
 from edgekit.progress import say
-from edgekit.report.schema import EngineRecord, LayerRecord, Report, Settings, Skipped, Speedup
+from edgekit.report.schema import Conditions, Report, RoundRecord, Settings, Skipped
 from edgekit.versions import package_versions
 
-
-@dataclass(frozen=True)
-class _Checked:
-    spec: EngineSpec
-    engine: Engine
-    placement: Placement
-    absolute_error: float
-    relative_error: float
+_LAYER_NAMES = "layers.tsv"
+_ROUNDS_BETWEEN_LINES = 5
 
 
-def measure(bundle: Bundle, device: Device, settings: Settings) -> Report:
-    sample = bundle.sample()
-    graphs = {name: read_graph(bundle.file(name)) for name in (files.MODEL_TFLITE, files.DENSE_TFLITE)}
-    pruned = graphs[files.MODEL_TFLITE]
-    checked: dict[str, _Checked] = {}
-    skipped: list[Skipped] = []
-    with ExitStack() as running:
-        for spec in ENGINES:
-            say(f"checking {spec.name}")
-            try:
-                engine = running.enter_context(spec.start(bundle, device, settings.threads, settings.isa))
-                checked[spec.name] = _check(spec, engine, sample)
-            except EdgekitError as error:
-                skipped.append(_skip(spec, str(error)))
-        samples = run_rounds({name: entry.engine for name, entry in checked.items()}, settings.rounds)
+def measure(bundle: Bundle, device: Device, profile: Profile, settings: Settings) -> Report:
+    record = device.record
+    if record.model is not None and not record.model.startswith(profile.model):
+        raise EdgekitError(f"the profile is for {profile.model}, and {record.name} is a {record.model}")
+    if record.emulated:
+        # An emulator has nothing to cool.
+        profile = profile.model_copy(update={"most_repeats": 0})
+    programs, before = device.install(), device.read_hardware()
+    cores = before.choose_cores(profile.cores, profile.threads)
+    specs, models, skipped = _usable_engines(bundle, programs, before.has_fp16)
+    name = re.sub(r"[^\w-]", "_", bundle.folder.resolve().name, flags=re.ASCII)[:64]
 
-    for name, taken in samples.items():
-        if taken.failure:
-            skipped.append(_skip(checked.pop(name).spec, taken.failure))
-    speedups = []
-    for baseline in list(checked)[1:]:
-        ratio, interval = speedup(samples[OURS.name].totals, samples[baseline].totals)
-        speedups.append(Speedup(engine=OURS.name, baseline=baseline, ratio=ratio, ci95=interval))
+    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+        engines = _write_samples(Path(scratch), bundle, specs, programs, settings)
+        plan = plan_text(profile, cores, engines, before.spare_cores(profile.cores))
+        Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape")
+        inputs = models | {path.name: path for path in sorted(Path(scratch).iterdir())}
+        with closing(device.conduct(name, inputs)) as lines:
+            results = read_records(lines, {OURS.name, MAIN_BASELINE.name}, _progress(record.name, profile.rounds))
+        after = device.read_hardware()
+        skipped += [Skipped(name=name, reason=e.failure) for name, e in results.engines.items() if e.failure]
+        summary = Summary(bundle, [spec for spec in specs if not results.engines[spec.name].failure], results)
+        Path(scratch, _LAYER_NAMES).write_text(summary.layer_names_text(), encoding="utf-8")
+        device.keep(name, {_LAYER_NAMES: Path(scratch, _LAYER_NAMES)})
+
     return Report(
-        device=device.describe(),
+        device=record,
         settings=settings,
+        conditions=Conditions(
+            wanted_cores=cores, cores=results.cores, before=before.state, after=after.state, rounds=results.rounds
+        ),
+        bundle=summary.bundle(),
         files=bundle.manifest.files,
         metrics=bundle.manifest.metrics,
         versions=package_versions("litert-lm-api", "MNN"),
-        layers=[
-            LayerRecord(name=layer.name, op=layer.main.operation, sparsity=layer.sparsity) for layer in pruned.layers()
-        ],
-        engines=[_record(entry, samples[name], graphs.get(entry.spec.file, pruned)) for name, entry in checked.items()],
-        speedups=speedups,
+        layers=summary.layers(),
+        engines=summary.engines(),
+        speedups=[] if record.emulated else summary.speedups(),
         skipped=skipped,
     )
 
 
-def _check(spec: EngineSpec, engine: Engine, sample: dict[str, NDArray[np.float32]]) -> _Checked:
-    output, expected = engine.run(sample[files.SAMPLE_INPUT]), sample[spec.file].ravel()
-    error = relative_error(output, expected)
-    if error > FP32_TOLERANCE:
-        raise EdgekitError(f"its output is off by {error:.1e} of the largest; at most {FP32_TOLERANCE:.0e} is allowed")
-    return _Checked(spec, engine, engine.placement(), float(np.abs(output - expected).max()), error)
+def _usable_engines(
+    bundle: Bundle, programs: Programs, has_fp16: bool
+) -> tuple[list[EngineSpec], dict[str, Path], list[Skipped]]:
+    specs, models, skipped = [], {}, []
+    for spec in ENGINES:
+        if spec.precision == "fp16" and not has_fp16:
+            continue
+        if spec.runtime == "litert":
+            models[spec.model_on_device] = bundle.file(spec.file)
+        else:
+            try:
+                if programs.why_no_mnn:
+                    raise EdgekitError(programs.why_no_mnn)
+                models[spec.model_on_device] = mnn_file(bundle.file(spec.file), sparse=spec.file == files.MODEL_ONNX)
+            except EdgekitError as error:
+                skipped.append(Skipped(name=spec.name, reason=str(error)))
+                continue
+        specs.append(spec)
+    return specs, models, skipped
 
 
-def _skip(spec: EngineSpec, reason: str) -> Skipped:
-    if spec in (OURS, MAIN_BASELINE):
-        raise EdgekitError(f"the {spec.name} engine failed: {reason}")
-    return Skipped(name=spec.name, reason=reason)
+def _write_samples(
+    folder: Path, bundle: Bundle, specs: Sequence[EngineSpec], programs: Programs, settings: Settings
+) -> dict[str, PlannedEngine]:
+    sample = bundle.sample()
+    sample[files.SAMPLE_INPUT].tofile(folder / INPUT)
+    engines = {}
+    for spec in specs:
+        expected = f"{spec.file}.expected"
+        sample[spec.file].tofile(folder / expected)
+        engines[spec.name] = PlannedEngine(
+            spec.tolerance, expected, spec.command(programs, settings.threads, settings.isa)
+        )
+    return engines
 
 
-def _record(entry: _Checked, samples: Samples, graph: Graph) -> EngineRecord:
-    if entry.spec.runtime == "mnn":
-        layers = mnn_layer_times(graph, samples.profiles)
-    else:
-        layers = litert_layer_times(graph, entry.placement, samples.profiles)
-    return EngineRecord(
-        name=entry.spec.name,
-        file=entry.spec.file,
-        timer=entry.spec.timer,
-        median_ms=float(np.median(samples.totals)),
-        p90_ms=float(np.percentile(samples.totals, 90)),
-        max_abs_error=entry.absolute_error,
-        relative_error=entry.relative_error,
-        layers_sum_ms=sum(layer.median_ms for layer in layers),
-        layers=layers,
-        rounds_ms=samples.totals,
-    )
+def _progress(device: str, rounds: int) -> Callable[[RoundRecord], None]:
+    done = 0
+
+    def on_round(record: RoundRecord) -> None:
+        nonlocal done
+        done += record.counts
+        if not record.counts:
+            say(f"{device}: throttled by {record.slowdown:.0%}; cooling down to repeat the round")
+        elif done == 1 or done % _ROUNDS_BETWEEN_LINES == 0:
+            say(f"{device}: round {done}/{rounds}")
+
+    return on_round

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import threading
 from importlib import metadata
 from pathlib import Path
 
@@ -14,11 +15,12 @@ from edgekit.errors import EdgekitError, explained
 FILES_KEPT = 16
 # MNN's own `mnnconvert` command installs packages unasked and reports usage to its vendor. This does neither.
 _CONVERT = "import sys, _tools; _tools.mnnconvert(sys.argv)"
+_converting = threading.Lock()
 
 
 def mnn_file(onnx: Path, sparse: bool) -> Path:
     cache = platformdirs.user_cache_path("edgekit") / "mnn"
-    with explained("cannot make MNN's model file"):
+    with _converting, explained("cannot make MNN's model file"):
         path = cache / f"{sha256(onnx)}-{metadata.version('MNN')}-{'sparse' if sparse else 'dense'}.mnn"
         if not path.exists():
             cache.mkdir(parents=True, exist_ok=True)

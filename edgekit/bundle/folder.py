@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from edgekit.bundle.manifest import FORMAT, Manifest
+from edgekit.bundle.manifest import FORMAT, Manifest, Record
 from edgekit.errors import EdgekitError, explained
 
 MANIFEST = "manifest.json"
@@ -23,6 +24,8 @@ MODEL_ONNX, DENSE_ONNX = "model.onnx", "dense.onnx"
 WEIGHTS = "weights.safetensors"
 SAMPLE = "sample.npz"
 SAMPLE_INPUT = "input"
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 @dataclass(frozen=True)
@@ -55,12 +58,18 @@ def open_bundle(folder: Path) -> Bundle:
     if not path.is_file():
         problem = f"is not a bundle: it has no {MANIFEST}" if folder.exists() else "does not exist"
         raise EdgekitError(f"{folder} {problem}")
-    with explained(f"cannot read {path}"):
+    return Bundle(folder, read_json_record(path, Manifest, FORMAT))
+
+
+def read_json_record(path: Path, kind: type[AnyRecord], newest_format: int) -> AnyRecord:
+    with explained(f"cannot read {path} as a {kind.__name__.lower()}"):
         fields = json.loads(path.read_bytes())
-        if isinstance(fields, dict) and isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
-            raise EdgekitError(f"{folder} has format {fields['format']}, and this edgekit reads {FORMAT}; upgrade it")
+        if isinstance(fields, dict) and isinstance(fields.get("format"), int) and fields["format"] > newest_format:
+            raise EdgekitError(
+                f"{path} has format {fields['format']}, and this edgekit reads {newest_format}; upgrade it"
+            )
         try:
-            return Bundle(folder, Manifest.model_validate(fields))
+            return kind.model_validate(fields)
         except ValidationError as error:
             first = error.errors()[0]
             raise ValueError(f"{'.'.join(map(str, first['loc'])) or 'top level'}: {first['msg']}") from error

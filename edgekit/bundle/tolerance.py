@@ -4,6 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 FP32_TOLERANCE = 1e-4
+# MNN's Winograd convolutions alone come close to 1e-4, and dropping a fast peer would flatter edgekit.
+WINOGRAD_TOLERANCE = 1e-3
+# fp16 keeps three digits, and its sums round at every step.
+FP16_TOLERANCE = 5e-2
 
 
 def relative_error(actual: NDArray[np.float32], expected: NDArray[np.float32]) -> float:

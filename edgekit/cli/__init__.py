@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from edgekit.cli import compress, demo, deploy, eval, inspect, run
+from edgekit.cli import compress, demo, deploy, devices, eval, inspect, report, run, sdk
 from edgekit.errors import EdgekitError
 
 
@@ -14,11 +14,23 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (EdgekitError, PermissionError) as error:
             raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            raise click.ClickException("Interrupted. Nothing was replaced, so the command can be run again.") from None
 
 
 @click.group(
     cls=_Commands,
-    commands=[compress.compress, deploy.deploy, eval.eval, run.run, inspect.inspect, demo.demo],
+    commands=[
+        compress.compress,
+        deploy.deploy,
+        devices.devices,
+        report.report,
+        sdk.sdk,
+        eval.eval,
+        run.run,
+        inspect.inspect,
+        demo.demo,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
 )
 @click.version_option(package_name="edgekit")

@@ -1,17 +1,34 @@
 """What measuring needs from a device."""
 
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from edgekit.devices.engine import Engine
+from edgekit.devices.hardware import Hardware
 from edgekit.report.schema import DeviceRecord
 
 
+@dataclass(frozen=True)
+class Programs:
+    """The words that start each runtime, to be followed by a model, a thread count and a precision."""
+
+    litert: list[str]
+    delegate: str
+    mnn: list[str]
+    why_no_mnn: str | None = None
+
+
 class Device(Protocol):
-    def describe(self) -> DeviceRecord: ...
+    record: DeviceRecord
 
-    def start_litert(self, tflite: Path, threads: int, delegate_options: Mapping[str, str] | None) -> Engine:
-        """With `delegate_options`, edgekit's delegate goes before XNNPACK."""
+    def read_hardware(self) -> Hardware:
+        """As it is just now."""
 
-    def start_mnn(self, model: Path, threads: int) -> Engine: ...
+    def install(self) -> Programs: ...
+
+    def conduct(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
+        """Puts a bundle's files, among them its plan, in one folder, and yields the conductor's records."""
+
+    def keep(self, name: str, files: Mapping[str, Path]) -> None:
+        """Adds what the device needs to show results by itself, if it can."""

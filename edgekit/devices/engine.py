@@ -1,4 +1,4 @@
-"""One model in one engine's process, driven through the line protocol of runtime/runner/main.c."""
+"""One model in one engine's process, driven through the line protocol of runtime/runner/serve.h."""
 
 import contextlib
 import json
@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from edgekit.errors import EdgekitError, explained
 
 _SECONDS_TO_EXIT = 10
-_ERROR_LINES = 2
 
 
 class Event(TypedDict):
@@ -61,10 +60,6 @@ class Engine:
         self._ask(f"output {self._tensors}")
         return np.fromfile(self._tensors, np.float32)
 
-    def time(self, runs: int) -> list[float]:
-        milliseconds: list[float] = self._ask(f"time {runs}")
-        return milliseconds
-
     def profile(self, runs: int) -> list[list[Event]]:
         events: list[list[Event]] = self._ask(f"profile {runs}")
         return events
@@ -88,12 +83,15 @@ class Engine:
             self._process.stdin.flush()
         answer = self._process.stdout.readline()
         if not answer.endswith(b"\n"):
-            raise EdgekitError(self._cause_of_exit())
+            raise EdgekitError(cause_of_exit(self._process.wait(), self._log.read_text(errors="replace").splitlines()))
         return json.loads(answer)
 
-    def _cause_of_exit(self) -> str:
-        status = self._process.wait()
-        if status < 0:
-            return f"its process was ended by a signal ({signal.strsignal(-status)})"
-        lines = [line for line in self._log.read_text(errors="replace").splitlines() if not line.startswith("INFO")]
-        return "; ".join(lines[-_ERROR_LINES:]) or f"its process exited with status {status}"
+
+def cause_of_exit(status: int, log: Sequence[str]) -> str:
+    """`status` is negative for a signal."""
+    if status < 0:
+        return f"it crashed ({signal.strsignal(-status)})"
+    lines = [line for line in log if not line.startswith(("INFO", "WARNING", "VERBOSE"))]
+    # The runner says what failed, and LiteRT's first error says why.
+    details = [line for line in lines[:-1] if line.startswith("ERROR")]
+    return "; ".join(lines[-1:] + details[:1]) or f"its process exited with status {status}"

@@ -1,39 +1,72 @@
 """The machine that edgekit itself runs on."""
 
+import dataclasses
 import os
 import platform
-import re
+import subprocess
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Generator, Mapping
 from importlib import metadata
 from pathlib import Path
 
+from edgekit.devices import hardware
+from edgekit.devices.device import Programs
 from edgekit.devices.engine import Engine
 from edgekit.errors import explained
 from edgekit.report.schema import DeviceRecord
-from edgekit.runtime import delegate_path, runner_path
+from edgekit.runtime import RUNNER, built, delegate_path
 
 
 class Host:
-    def describe(self) -> DeviceRecord:
-        model = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(encoding="utf-8"), re.MULTILINE)
-        return DeviceRecord(
+    def __init__(self) -> None:
+        self._runner = str(built("host") / RUNNER)
+        found = self.read_hardware()
+        self.record = DeviceRecord(
             name="host",
             emulated=False,
-            cpu=model[1] if model else platform.machine(),
+            cpu=found.cpu_name or platform.machine(),
             abi=platform.machine(),
             cores=len(os.sched_getaffinity(0)),
+            core_tiers=found.tiers(),
         )
 
+    def read_hardware(self) -> hardware.Hardware:
+        found = hardware.parse_hardware(
+            subprocess.check_output(["/bin/sh", "-c", hardware.SCRIPT], text=True, errors="replace")
+        )
+        allowed = os.sched_getaffinity(0)
+        return dataclasses.replace(
+            found, speeds={core: speed for core, speed in found.speeds.items() if core in allowed}
+        )
+
+    def install(self) -> Programs:
+        return Programs(
+            litert=[self._runner, "litert", str(litert_library())],
+            delegate=delegate_path(),
+            mnn=[sys.executable, "-m", "edgekit.devices.mnn_engine"],
+        )
+
+    def conduct(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
+        with tempfile.TemporaryDirectory(prefix="edgekit-") as folder:
+            for file_name, path in files.items():
+                Path(folder, file_name).symlink_to(path.resolve())
+            command = [self._runner, "conduct", folder, folder]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as conductor:
+                try:
+                    yield from conductor.stdout or ()
+                finally:
+                    conductor.kill()
+
+    def keep(self, name: str, files: Mapping[str, Path]) -> None:
+        """The host shows results in the terminal."""
+
     def start_litert(self, tflite: Path, threads: int, delegate_options: Mapping[str, str] | None) -> Engine:
-        command: list[str | Path] = [runner_path(), litert_library(), tflite, str(threads)]
+        """One engine to question directly. With `delegate_options`, edgekit's delegate goes before XNNPACK."""
+        command = [*self.install().litert, str(tflite), str(threads), "fp32"]
         if delegate_options is not None:
             command += [delegate_path(), *(f"{key}={value}" for key, value in delegate_options.items())]
         return Engine(command)
-
-    def start_mnn(self, model: Path, threads: int) -> Engine:
-        # -P keeps the user's own files, in the current folder, from standing in for modules.
-        return Engine([sys.executable, "-P", "-m", "edgekit.devices.mnn_engine", model, str(threads)])
 
 
 def litert_library() -> Path:

@@ -1,8 +1,9 @@
 """What report.json holds. Times are in milliseconds."""
 
-from edgekit.bundle.manifest import Record
+from edgekit.bundle.manifest import Difference, Record
 
 FORMAT = 1
+REPORT_JSON, REPORT_HTML = "report.json", "report.html"
 
 
 class DeviceRecord(Record):
@@ -11,12 +12,50 @@ class DeviceRecord(Record):
     cpu: str
     abi: str
     cores: int
+    core_tiers: list[list[int]] = []
+    model: str | None = None
+    android_api: int | None = None
+    runs_in: str | None = None
+
+
+class DeviceState(Record):
+    cpu_celsius: float | None = None
+    core_mhz: dict[int, int] = {}
+    battery_percent: int | None = None
+    battery_celsius: float | None = None
+    charging: bool | None = None
+
+
+class RoundRecord(Record):
+    """`slowdown` is the reference workload's, against the start. `khz` is zero where it is not known."""
+
+    slowdown: float
+    throttled: bool
+    counts: bool
+    khz: int
+
+
+class Conditions(Record):
+    wanted_cores: list[int]
+    cores: list[int]
+    before: DeviceState
+    after: DeviceState
+    rounds: list[RoundRecord]
+
+
+class BundleRecord(Record):
+    name: str
+    rate: float
+    model_bytes: int
+    dense_bytes: int
+    difference: dict[str, Difference]
 
 
 class Settings(Record):
     threads: int
     rounds: int
     isa: str
+    profile: str
 
 
 class LayerRecord(Record):
@@ -30,18 +69,20 @@ class LayerTime(Record):
     kernel: str
     median_ms: float
     fused_into: str | None = None
+    reason: str | None = None
 
 
 class EngineRecord(Record):
-    """`timer` is `runner` for edgekit's C runner, and `python` for a peer that is timed through its wheel."""
-
     name: str
     file: str
-    timer: str
+    precision: str
     median_ms: float
     p90_ms: float
     max_abs_error: float
     relative_error: float
+    load_ms: float
+    first_inference_ms: float
+    peak_memory_bytes: int
     layers_sum_ms: float
     layers: list[LayerTime]
     rounds_ms: list[list[float]]
@@ -63,6 +104,8 @@ class Report(Record):
     format: int = FORMAT
     device: DeviceRecord
     settings: Settings
+    conditions: Conditions
+    bundle: BundleRecord
     files: dict[str, str]
     metrics: dict[str, dict[str, float]]
     versions: dict[str, str]
@@ -70,3 +113,7 @@ class Report(Record):
     engines: list[EngineRecord]
     speedups: list[Speedup]
     skipped: list[Skipped]
+    others: list["Report"] = []
+
+    def per_device(self) -> list["Report"]:
+        return [self, *self.others]

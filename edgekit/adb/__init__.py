@@ -1,0 +1,1 @@
+"""Reaching a phone: through the adb server when there is one, and directly when there is none."""

@@ -1,0 +1,98 @@
+"""The native libraries that a phone needs, for its ABI."""
+
+import subprocess
+import sys
+import tempfile
+import threading
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from edgekit.bundle.folder import sha256
+from edgekit.errors import EdgekitError, explained
+from edgekit.progress import say
+from edgekit.runtime import DELEGATE, JNI, RUNNER, TARGET_OF_ABI, built
+
+# An APK's files are unpacked only if they are named like libraries.
+RUNNER_AS_LIBRARY = "libedgekit_runner.so"
+LITERT, MNN, MNN_COMPANION = "liblitert-lm.so", "libMNN.so", "libc++_shared.so"
+LITERT_VERSION = "0.18.1"
+LITERT_SHA256 = {
+    "arm64-v8a": "704b891fe25e9a526af717682e33b8f6310355be9e566821e2530499bffb1cc9",
+    "x86_64": "0ee82be5fa62e57975f4ab974cce24d7b5a8b8fcaf820ee040ed93c667a72479",
+}
+_ELF_MACHINES = {"arm64-v8a": 183, "x86_64": 62}
+_download = threading.Lock()
+
+
+@dataclass(frozen=True)
+class LibraryChoice:
+    """Users' own libraries. `runtime` is a folder with another build of edgekit's."""
+
+    litert: Path | None = None
+    mnn: Path | None = None
+    runtime: Path | None = None
+
+    def __post_init__(self) -> None:
+        for path in (self.litert, self.mnn, self.runtime):
+            if path is not None and not path.exists():
+                raise EdgekitError(f"{path} does not exist")
+
+    def files(self, abi: str) -> dict[str, Path]:
+        """By their names on the phone."""
+        runtime = self.runtime or built(TARGET_OF_ABI[abi])
+        files = {RUNNER_AS_LIBRARY: runtime / RUNNER, DELEGATE: runtime / DELEGATE, JNI: runtime / JNI}
+        files[LITERT] = self.litert or cached_litert(abi)
+        for path in files.values():
+            if not _is_built_for(path, abi):
+                raise EdgekitError(f"{path} is not a binary for {abi}, which the phone runs")
+        # The official zip has a folder for each ABI.
+        candidates = sorted(self.mnn.rglob(MNN) if self.mnn.is_dir() else [self.mnn]) if self.mnn else []
+        if mnn := next((path for path in candidates if _is_built_for(path, abi)), None):
+            files[MNN] = mnn
+            if mnn.with_name(MNN_COMPANION).exists():
+                files[MNN_COMPANION] = mnn.with_name(MNN_COMPANION)
+        return files
+
+
+def _is_built_for(path: Path, abi: str) -> bool:
+    with explained(f"cannot read {path}"), path.open("rb") as file:
+        header = file.read(20)
+    return header.startswith(b"\x7fELF") and int.from_bytes(header[18:], "little") == _ELF_MACHINES[abi]
+
+
+def cached_litert(abi: str) -> Path:
+    """Google's Android build of LiteRT, from its litert-lm-api wheel."""
+    path = platformdirs.user_cache_path("edgekit") / "litert" / LITERT_VERSION / abi / LITERT
+    with _download, explained("cannot download LiteRT for Android (--litert-lib names a copy of your own)"):
+        if not path.exists() or sha256(path) != LITERT_SHA256[abi]:
+            say(f"downloading LiteRT for {abi}")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _download_litert(abi, path)
+    return path
+
+
+def _download_litert(abi: str, destination: Path) -> None:
+    # pip, so that the user's own index and proxy settings hold.
+    with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
+        wheel = ["--no-deps", "--only-binary", ":all:", "--platform", f"android_23_{abi.replace('-', '_')}"]
+        command = [
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "--dest",
+            scratch,
+            *wheel,
+            f"litert-lm-api=={LITERT_VERSION}",
+        ]
+        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+        if result.returncode:
+            raise OSError(next((line for line in result.stderr.splitlines() if "ERROR" in line), result.stderr))
+        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as archive:
+            library = Path(archive.extract(f"litert_lm/{LITERT}", scratch))
+        if sha256(library) != LITERT_SHA256[abi]:
+            raise OSError("the file's SHA-256 is not the pinned one")
+        library.replace(destination)

@@ -1,0 +1,51 @@
+"""What users put in their own apps: an AAR, and a C header with the libraries."""
+
+import shutil
+import tempfile
+import zipfile
+from pathlib import Path
+
+from edgekit.android.tools import compile_java, find_tool
+from edgekit.errors import EdgekitError
+from edgekit.runtime import DELEGATE, HEADER, JNI, TARGET_OF_ABI, built
+from edgekit.runtime.toolchains import ANDROID_API
+from edgekit.shipped import shipped
+
+AAR = "edgekit.aar"
+# The AAR must not carry LiteRT's interface, so the compiler gets only its outline.
+_LITERT_INTERFACE = (
+    "package org.tensorflow.lite;\n"
+    "public interface Delegate extends java.io.Closeable { long getNativeHandle(); void close(); }\n"
+)
+
+
+def write_sdk(folder: Path) -> list[Path]:
+    if not (javac := find_tool("javac")):
+        raise EdgekitError("writing the AAR needs javac: install a JDK, or set JAVA_HOME to Android Studio's")
+    copies = {folder / "include" / HEADER.name: HEADER}
+    copies |= {folder / "lib" / abi / DELEGATE: built(target) / DELEGATE for abi, target in TARGET_OF_ABI.items()}
+    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+        copies = {folder / AAR: _build_aar(javac, Path(scratch))} | copies
+        for destination, source in copies.items():
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, destination)
+    return list(copies)
+
+
+def _build_aar(javac: Path, scratch: Path) -> Path:
+    module, classes, outline = shipped("android_app") / "sdk", scratch / "classes", scratch / "Delegate.java"
+    outline.write_text(_LITERT_INTERFACE, encoding="utf-8")
+    compile_java(javac, [outline, *module.rglob("*.java")], classes)
+    shutil.rmtree(classes / "org" / "tensorflow")
+    manifest = (
+        '<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="org.edgekit">\n'
+        f'  <uses-sdk android:minSdkVersion="{ANDROID_API}" />\n</manifest>\n'
+    )
+    with zipfile.ZipFile(scratch / AAR, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr("AndroidManifest.xml", manifest)
+        archive.writestr("R.txt", "")
+        archive.write(module / "consumer-rules.pro", "proguard.txt")
+        archive.write(shutil.make_archive(str(classes), "zip", classes), "classes.jar")
+        for abi, target in TARGET_OF_ABI.items():
+            archive.write(built(target) / JNI, f"jni/{abi}/{JNI}")
+    return scratch / AAR

@@ -1,0 +1,73 @@
+"""From the runs of the engines that finished to the parts of a report."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgekit.bench.engines import OURS, EngineSpec
+from edgekit.bench.graph import Graph, read_graph
+from edgekit.bench.layers import layer_times, layers_of_events
+from edgekit.bench.records import Results
+from edgekit.bench.speedup import speedup
+from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
+from edgekit.report.schema import BundleRecord, EngineRecord, LayerRecord, Speedup
+from edgekit.report.table import printable
+
+
+class Summary:
+    def __init__(self, bundle: Bundle, specs: Sequence[EngineSpec], results: Results) -> None:
+        self._bundle, self._specs, self._results = bundle, specs, results.engines
+        self._graphs = {name: read_graph(bundle.folder / name) for name in (MODEL_TFLITE, DENSE_TFLITE)}
+
+    def bundle(self) -> BundleRecord:
+        manifest, folder = self._bundle.manifest, self._bundle.folder
+        return BundleRecord(
+            name=printable(folder.resolve().name),
+            rate=manifest.compression.rate,
+            model_bytes=(folder / MODEL_TFLITE).stat().st_size,
+            dense_bytes=(folder / DENSE_TFLITE).stat().st_size,
+            difference=manifest.difference,
+        )
+
+    def layers(self) -> list[LayerRecord]:
+        layers = self._graphs[MODEL_TFLITE].layers()
+        return [LayerRecord(name=layer.name, op=layer.main.operation, sparsity=layer.sparsity) for layer in layers]
+
+    def engines(self) -> list[EngineRecord]:
+        return [self._engine(spec) for spec in self._specs]
+
+    def speedups(self) -> list[Speedup]:
+        ours, speedups = self._results[OURS.name].totals, []
+        for spec in self._specs[1:]:
+            ratio, interval = speedup(ours, self._results[spec.name].totals)
+            speedups.append(Speedup(engine=OURS.name, baseline=spec.name, ratio=ratio, ci95=interval))
+        return speedups
+
+    def layer_names_text(self) -> str:
+        """For the app's own table: a line for each engine, with its name and then the layer of each event."""
+        rows = []
+        for spec in self._specs:
+            results = self._results[spec.name]
+            layers = layers_of_events(self._graph(spec), json.loads(results.replies["describe"]), results.profiles[-1])
+            rows.append("\t".join([spec.name, *map(printable, layers)]) + "\n")
+        return "".join(rows)
+
+    def _graph(self, spec: EngineSpec) -> Graph:
+        return self._graphs.get(spec.file, self._graphs[MODEL_TFLITE])
+
+    def _engine(self, spec: EngineSpec) -> EngineRecord:
+        results = self._results[spec.name]
+        layers = layer_times(self._graph(spec), json.loads(results.replies["describe"]), results.profiles)
+        return EngineRecord(
+            name=spec.name,
+            file=spec.file,
+            precision=spec.precision,
+            median_ms=float(np.median(results.totals)),
+            p90_ms=float(np.percentile(results.totals, 90)),
+            layers_sum_ms=sum(layer.median_ms for layer in layers),
+            layers=layers,
+            rounds_ms=results.totals,
+            **json.loads(results.replies["check"]),
+            **json.loads(results.replies["costs"]),
+        )

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import click
+
+from edgekit.api.report import report as read_runs
+from edgekit.cli.common import PATH, echo_json, json_option
+from edgekit.report.comparison import format_comparison
+from edgekit.report.spreadsheet import comparison_csv, report_csv
+from edgekit.report.terminal import format_report
+
+
+def _percent(text: str) -> float:
+    return float(text.removesuffix("%"))
+
+
+@click.command()
+@click.argument("before", metavar="A", type=PATH)
+@click.argument("after", metavar="[B]", type=PATH, required=False)
+@click.option(
+    "--fail-slower-than", "limit", type=_percent, metavar="PERCENT", help="Exit 1 if edgekit is this much slower in B."
+)
+@click.option("--csv", "as_csv", is_flag=True, help="Print every engine's total and layers as CSV.")
+@json_option
+def report(before: Path, after: Path | None, limit: float | None, as_csv: bool, as_json: bool) -> None:
+    """Print the run A, or compare it with B. Each is a report.json or its folder."""
+    if as_csv and as_json:
+        raise click.UsageError("choose one of --csv and --json")
+    if after is None and limit is not None:
+        raise click.UsageError("--fail-slower-than needs two runs")
+    if after is None:
+        run = read_runs(before)
+        echo_json(run) if as_json else click.echo(report_csv(run) if as_csv else format_report(run), nl=not as_csv)
+        return
+    comparison = read_runs(before, after, fail_slower_than=limit)
+    if as_json:
+        echo_json(comparison)
+    else:
+        click.echo(comparison_csv(comparison) if as_csv else format_comparison(comparison), nl=not as_csv)
+    if comparison.too_slow:
+        slower = ", ".join(f"{change.percent:.1f}% slower on {change.device}" for change in comparison.too_slow)
+        raise click.ClickException(f"edgekit is {slower}, and the limit is {limit:g}%")

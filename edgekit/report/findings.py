@@ -1,0 +1,59 @@
+"""What a report means, in sentences that the terminal and the page share."""
+
+from edgekit.report.schema import DeviceRecord, DeviceState, Report, Speedup
+from edgekit.report.table import printable
+
+LAYER_SUM_TOLERANCE = 0.15
+
+
+def device_title(device: DeviceRecord) -> str:
+    details = [device.model, device.cpu, device.runs_in and f"in the {device.runs_in}", device.emulated and "EMULATED"]
+    return printable(f"{device.name} ({', '.join(detail for detail in details if detail)})")
+
+
+def speedup_text(speedup: Speedup) -> str:
+    return f"{speedup.ratio:.2f}x ({speedup.ci95[0]:.2f} to {speedup.ci95[1]:.2f})"
+
+
+def verdict(report: Report) -> str:
+    if not report.speedups:
+        return "This device is emulated. The outputs are right, but its times say nothing about a phone."
+    main, closest = report.speedups[0], min(report.speedups, key=lambda item: item.ratio)
+    text = (
+        f"On {report.device.model or 'the host'}, edgekit runs at {main.ratio:.2f} times the speed of {main.baseline}"
+    )
+    if closest is main:
+        return printable(f"{text}, the fastest baseline measured.")
+    return printable(
+        f"{text}, and {closest.ratio:.2f} times that of the fastest baseline measured, {closest.baseline}."
+    )
+
+
+def warnings(report: Report) -> list[str]:
+    conditions = report.conditions
+    found = [f"{item.name} was skipped: {printable(item.reason)}" for item in report.skipped]
+    if conditions.wanted_cores and conditions.cores != conditions.wanted_cores:
+        found.append(f"The system ran the engines on cores {conditions.cores}, and not {conditions.wanted_cores}.")
+    if report.device.emulated:
+        return found
+    if repeated := sum(not entry.counts for entry in conditions.rounds):
+        found.append(f"Rounds repeated because the CPU was throttled: {repeated}.")
+    if throttled := [entry.slowdown for entry in conditions.rounds if entry.counts and entry.throttled]:
+        found.append(f"Throttled rounds that count: {len(throttled)}, with the CPU up to {max(throttled):.0%} slower.")
+    return found + [
+        f"{engine.name}'s layers add up to {engine.layers_sum_ms / engine.median_ms:.0%} of its total, so read them"
+        " with care: the device may be busy, or the layers too short to time."
+        for engine in report.engines
+        if abs(engine.layers_sum_ms / engine.median_ms - 1) > LAYER_SUM_TOLERANCE
+    ]
+
+
+def state_text(state: DeviceState) -> str:
+    parts = [
+        state.cpu_celsius is not None and f"CPU {state.cpu_celsius:.0f} C",
+        state.core_mhz and "cores at " + "/".join(str(mhz) for _, mhz in sorted(state.core_mhz.items())) + " MHz",
+        state.battery_percent is not None and f"battery {state.battery_percent}%",
+        state.battery_celsius is not None and f"battery {state.battery_celsius:.0f} C",
+        state.charging and "charging",
+    ]
+    return ", ".join(part for part in parts if isinstance(part, str)) or "not known"

@@ -1,0 +1,43 @@
+"""A report as one page that needs no other file and no script."""
+
+from dataclasses import dataclass
+
+import jinja2
+import numpy as np
+
+from edgekit.report import findings
+from edgekit.report.rows import layer_rows
+from edgekit.report.schema import Report
+from edgekit.report.table import percent
+
+HISTOGRAM_BINS = 80
+
+
+@dataclass(frozen=True)
+class _Distribution:
+    """Every engine's runs on one axis from zero to `longest`. Bars are shares of each engine's tallest."""
+
+    longest: float
+    bars: dict[str, list[float]]
+
+
+def render_html(report: Report) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("edgekit.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers = {"findings": findings, "layer_rows": layer_rows, "distribution": _distribution, "percent": percent}
+    return templates.get_template("page.html.jinja").render(reports=report.per_device(), **helpers)
+
+
+def _distribution(report: Report) -> _Distribution:
+    # A few very slow runs would squeeze the rest, so they go in the last bin.
+    longest = 1.25 * max(engine.p90_ms for engine in report.engines)
+    bars = {}
+    for engine in report.engines:
+        counts = np.histogram(np.minimum(engine.rounds_ms, longest), HISTOGRAM_BINS, (0, longest))[0]
+        bars[engine.name] = (counts / counts.max()).tolist()
+    return _Distribution(longest, bars)

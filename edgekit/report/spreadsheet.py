@@ -1,0 +1,41 @@
+"""Reports and comparisons as CSV."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from edgekit.report.comparison import Comparison
+from edgekit.report.schema import Report
+
+TOTAL = "(total)"
+
+
+def report_csv(report: Report) -> str:
+    rows: list[Sequence[object]] = []
+    for entry in report.per_device():
+        device, sparsity = entry.device, {layer.name: layer.sparsity for layer in entry.layers}
+        for engine in entry.engines:
+            start = (device.name, device.emulated, engine.name)
+            rows.append((*start, TOTAL, None, None, engine.median_ms))
+            rows += [
+                (*start, part.name, part.kernel, sparsity.get(part.name), part.median_ms) for part in engine.layers
+            ]
+    return _csv(["device", "emulated", "engine", "layer", "kernel", "sparsity", "median_ms"], rows)
+
+
+def comparison_csv(comparison: Comparison) -> str:
+    rows = ((c.device, c.engine, c.layer or TOTAL, c.before_ms, c.after_ms, c.percent) for c in comparison.changes)
+    return _csv(["device", "engine", "layer", "before_ms", "after_ms", "change_percent"], rows)
+
+
+def _csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([headers, *([_cell(value) for value in row] for row in rows)])
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run a name that starts like a formula."""
+    if isinstance(value, float):
+        return round(value, 6)
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
