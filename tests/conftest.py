@@ -1,7 +1,17 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+
+from edgekit.cli import main
+from tests.support import networks
+from tests.support.images import write_colour_classes
+from tests.support.targets import make_target
+from tests.support.tools import SDK
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -15,7 +25,28 @@ def _private_cache(tmp_path_factory):
         # Zig would otherwise rebuild its libc stubs in the empty cache.
         patch.setenv("ZIG_GLOBAL_CACHE_DIR", os.path.expanduser("~/.cache/zig"))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("keys")))
+        if SDK.exists():
+            patch.setenv("ANDROID_HOME", str(SDK))
         yield
+
+
+def pytest_addoption(parser):
+    parser.addoption("--android-system", type=Path, help="a folder with Android's arm64 bin/linker64 and lib64")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two workers: one mostly waits for phones, and one mostly computes."""
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group("android" if folder in ("phone", "android") else "host"))
+        if folder == "phone":
+            item.add_marker(pytest.mark.phone)
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "test_bionic.py" and not config.getoption("android_system")) or None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -24,3 +55,44 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"nothing may skip in CI: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="session")
+def targets(tmp_path_factory, pytestconfig):
+    made = {}
+
+    def get(name):
+        if name not in made:
+            made[name] = make_target(name, tmp_path_factory.mktemp(name), pytestconfig.cache.mkdir("wheels"))
+        return made[name]
+
+    return get
+
+
+@pytest.fixture
+def edgekit_command():
+    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    write_colour_classes(root / "train", 30)
+    write_colour_classes(root / "val", 10, seed=1)
+    return root
+
+
+@pytest.fixture(scope="session")
+def compressed(tmp_path_factory, data):
+    """The bundle's folder, and what the command printed. A real process shows what native code prints too."""
+    folder = tmp_path_factory.mktemp("out") / "it's a bundle"
+    command = [sys.executable, "-m", "edgekit", "compress", f"{networks.__file__}:pretrained", "--method", "pattern"]
+    options = ["--data", data, "-o", folder, "--input-size", "24", "--std", "0.25", "--batch-size", "8", "--json"]
+    result = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return folder, result
+
+
+@pytest.fixture
+def bundle(compressed):
+    return compressed[0]

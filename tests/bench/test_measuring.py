@@ -2,39 +2,11 @@ import numpy as np
 import pytest
 
 from edgekit.bench.graph import Node, read_graph
-from edgekit.bench.layers import LAYOUT_CHANGES, litert_layer_times, match_xnnpack_events
-from edgekit.bench.rounds import run_rounds
+from edgekit.bench.layers import LAYOUT_CHANGES, layer_times, match_xnnpack_events
 from edgekit.bench.speedup import speedup
 from edgekit.devices.host import Host
 from edgekit.errors import EdgekitError
 from tests.support.graphs import residual_net
-
-
-class Scripted:
-    def __init__(self, name, log, fails_after=None):
-        self.name, self.log, self.fails_after = name, log, fails_after
-
-    def time(self, runs):
-        self.log.append(self.name)
-        if self.log.count(self.name) == self.fails_after:
-            raise EdgekitError("crashed")
-        return [1000.0] + [20.0] * (runs - 1)
-
-    def profile(self, runs):
-        return [[]] * runs
-
-
-def test_engines_take_turns_and_cold_runs_are_dropped():
-    log = []
-    samples = run_rounds({name: Scripted(name, log) for name in "abc"}, 3)
-    assert "".join(log) == "aabbcc" + "bca" + "cab"
-    assert samples["b"].totals == [[20.0] * 3] * 3
-
-
-def test_one_engines_crash_does_not_stop_the_others():
-    log = []
-    samples = run_rounds({"a": Scripted("a", log), "b": Scripted("b", log, fails_after=3)}, 5)
-    assert (len(samples["a"].totals), samples["a"].failure, samples["b"].failure) == (5, None, "crashed")
 
 
 def test_the_interval_covers_the_true_ratio_on_a_drifting_machine():
@@ -68,7 +40,7 @@ def test_every_real_event_lands_in_its_layer(tmp_path, options):
     with Host().start_litert(path, 1, options) as engine:
         engine.run(*net.inputs)
         runs = engine.profile(1)
-        layers = {layer.name: layer for layer in litert_layer_times(read_graph(path), engine.placement(), runs)}
+        layers = {layer.name: layer for layer in layer_times(read_graph(path), engine.placement(), runs)}
     assert sum(layer.median_ms for layer in layers.values()) == pytest.approx(sum(event["ms"] for event in runs[0]))
     fused = {name: layer.fused_into for name, layer in layers.items() if layer.fused_into}
     assert fused == ({} if options is None else {"a.add": "a.conv2", "b.add": "b.conv2"})

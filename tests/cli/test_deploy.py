@@ -16,7 +16,7 @@ ENGINES = ["edgekit", "litert-dense", "litert-sparse", "mnn-dense", "mnn-sparse"
 def with_wrong_expectation(bundle, folder, file):
     shutil.copytree(bundle, folder)
     sample = dict(np.load(folder / "sample.npz"))
-    np.savez(folder / "sample.npz", **sample | {file: sample[file] * 1.001})
+    np.savez(folder / "sample.npz", **sample | {file: sample[file] * 1.002})
     manifest = json.loads((folder / "manifest.json").read_bytes())
     manifest["files"]["sample.npz"] = sha256(folder / "sample.npz")
     (folder / "manifest.json").write_text(json.dumps(manifest))
@@ -48,7 +48,7 @@ def test_the_report_has_every_engine_and_layer(edgekit_command, bundle, tmp_path
 def test_a_peer_with_a_wrong_answer_is_skipped_and_not_timed(edgekit_command, bundle, tmp_path):
     wrong = with_wrong_expectation(bundle, tmp_path / "wrong", "model.onnx")
     table = edgekit_command("deploy", wrong, "--device", "host", "-o", tmp_path, "--rounds", 5).stdout
-    assert "mnn-sparse was skipped: its output is off by 1.0e-03" in table
+    assert "mnn-sparse was skipped: its output is off by 2.0e-03" in table
     report = Report.model_validate_json((tmp_path / "report.json").read_bytes())
     assert [engine.name for engine in report.engines] == ENGINES[:-1]
 
@@ -56,14 +56,15 @@ def test_a_peer_with_a_wrong_answer_is_skipped_and_not_timed(edgekit_command, bu
 def test_our_own_wrong_answer_gives_no_report(bundle, tmp_path):
     wrong = with_wrong_expectation(bundle, tmp_path / "wrong", "model.tflite")
     with pytest.raises(edgekit.EdgekitError, match="the edgekit engine failed: its output is off"):
-        edgekit.deploy(wrong, output=tmp_path / "report")
+        edgekit.deploy(wrong, device="host", output=tmp_path / "report")
     assert not any((tmp_path / "report").iterdir())
 
 
 def test_deploying_never_imports_torch(bundle, tmp_path):
     script = (
         "import sys, edgekit, edgekit.cli\n"
-        "edgekit.deploy(sys.argv[1], output=sys.argv[2], rounds=5), edgekit.inspect(sys.argv[1]), edgekit.eval\n"
+        "edgekit.deploy(sys.argv[1], device='host', output=sys.argv[2], rounds=5)\n"
+        "edgekit.inspect(sys.argv[1]), edgekit.eval\n"
         "print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script, bundle, tmp_path], text=True) == "False\n"

@@ -2,21 +2,9 @@ import pytest
 
 from edgekit.bundle.tolerance import relative_error
 from edgekit.devices.host import Host
-from tests.support.targets import NAMES, make_target
+from tests.support.targets import NAMES
 
 TOLERANCE = 1e-5
-
-
-@pytest.fixture(scope="session")
-def targets(tmp_path_factory, pytestconfig):
-    made = {}
-
-    def get(name):
-        if name not in made:
-            made[name] = make_target(name, tmp_path_factory.mktemp(name), pytestconfig.cache.mkdir("wheels"))
-        return made[name]
-
-    return get
 
 
 @pytest.fixture(scope="session", params=NAMES)

@@ -60,7 +60,7 @@ def test_a_bad_option_is_named(options, message):
 
 
 def test_an_unknown_target_is_refused():
-    with pytest.raises(edgekit.EdgekitError, match="it has: host"):
+    with pytest.raises(edgekit.EdgekitError, match="it has: android-arm64, android-x86_64, host"):
         edgekit.delegate_path("riscv")
 
 

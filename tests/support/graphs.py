@@ -126,3 +126,19 @@ def residual_net(side=20, width=32):
     y = net.conv(y, 2 * width, name="b.conv2")
     x = net.add(y, net.shortcut(x, 2 * width, (2, 2), name="b.shortcut"), "relu", name="b.add")
     return net.output(net.unary("LOGISTIC", x, name="sigmoid"))
+
+
+def mobilenet_v1():
+    """The shape that XNNPACK's own sparse path needs: a strided stem, separable blocks and a mean."""
+    net = Net()
+    x = net.pad(net.input(32, 32, 3), 1, 1, 1, 1, name="stem")
+    x = net.conv(x, 16, (2, 2), "valid", "relu6", name="stem", shapes=None, kept=1)
+    for block in range(3):
+        channels = net.shape(x)[3]
+        weights = net.constant(net.random.normal(0, 0.3, (1, 3, 3, channels)).astype(np.float32))
+        options = schema.DepthwiseConv2DOptionsT(PADDINGS["same"], 1, 1, 1, ACTIVATIONS["relu6"])
+        bias = net.constant(np.ones(channels, np.float32))
+        x = net.op("DEPTHWISE_CONV_2D", [x, weights, bias], net.shape(x), options, f"depthwise{block}")
+        x = net.conv(x, 2 * channels, (1, 1), "valid", "relu6", name=f"pointwise{block}", size=1, shapes=None, kept=0.1)
+    axes = net.constant(np.array([1, 2], np.int32))
+    return net.output(net.op("MEAN", [x, axes], (1, 1, 1, net.shape(x)[3]), schema.ReducerOptionsT(True), "mean"))

@@ -40,7 +40,7 @@ class Target:
     def start(self, model, threads=1, **options):
         settings = [f"{key}={value}" for key, value in ({"isa": self.isa} | options).items()]
         runner, delegate = self.binaries / RUNNER, self.binaries / DELEGATE
-        return Engine([*self.prefix, runner, self.litert, model, str(threads), delegate, *settings])
+        return Engine([*self.prefix, runner, "litert", self.litert, model, str(threads), "fp32", delegate, *settings])
 
 
 def make_target(name, folder, downloads):

@@ -1,0 +1,93 @@
+"""The APK and the SDK."""
+
+import subprocess
+import zipfile
+
+import pytest
+
+import edgekit
+from edgekit.android.apk import cached_apk
+from edgekit.android.libraries import LibraryChoice
+from edgekit.android.tools import compile_java, find_tool
+from edgekit.runtime import DELEGATE, built
+from edgekit.runtime.toolchains import zig
+from tests.support.tools import require, require_app_tools
+
+JAVA_USER = """import org.edgekit.EdgekitDelegate;
+public class User {
+  public static void main(String[] arguments) throws Exception {
+    org.tensorflow.lite.Delegate delegate = new EdgekitDelegate();
+    System.out.println(delegate.getNativeHandle() != 0);
+    delegate.close();
+    delegate.close();
+    try { new EdgekitDelegate(999); } catch (IllegalArgumentException error) { System.out.println(error.getMessage()); }
+  }
+}"""
+C_USER = """#include <edgekit_delegate.h>
+int main(void) {
+  const char *key = "threads", *value = "2";
+  struct TfLiteDelegate *delegate = tflite_plugin_create_delegate(&key, &value, 1, NULL);
+  tflite_plugin_destroy_delegate(delegate);
+  return !delegate;
+}"""
+
+
+def output(*command):
+    return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
+
+
+def test_the_apk_is_signed_debuggable_and_asks_for_nothing():
+    require_app_tools()
+    libraries = LibraryChoice().files("arm64-v8a")
+    apk = cached_apk("arm64-v8a", libraries)
+    signer = output("apksigner", "verify", "--print-certs", apk)
+    output("zipalign", "-c", "4", apk)
+    badging = output("aapt2", "dump", "badging", apk)
+    for line in ["sdkVersion:'26'", "targetSdkVersion:'35'", "application-debuggable", "native-code: 'arm64-v8a'"]:
+        assert line in badging
+    assert "uses-permission" not in badging
+    _, main, deploy = output("aapt2", "dump", "xmltree", "--file", "AndroidManifest.xml", apk).split("E: activity")
+    assert "LAUNCHER" in main and "DeployActivity" in deploy and '"android.permission.DUMP"' in deploy
+    with zipfile.ZipFile(apk) as archive:
+        assert {name: archive.read(f"lib/arm64-v8a/{name}") for name in libraries} == {
+            name: path.read_bytes() for name, path in libraries.items()
+        }
+        assert b"Lorg/edgekit/bench/DeployActivity;" in archive.read("classes.dex")
+        assert archive.getinfo("resources.arsc").compress_type == zipfile.ZIP_STORED
+
+    rebuilt = cached_apk("arm64-v8a", {DELEGATE: libraries[DELEGATE]})
+    assert rebuilt != apk
+    assert output("apksigner", "verify", "--print-certs", rebuilt) == signer
+
+
+def test_missing_tools_are_named(tmp_path, monkeypatch):
+    for name in ("PATH", "JAVA_HOME", "ANDROID_HOME", "ANDROID_SDK_ROOT"):
+        monkeypatch.setenv(name, str(tmp_path))
+    with pytest.raises(edgekit.EdgekitError, match=r"aapt2 \(aapt\).*javac.*android\.jar.*d8 or dx.*ANDROID_HOME"):
+        cached_apk("arm64-v8a", {})
+
+
+def test_the_sdk_works_from_java_and_from_c(edgekit_command, tmp_path):
+    require("javac")
+    sdk = tmp_path / "sdk"
+    assert len(edgekit_command("sdk", "-o", sdk).stdout.splitlines()) == 4
+    with zipfile.ZipFile(sdk / "edgekit.aar") as archive:
+        assert {"AndroidManifest.xml", "jni/arm64-v8a/libedgekit_jni.so"} <= set(archive.namelist())
+        classes = archive.extract("classes.jar", tmp_path)
+    assert [name for name in zipfile.ZipFile(classes).namelist() if "." in name] == [
+        "org/edgekit/EdgekitDelegate.class"
+    ]
+
+    (tmp_path / "User.java").write_text(JAVA_USER)
+    interface = (
+        "package org.tensorflow.lite; public interface Delegate extends AutoCloseable { long getNativeHandle(); }"
+    )
+    (tmp_path / "Delegate.java").write_text(interface)
+    compile_java(find_tool("javac"), list(tmp_path.glob("*.java")), tmp_path, "-cp", classes)
+    said = output("java", "-Xcheck:jni", f"-Djava.library.path={built('host')}", "-cp", f"{tmp_path}:{classes}", "User")
+    assert said == "true\nthreads must be from 0 to 256, not 999\n"
+
+    (tmp_path / "user.c").write_text(C_USER)
+    library = [built("host") / DELEGATE, f"-Wl,-rpath,{built('host')}"]
+    zig("cc", "-O1", "-Werror", "-I", sdk / "include", tmp_path / "user.c", *library, "-o", tmp_path / "user")
+    assert subprocess.call([tmp_path / "user"]) == 0

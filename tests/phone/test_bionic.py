@@ -1,0 +1,53 @@
+"""The very binaries that ship, with Google's Android LiteRT, on Android's own linker and libc under qemu."""
+
+import shutil
+
+import pytest
+
+from edgekit.android.libraries import cached_litert
+from edgekit.runtime import JNI, built
+from edgekit.runtime.toolchains import Android, bionic_names
+from tests.support.stubs import exported_symbols, imported_symbols
+
+GRAPHICS_AND_ASSETS = ["libandroid.so", "libz.so", "libEGL.so", "libGLESv2.so", "libGLESv3.so"]
+
+
+@pytest.fixture(scope="session")
+def android(pytestconfig, tmp_path_factory):
+    """The system's files, with stubs for the libraries that LiteRT links but does not use on a CPU."""
+    given, scratch = pytestconfig.getoption("android_system"), tmp_path_factory.mktemp("android")
+    system = scratch / "system"
+    shutil.copytree(given / "lib64", system / "lib64")
+    (system / "bin").mkdir()
+    shutil.copy(given / "bin/linker64", system / "bin")
+    names = [name for name in imported_symbols(cached_litert("arm64-v8a")) if name.startswith(("gl", "egl", "AAsset"))]
+    toolchain = Android("aarch64", scratch)
+    for library in GRAPHICS_AND_ASSETS:
+        if not (system / "lib64" / library).exists():
+            toolchain.stub(system / "lib64" / library, names)
+    return system
+
+
+def test_bionic_has_every_name_that_edgekit_declares(android):
+    for library, names in bionic_names().items():
+        assert set(names) <= exported_symbols(android / "lib64" / library)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_whole_deploy(lab, transport, android, small_bundle, tmp_path, threads):
+    phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
+    report, _ = lab.deploy(small_bundle, tmp_path, "--device", phone.serial, "--threads", threads, *transport, build=[])
+    errors = {engine["name"]: engine["relative_error"] for engine in report["engines"]}
+    assert errors.pop("litert-fp16") < 5e-2
+    assert list(errors) == ["edgekit", "litert-dense", "litert-sparse"]
+    assert max(errors.values()) < 1e-5
+    assert report["conditions"]["cores"] == [0, 1][-threads:]
+    assert "pattern3x3/neon" in {layer["kernel"] for layer in report["engines"][0]["layers"]}
+
+
+def test_the_jni_library_loads_and_holds_a_working_delegate(lab, android, small_bundle, tmp_path):
+    runtime = shutil.copytree(built("android-arm64"), tmp_path / "runtime")
+    shutil.copy(runtime / JNI, runtime / "libedgekit_delegate.so")
+    phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
+    report, _ = lab.deploy(small_bundle, tmp_path, "--device", phone.serial, build=["--runtime", runtime])
+    assert report["engines"][0]["relative_error"] < 1e-5
