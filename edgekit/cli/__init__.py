@@ -15,7 +15,8 @@ class _Commands(click.Group):
         except (EdgekitError, PermissionError) as error:
             raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:
-            raise click.ClickException("Interrupted. Nothing was replaced, so the command can be run again.") from None
+            advice = " with --resume" if ctx.invoked_subcommand == "compress" else ""
+            raise click.ClickException(f"Interrupted. Nothing was replaced; run the command again{advice}.") from None
 
 
 @click.group(
