@@ -1,7 +1,7 @@
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from edgekit.adb.discovery import HOST, choose_devices, choose_transport
@@ -48,7 +48,8 @@ def deploy(
     if (app or apk) and names == [HOST]:
         raise EdgekitError("the app runs on phones, and not on the host")
 
-    with ExitStack() as stack:
+    # After a failure or Ctrl-C the connections close first, which ends the pool's threads; the error then comes last.
+    with ThreadPoolExecutor(len(names)) as pool, ExitStack() as stack:
 
         def open_device(name: str) -> Device:
             if name == HOST:
@@ -67,9 +68,7 @@ def deploy(
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".edgekit-", dir=output)))
         phones = [name for name in names if name != HOST]
         if len(phones) > 1:
-            # This pool's threads do not outlive Ctrl-C.
-            with ThreadPool(len(phones)) as pool:
-                measured = list(pool.imap_unordered(measure_on, phones))
+            measured = [done.result() for done in as_completed([pool.submit(measure_on, name) for name in phones])]
         else:
             measured = [measure_on(name) for name in phones]
         # The host goes last and alone, since serving phones would disturb its times.

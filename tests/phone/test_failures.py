@@ -30,8 +30,12 @@ def works(lab, small_bundle, tmp_path):
 
 
 def running(process):
-    assert any("round 1/" in line for line in process.stderr)
-    return process
+    said = ""
+    for line in process.stderr:
+        if "round 1/" in line:
+            return process
+        said += line
+    pytest.fail(f"it ended before its first round:\n{said}")
 
 
 def is_idle(lab, phone):
