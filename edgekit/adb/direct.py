@@ -151,8 +151,10 @@ class DirectConnection:
             raise NotReadyError(serial, self._state_after(error)) from error
 
     def stream(self, command: str) -> Generator[bytes]:
+        # Here adbd reads through a terminal, which can lose what a shell writes just before it exits.
+        lingering = f"{command}; exec sleep 1"
         with contextlib.suppress(*_LINK_ERRORS):
-            yield from self._device.streaming_shell(command, read_timeout_s=transport.SILENCE_SECONDS, decode=False)
+            yield from self._device.streaming_shell(lingering, read_timeout_s=transport.SILENCE_SECONDS, decode=False)
 
     def push(self, local: Path, remote: str) -> None:
         try:

@@ -44,8 +44,6 @@ class Shell:
                         last_lines = [*last_lines, line][-_LINES_KEPT:]
                         yield line
                     if is_last:
-                        # Reading on to the end lets the transport close the stream properly.
-                        list(chunks)
                         if int(status):
                             raise CommandFailedError(self.connection.serial, int(status), "; ".join(last_lines))
                         return
