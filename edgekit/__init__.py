@@ -15,8 +15,21 @@ if TYPE_CHECKING:
     from edgekit.api.inspect import inspect
     from edgekit.api.run import run
     from edgekit.api.sdk import sdk
+    from edgekit.api.tune import tune
 
-__all__ = ["EdgekitError", "clean", "compress", "delegate_path", "demo", "deploy", "eval", "inspect", "run", "sdk"]
+__all__ = [
+    "EdgekitError",
+    "clean",
+    "compress",
+    "delegate_path",
+    "demo",
+    "deploy",
+    "eval",
+    "inspect",
+    "run",
+    "sdk",
+    "tune",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,11 +8,14 @@ from edgekit.bundle.manifest import Record
 
 DEFAULT_DEMO_FOLDER = "edgekit-demo"
 DEFAULT_REPORT_FOLDER = "edgekit-report"
+DEFAULT_TUNING_FILE = "edgekit-tuning.txt"
+LARGEST_TUNING_FILE = 1 << 20
+DEFAULT_TRIALS, MOST_TRIALS = 15, 255
 DEFAULT_PROFILE = "standard"
 TRANSPORTS = ("auto", "server", "direct")
 FEWEST_ROUNDS = 5
 MOST_THREADS = 256
-ISAS = ("auto", "avx512", "avx2", "neon", "reference")
+ISAS = ("auto", "avx512", "avx2", "neon", "armv8", "reference")
 
 METHOD_NAMES = ("pattern",)
 Library = Literal["frequent", "paper", "random"]
@@ -27,6 +30,7 @@ class CompressSettings(Record):
 
     method: str = "pattern"
     rate: float = Field(default=8.0, ge=LEAST_RATE, allow_inf_nan=False)
+    sparsity: float | None = Field(default=None, gt=0, lt=1)
     library: Library = "frequent"
     patterns: int | None = Field(default=None, ge=1, le=CENTRED_SHAPE_COUNT)
     epochs: int = Field(default=4, ge=0)

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 from torch import nn
 
-from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle, check_destination, publish, staging_folder
 from edgekit.bundle.manifest import InputSpec, Manifest, SplitRecord
 from edgekit.data.folders import check_readable, fingerprint, read_splits
 from edgekit.data.images import load_input
 from edgekit.errors import EdgekitError
-from edgekit.export.files import export_and_verify, write_model_files
+from edgekit.export.files import DENSE_NAMES, export_and_verify, write_model_files
+from edgekit.export.int8 import CALIBRATION_IMAGES
 from edgekit.inference.scoring import score
 from edgekit.methods import METHODS
 from edgekit.models.checks import check_trainable
@@ -32,7 +32,16 @@ from edgekit.training.loop import Trainer
 from edgekit.versions import package_versions
 
 _DEFAULTS = CompressSettings()
-_RECORDED_PACKAGES = ("torch", "torchvision", "timm", "litert-torch", "ai-edge-litert", "onnx", "onnxsim")
+_RECORDED_PACKAGES = (
+    "torch",
+    "torchvision",
+    "timm",
+    "litert-torch",
+    "ai-edge-litert",
+    "ai-edge-quantizer",
+    "onnx",
+    "onnxsim",
+)
 
 
 def compress(
@@ -43,6 +52,7 @@ def compress(
     method: str = _DEFAULTS.method,
     weights: str | Path | None = None,
     rate: float = _DEFAULTS.rate,
+    sparsity: float | None = None,
     library: Library = _DEFAULTS.library,
     patterns: int | None = None,
     epochs: int = _DEFAULTS.epochs,
@@ -54,6 +64,7 @@ def compress(
     batch_size: int = _DEFAULTS.batch_size,
     learning_rate: float | None = None,
     flip: bool = _DEFAULTS.flip,
+    int8: bool = False,
     seed: int = _DEFAULTS.seed,
     resume: bool = False,
 ) -> Bundle:
@@ -79,7 +90,7 @@ def compress(
     }
     checkpoints = Checkpoints(Path(f"{destination.resolve()}.checkpoints"), run, resume)
     check_readable([sample for split in splits.by_role().values() for sample in split.samples])
-    _try_export(loaded.module, sample)
+    _try_export(loaded.module, sample, int8)
 
     hardware = dataclasses.replace(best_hardware(), layout=fastest_layout(loaded.module, image))
     say(f"training on {len(splits.train.samples)} images of {len(splits.labels)} classes ({hardware})")
@@ -93,8 +104,9 @@ def compress(
         raise EdgekitError(f"{hardware.device} is out of memory; lower --batch-size or --input-size") from error
 
     with staging_folder(destination) as staged:
-        write_model_files(staged, dense, compressed, sample)
-        scores = score(staged / files.DENSE_TFLITE, staged / files.MODEL_TFLITE, splits.report.samples, spec)
+        calibration = [load_input(path, spec)[None] for path, _ in trainer.some_samples(CALIBRATION_IMAGES * int8)]
+        write_model_files(staged, dense, compressed, sample, calibration)
+        scores = score({path.name: path for path in staged.iterdir()}, splits.report.samples, spec)
         manifest = Manifest(
             method=method,
             input=spec,
@@ -103,7 +115,7 @@ def compress(
             difference=scores.difference,
             splits={role: SplitRecord(source=s.source, images=len(s.samples)) for role, s in splits.by_role().items()},
             compression=compression,
-            settings=run | {"hardware": str(hardware)},
+            settings=run | {"hardware": str(hardware), "int8": int8},
             versions=package_versions(*_RECORDED_PACKAGES),
         )
         bundle = publish(staged, manifest, destination)
@@ -141,9 +153,7 @@ def _without_folders(model: str) -> str:
     return Path(model).name if ".py:" in model else model
 
 
-def _try_export(model: nn.Module, sample: NDArray[np.float32]) -> None:
+def _try_export(model: nn.Module, sample: NDArray[np.float32], int8: bool) -> None:
     say("checking that the model can be exported")
     with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
-        export_and_verify(
-            model, sample, Path(scratch, files.MODEL_TFLITE), Path(scratch, files.MODEL_ONNX), sparse=False
-        )
+        export_and_verify(model, sample, Path(scratch), DENSE_NAMES, [sample] if int8 else [])

@@ -1,7 +1,7 @@
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 from edgekit.adb.discovery import HOST, choose_devices, choose_transport
@@ -9,12 +9,9 @@ from edgekit.android.libraries import LibraryChoice
 from edgekit.bench.measure import measure
 from edgekit.bench.profile import load_profile
 from edgekit.bundle.folder import open_bundle
-from edgekit.devices.app import PhoneApp
-from edgekit.devices.device import Device
-from edgekit.devices.host import Host
-from edgekit.devices.phone import Phone
+from edgekit.devices.opening import open_device
 from edgekit.errors import EdgekitError, explained
-from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER
+from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE
 from edgekit.report.html import render_html
 from edgekit.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
 
@@ -34,6 +31,7 @@ def deploy(
     litert_lib: str | Path | None = None,
     mnn_lib: str | Path | None = None,
     runtime: str | Path | None = None,
+    tuning: str | Path | None = None,
 ) -> Report:
     """Measure a bundle against its dense baselines, and write `report.json` and `report.html` in `output`.
 
@@ -42,6 +40,8 @@ def deploy(
     """
     opened, plan = open_bundle(Path(bundle)), load_profile(profile, threads=threads, rounds=rounds)
     settings = Settings(profile=Path(profile).stem, threads=plan.threads, rounds=plan.rounds, isa=isa)
+    if tuning is not None and not (Path(tuning).is_file() and Path(tuning).stat().st_size <= LARGEST_TUNING_FILE):
+        raise EdgekitError(f"{tuning} is not a file of at most 1 MB; expected one from 'edgekit tune'")
     libraries = LibraryChoice(*(None if path is None else Path(path) for path in (litert_lib, mnn_lib, runtime)))
     link = choose_transport(transport)
     names = choose_devices([device] if isinstance(device, str) else device, link)
@@ -51,18 +51,10 @@ def deploy(
     # After a failure or Ctrl-C the connections close first, which ends the pool's threads; the error then comes last.
     with ThreadPoolExecutor(len(names)) as pool, ExitStack() as stack:
 
-        def open_device(name: str) -> Device:
-            if name == HOST:
-                return Host()
-            connection = stack.enter_context(closing(link.connect(name)))
-            if app or apk:
-                return PhoneApp(connection, libraries, Path(apk) if apk else None)
-            return Phone(connection, libraries)
-
         def measure_on(name: str) -> Report:
-            return measure(opened, devices[name], plan, settings)
+            return measure(opened, devices[name], plan, settings, None if tuning is None else Path(tuning))
 
-        devices = {name: open_device(name) for name in names}
+        devices = {name: stack.enter_context(open_device(name, link, libraries, app, apk)) for name in names}
         with explained(f"cannot write in {output}"):
             Path(output).mkdir(parents=True, exist_ok=True)
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".edgekit-", dir=output)))

@@ -19,6 +19,7 @@ class InspectedLayer(Record):
     kernel: str
     fused_into: str | None
     reason: str | None
+    tiling: str | None = None
 
 
 class Inspection(Record):
@@ -48,6 +49,7 @@ def inspect(source: str | Path, *, isa: str = "auto") -> Inspection:
             kernel=uses[layer.name].kernel,
             fused_into=uses[layer.name].fused_into,
             reason=uses[layer.name].reason,
+            tiling=uses[layer.name].tiling,
         )
         for layer in graph.layers()
     ]

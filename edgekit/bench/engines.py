@@ -1,11 +1,19 @@
 """The engines that a bundle is measured in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edgekit.bundle import folder as files
-from edgekit.bundle.tolerance import FP16_TOLERANCE, FP32_TOLERANCE, WINOGRAD_TOLERANCE
+from edgekit.bundle.folder import Bundle
+from edgekit.bundle.tolerance import FP16_TOLERANCE, FP32_TOLERANCE, WINOGRAD_TOLERANCE, int8_tolerance
 from edgekit.devices.device import Programs
+
+_FLOAT_FILES = {files.MODEL_INT8: files.MODEL_TFLITE, files.DENSE_INT8: files.DENSE_TFLITE}
+_ISAS_WITH_FP16 = ("auto", "neon")
 
 
 @dataclass(frozen=True)
@@ -13,23 +21,27 @@ class EngineSpec:
     name: str
     runtime: Literal["litert", "mnn"]
     file: str
-    precision: Literal["fp32", "fp16"] = "fp32"
+    precision: Literal["fp32", "fp16", "int8"] = "fp32"
     uses_delegate: bool = False
 
     @property
     def model_on_device(self) -> str:
         return self.file.replace(".onnx", ".mnn")
 
-    @property
-    def tolerance(self) -> float:
+    def tolerance(self, sample: Mapping[str, NDArray[np.float32]]) -> float:
+        if self.precision == "int8":
+            return int8_tolerance(sample[self.file], sample[_FLOAT_FILES[self.file]])
         if self.precision == "fp16":
             return FP16_TOLERANCE
         return WINOGRAD_TOLERANCE if self.runtime == "mnn" else FP32_TOLERANCE
 
-    def command(self, programs: Programs, threads: int, isa: str) -> list[str]:
-        program = programs.mnn if self.runtime == "mnn" else programs.litert
-        delegate = [programs.delegate, f"isa={isa}"] if self.uses_delegate else []
-        return [*program, self.model_on_device, str(threads), self.precision, *delegate]
+    def command(self, programs: Programs, threads: int, delegate_options: Mapping[str, str]) -> list[str]:
+        # int8 goes by the file.
+        floats = "fp16" if self.precision == "fp16" else "fp32"
+        if self.runtime == "mnn":
+            return [*programs.mnn, self.model_on_device, str(threads), floats]
+        options = {"precision": floats, **delegate_options} if self.uses_delegate else None
+        return programs.litert_command(self.model_on_device, threads, floats, options)
 
 
 OURS = EngineSpec("edgekit", "litert", files.MODEL_TFLITE, uses_delegate=True)
@@ -42,4 +54,18 @@ ENGINES = [
     EngineSpec("mnn-dense", "mnn", files.DENSE_ONNX),
     EngineSpec("mnn-fp16", "mnn", files.DENSE_ONNX, "fp16"),
     EngineSpec("mnn-sparse", "mnn", files.MODEL_ONNX),
+    EngineSpec("edgekit-fp16", "litert", files.MODEL_TFLITE, "fp16", uses_delegate=True),
+    EngineSpec("edgekit-int8", "litert", files.MODEL_INT8, "int8", uses_delegate=True),
+    EngineSpec("litert-int8", "litert", files.DENSE_INT8, "int8"),
 ]
+
+
+def engines_for(bundle: Bundle, has_fp16: bool, isa: str) -> list[EngineSpec]:
+    """Those whose precision the bundle and the CPU have."""
+
+    def applies(spec: EngineSpec) -> bool:
+        if spec.precision == "fp16":
+            return has_fp16 and (isa in _ISAS_WITH_FP16 or not spec.uses_delegate)
+        return spec.precision == "fp32" or spec.file in bundle.manifest.files
+
+    return [spec for spec in ENGINES if applies(spec)]

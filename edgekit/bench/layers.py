@@ -28,6 +28,7 @@ _FAMILIES = [
     (("Sigmoid",), {"LOGISTIC"}),
     (("Pad",), {"PAD", "PADV2"}),
     (("Copy", "Slice"), {"CONCATENATION", "RESHAPE", "SLICE", "STRIDED_SLICE", "SPLIT"}),
+    (("Convert",), {"QUANTIZE", "DEQUANTIZE"}),
     (("Resize",), {"RESIZE_BILINEAR"}),
 ]
 
@@ -37,6 +38,7 @@ class Assignment:
     kernel: str
     fused_into: str | None
     reason: str | None  # why edgekit's delegate left the layer
+    tiling: str | None = None
 
 
 def assign_kernels(graph: Graph, placement: Placement) -> dict[str, Assignment]:
@@ -48,7 +50,8 @@ def assign_kernels(graph: Graph, placement: Placement) -> dict[str, Assignment]:
         if verdict is None:
             return Assignment(source, None, None)
         host = graph.nodes[verdict["host"]].layer
-        return Assignment(verdict.get("kernel", source), None if host == layer.name else host, verdict.get("reason"))
+        fused_into = None if host == layer.name else host
+        return Assignment(verdict.get("kernel", source), fused_into, verdict.get("reason"), verdict.get("tiling"))
 
     return {layer.name: assign(layer) for layer in graph.layers()}
 

@@ -1,59 +1,50 @@
 """Has a device measure a bundle."""
 
-import re
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from functools import cache
 from pathlib import Path
 
-from edgekit.bench.engines import ENGINES, MAIN_BASELINE, OURS, EngineSpec
+from edgekit.bench.contest import Contest
+from edgekit.bench.engines import MAIN_BASELINE, OURS, EngineSpec, engines_for
 from edgekit.bench.mnn_files import mnn_file
-from edgekit.bench.plan import INPUT, PLAN, PlannedEngine, plan_text
 from edgekit.bench.profile import Profile
-from edgekit.bench.records import read_records
 from edgekit.bench.summary import Summary
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
-from edgekit.devices.device import Device, Programs
+from edgekit.devices.device import Device
 from edgekit.errors import EdgekitError
-from edgekit.progress import say
-from edgekit.report.schema import Conditions, Report, RoundRecord, Settings, Skipped
+from edgekit.report.schema import Conditions, Report, Settings, Skipped
 from edgekit.versions import package_versions
 
-_LAYER_NAMES = "layers.tsv"
-_ROUNDS_BETWEEN_LINES = 5
+_LAYER_NAMES, _TUNING = "layers.tsv", "tuning.txt"
 
 
-def measure(bundle: Bundle, device: Device, profile: Profile, settings: Settings) -> Report:
-    record = device.record
-    if record.model is not None and not record.model.startswith(profile.model):
-        raise EdgekitError(f"the profile is for {profile.model}, and {record.name} is a {record.model}")
-    if record.emulated:
-        # An emulator has nothing to cool.
-        profile = profile.model_copy(update={"most_repeats": 0})
-    programs, before = device.install(), device.read_hardware()
-    cores = before.choose_cores(profile.cores, profile.threads)
-    specs, models, skipped = _usable_engines(bundle, programs, before.has_fp16)
-    name = re.sub(r"[^\w-]", "_", bundle.folder.resolve().name, flags=re.ASCII)[:64]
-
+def measure(bundle: Bundle, device: Device, profile: Profile, settings: Settings, tuning: Path | None = None) -> Report:
+    contest = Contest(bundle, device, profile)
+    specs, inputs, skipped = _usable_engines(bundle, contest, settings.isa)
+    options = {"isa": settings.isa}
+    if tuning:
+        inputs[_TUNING], options["tuning"] = tuning, _TUNING
+    entrants = {spec.name: contest.entrant(spec, **options) for spec in specs}
+    results = contest.run(entrants, inputs, {OURS.name, MAIN_BASELINE.name})
+    after = device.read_hardware()
+    skipped += [Skipped(name=name, reason=e.failure) for name, e in results.engines.items() if e.failure]
+    summary = Summary(bundle, [spec for spec in specs if not results.engines[spec.name].failure], results)
     with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
-        engines = _write_samples(Path(scratch), bundle, specs, programs, settings)
-        plan = plan_text(profile, cores, engines, before.spare_cores(profile.cores))
-        Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape")
-        inputs = models | {path.name: path for path in sorted(Path(scratch).iterdir())}
-        with closing(device.conduct(name, inputs)) as lines:
-            results = read_records(lines, {OURS.name, MAIN_BASELINE.name}, _progress(record.name, profile.rounds))
-        after = device.read_hardware()
-        skipped += [Skipped(name=name, reason=e.failure) for name, e in results.engines.items() if e.failure]
-        summary = Summary(bundle, [spec for spec in specs if not results.engines[spec.name].failure], results)
         Path(scratch, _LAYER_NAMES).write_text(summary.layer_names_text(), encoding="utf-8")
-        device.keep(name, {_LAYER_NAMES: Path(scratch, _LAYER_NAMES)})
+        device.keep(contest.folder, {_LAYER_NAMES: Path(scratch, _LAYER_NAMES)})
+    if tuning:
+        settings = settings.model_copy(update={"tuned_layers": summary.count_tuned_layers(tuning.read_bytes())})
 
     return Report(
-        device=record,
+        device=device.record,
         settings=settings,
         conditions=Conditions(
-            wanted_cores=cores, cores=results.cores, before=before.state, after=after.state, rounds=results.rounds
+            wanted_cores=contest.cores,
+            cores=results.cores,
+            before=contest.hardware.state,
+            after=after.state,
+            rounds=results.rounds,
         ),
         bundle=summary.bundle(),
         files=bundle.manifest.files,
@@ -61,56 +52,26 @@ def measure(bundle: Bundle, device: Device, profile: Profile, settings: Settings
         versions=package_versions("litert-lm-api", "MNN"),
         layers=summary.layers(),
         engines=summary.engines(),
-        speedups=[] if record.emulated else summary.speedups(),
+        speedups=[] if device.record.emulated else summary.speedups(),
         skipped=skipped,
     )
 
 
 def _usable_engines(
-    bundle: Bundle, programs: Programs, has_fp16: bool
+    bundle: Bundle, contest: Contest, isa: str
 ) -> tuple[list[EngineSpec], dict[str, Path], list[Skipped]]:
     specs, models, skipped = [], {}, []
-    for spec in ENGINES:
-        if spec.precision == "fp16" and not has_fp16:
-            continue
+    checked_file = cache(bundle.file)
+    for spec in engines_for(bundle, contest.hardware.has_fp16, isa):
         if spec.runtime == "litert":
-            models[spec.model_on_device] = bundle.file(spec.file)
+            models[spec.model_on_device] = checked_file(spec.file)
         else:
             try:
-                if programs.why_no_mnn:
-                    raise EdgekitError(programs.why_no_mnn)
-                models[spec.model_on_device] = mnn_file(bundle.file(spec.file), sparse=spec.file == files.MODEL_ONNX)
+                if contest.programs.why_no_mnn:
+                    raise EdgekitError(contest.programs.why_no_mnn)
+                models[spec.model_on_device] = mnn_file(checked_file(spec.file), sparse=spec.file == files.MODEL_ONNX)
             except EdgekitError as error:
                 skipped.append(Skipped(name=spec.name, reason=str(error)))
                 continue
         specs.append(spec)
     return specs, models, skipped
-
-
-def _write_samples(
-    folder: Path, bundle: Bundle, specs: Sequence[EngineSpec], programs: Programs, settings: Settings
-) -> dict[str, PlannedEngine]:
-    sample = bundle.sample()
-    sample[files.SAMPLE_INPUT].tofile(folder / INPUT)
-    engines = {}
-    for spec in specs:
-        expected = f"{spec.file}.expected"
-        sample[spec.file].tofile(folder / expected)
-        engines[spec.name] = PlannedEngine(
-            spec.tolerance, expected, spec.command(programs, settings.threads, settings.isa)
-        )
-    return engines
-
-
-def _progress(device: str, rounds: int) -> Callable[[RoundRecord], None]:
-    done = 0
-
-    def on_round(record: RoundRecord) -> None:
-        nonlocal done
-        done += record.counts
-        if not record.counts:
-            say(f"{device}: throttled by {record.slowdown:.0%}; cooling down to repeat the round")
-        elif done == 1 or done % _ROUNDS_BETWEEN_LINES == 0:
-            say(f"{device}: round {done}/{rounds}")
-
-    return on_round

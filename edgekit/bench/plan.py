@@ -19,7 +19,11 @@ class PlannedEngine(NamedTuple):
 
 
 def plan_text(
-    profile: Profile, cores: Sequence[int], engines: Mapping[str, PlannedEngine], spare_cores: Sequence[int] = ()
+    profile: Profile,
+    cores: Sequence[int],
+    engines: Mapping[str, PlannedEngine],
+    spare_cores: Sequence[int] = (),
+    with_layers: bool = True,
 ) -> str:
     rows: list[Sequence[object]] = [
         ("rounds", profile.rounds),
@@ -31,6 +35,7 @@ def plan_text(
         ("most_repeats", profile.most_repeats),
         ("cool_down_s", profile.cool_down_s),
         ("engine_timeout_s", profile.engine_timeout_s),
+        *([] if with_layers else [("totals_only", 1)]),
         *(("core", core) for core in cores),
         *(("spare_core", core) for core in spare_cores),
         *(

@@ -1,14 +1,19 @@
 """Reads the conductor's records as they arrive. runtime/conductor/conductor.h lists them."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgekit.devices.engine import Event, cause_of_exit
+from edgekit.devices.engine import Event, Placement, cause_of_exit
 from edgekit.errors import EdgekitError
 from edgekit.report.schema import RoundRecord
+
+
+class EngineFailedError(EdgekitError):
+    """As against the device or the link to it."""
 
 
 @dataclass
@@ -18,6 +23,11 @@ class EngineResults:
     profiles: list[list[Event]] = field(default_factory=list)
     log: list[str] = field(default_factory=list)
     failure: str | None = None
+
+    @property
+    def placement(self) -> Placement:
+        placement: Placement = json.loads(self.replies["describe"])
+        return placement
 
 
 @dataclass
@@ -49,7 +59,7 @@ def read_records(
         elif name:
             _add_to_engine(results.engines[name], kind, value)
             if name in required and (failure := results.engines[name].failure):
-                raise EdgekitError(f"the {name} engine failed: {failure}")
+                raise EngineFailedError(f"the {name} engine failed: {failure}")
     if not is_done:
         raise EdgekitError("the runner crashed before it had finished; try again")
     return results
@@ -60,8 +70,7 @@ def _add_to_engine(engine: EngineResults, kind: str, value: str) -> None:
         engine.log.append(value)
     elif kind == "failed":
         ending = json.loads(value)
-        signal, code = ending["status"] & 0x7F, ending["status"] >> 8
-        engine.failure = cause_of_exit(-signal if signal else code, engine.log)
+        engine.failure = cause_of_exit(os.waitstatus_to_exitcode(ending["status"]), engine.log)
         if ending.get("timed_out"):
             engine.failure = "it did not answer in time; raise engine_timeout_s in a profile if it is only slow"
     else:
@@ -75,4 +84,4 @@ def _end_round(results: Results, record: RoundRecord) -> None:
         if record.counts and not engine.failure:
             # The first run of a turn only brings the engine back into the caches.
             engine.totals.append(json.loads(engine.replies["time"])[1:])
-            engine.profiles += json.loads(engine.replies["profile"])[1:]
+            engine.profiles += json.loads(engine.replies.get("profile", "[]"))[1:]

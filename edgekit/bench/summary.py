@@ -1,11 +1,13 @@
 """From the runs of the engines that finished to the parts of a report."""
 
+import itertools
 import json
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from edgekit.bench.engines import OURS, EngineSpec
+from edgekit.bench.engines import EngineSpec
 from edgekit.bench.graph import Graph, read_graph
 from edgekit.bench.layers import layer_times, layers_of_events
 from edgekit.bench.records import Results
@@ -18,7 +20,8 @@ from edgekit.report.table import printable
 class Summary:
     def __init__(self, bundle: Bundle, specs: Sequence[EngineSpec], results: Results) -> None:
         self._bundle, self._specs, self._results = bundle, specs, results.engines
-        self._graphs = {name: read_graph(bundle.folder / name) for name in (MODEL_TFLITE, DENSE_TFLITE)}
+        tflite_files = {spec.file for spec in specs if spec.runtime == "litert"}
+        self._graphs = {name: read_graph(bundle.folder / name) for name in tflite_files}
 
     def bundle(self) -> BundleRecord:
         manifest, folder = self._bundle.manifest, self._bundle.folder
@@ -38,18 +41,26 @@ class Summary:
         return [self._engine(spec) for spec in self._specs]
 
     def speedups(self) -> list[Speedup]:
-        ours, speedups = self._results[OURS.name].totals, []
-        for spec in self._specs[1:]:
-            ratio, interval = speedup(ours, self._results[spec.name].totals)
-            speedups.append(Speedup(engine=OURS.name, baseline=spec.name, ratio=ratio, ci95=interval))
+        speedups = []
+        for ours, baseline in itertools.product(self._specs, repeat=2):
+            if ours.uses_delegate and not baseline.uses_delegate:
+                ratio, interval = speedup(self._results[ours.name].totals, self._results[baseline.name].totals)
+                speedups.append(Speedup(engine=ours.name, baseline=baseline.name, ratio=ratio, ci95=interval))
         return speedups
+
+    def count_tuned_layers(self, tuning: bytes) -> int | None:
+        """How many of the file's tilings ran, or None if it has none."""
+        verdicts = [verdict for spec in self._specs for verdict in self._results[spec.name].placement["verdicts"]]
+        wanted = set(re.findall(rb"^\s*([^\s#]+)\s+([^\s#]+/\d+)", tuning, re.MULTILINE))
+        ran = {(verdict["key"].encode(), verdict["tiling"].encode()) for verdict in verdicts if "key" in verdict}
+        return len(wanted & ran) if wanted else None
 
     def layer_names_text(self) -> str:
         """For the app's own table: a line for each engine, with its name and then the layer of each event."""
         rows = []
         for spec in self._specs:
             results = self._results[spec.name]
-            layers = layers_of_events(self._graph(spec), json.loads(results.replies["describe"]), results.profiles[-1])
+            layers = layers_of_events(self._graph(spec), results.placement, results.profiles[-1])
             rows.append("\t".join([spec.name, *map(printable, layers)]) + "\n")
         return "".join(rows)
 
@@ -58,7 +69,7 @@ class Summary:
 
     def _engine(self, spec: EngineSpec) -> EngineRecord:
         results = self._results[spec.name]
-        layers = layer_times(self._graph(spec), json.loads(results.replies["describe"]), results.profiles)
+        layers = layer_times(self._graph(spec), results.placement, results.profiles)
         return EngineRecord(
             name=spec.name,
             file=spec.file,

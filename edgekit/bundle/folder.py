@@ -20,6 +20,7 @@ from edgekit.errors import EdgekitError, explained
 
 MANIFEST = "manifest.json"
 MODEL_TFLITE, DENSE_TFLITE = "model.tflite", "dense.tflite"
+MODEL_INT8, DENSE_INT8 = "model.int8.tflite", "dense.int8.tflite"
 MODEL_ONNX, DENSE_ONNX = "model.onnx", "dense.onnx"
 WEIGHTS = "weights.safetensors"
 SAMPLE = "sample.npz"

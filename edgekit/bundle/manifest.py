@@ -37,9 +37,13 @@ class Difference(Record):
 
 
 class Compression(Record):
-    """Weights before over non-zero weights after: in the pruned layers, and in the whole model."""
+    """Weights before over non-zero weights after: in the pruned layers, and in the whole model.
+
+    Pruned 1x1 layers have their share of zeros in `sparsity`, and count in `rate` only if no 3x3 layer is pruned.
+    """
 
     rate: float
+    sparsity: float | None = None
     whole_model_rate: float
     layers: dict[str, float]
     details: dict[str, Any] = {}

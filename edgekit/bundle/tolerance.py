@@ -8,6 +8,12 @@ FP32_TOLERANCE = 1e-4
 WINOGRAD_TOLERANCE = 1e-3
 # fp16 keeps three digits, and its sums round at every step.
 FP16_TOLERANCE = 5e-2
+INT8_TOLERANCES = (5e-2, 0.5)
+
+
+def int8_tolerance(quantised: NDArray[np.float32], exact: NDArray[np.float32]) -> float:
+    """Engines round ties differently, and in a deep model that draws the noise of quantising afresh."""
+    return float(np.clip(2 * relative_error(quantised, exact), *INT8_TOLERANCES))
 
 
 def relative_error(actual: NDArray[np.float32], expected: NDArray[np.float32]) -> float:

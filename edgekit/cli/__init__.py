@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from edgekit.cli import compress, demo, deploy, devices, eval, inspect, report, run, sdk
+from edgekit.cli import compress, demo, deploy, devices, eval, inspect, report, run, sdk, tune
 from edgekit.errors import EdgekitError
 
 
@@ -24,6 +24,7 @@ class _Commands(click.Group):
     commands=[
         compress.compress,
         deploy.deploy,
+        tune.tune,
         devices.devices,
         report.report,
         sdk.sdk,

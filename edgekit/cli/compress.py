@@ -24,7 +24,13 @@ def _numbers(text: str) -> list[float]:
     "--rate",
     type=click.FloatRange(LEAST_RATE),
     default=DEFAULTS.rate,
-    help="Weights before over weights after, in all 3x3 layers but the stem.",
+    help="Weights before over weights after, in the 3x3 layers after the stem that would gain.",
+)
+@click.option(
+    "--sparsity",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    show_default="they stay dense",
+    help="The share of zeros in 1x1 layers, such as 0.8.",
 )
 @click.option(
     "--library",
@@ -60,6 +66,7 @@ def _numbers(text: str) -> list[float]:
     help="For every stage, relative to each tensor's root mean square.",
 )
 @click.option("--flip/--no-flip", default=DEFAULTS.flip, help="Train on mirrored images too.")
+@click.option("--int8", is_flag=True, help="Also write int8 files, calibrated on the training images.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=DEFAULTS.seed)
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint of the same command.")
 @json_option

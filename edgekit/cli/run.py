@@ -11,10 +11,11 @@ from edgekit.report.table import printable
 @click.argument("bundle", type=PATH)
 @click.argument("files", type=PATH, nargs=-1, required=True)
 @click.option("--top", type=click.IntRange(1), default=1, help="How many labels to give for each image.")
+@click.option("--int8", is_flag=True, help="Use the int8 file.")
 @json_option
-def run(bundle: Path, files: tuple[Path, ...], top: int, as_json: bool) -> None:
+def run(bundle: Path, files: tuple[Path, ...], top: int, int8: bool, as_json: bool) -> None:
     """Label images with BUNDLE's compressed model."""
-    predictions = edgekit.run(bundle, files, top=top)
+    predictions = edgekit.run(bundle, files, top=top, int8=int8)
     if as_json:
         echo_json(predictions)
         return

@@ -18,6 +18,11 @@ class Programs:
     mnn: list[str]
     why_no_mnn: str | None = None
 
+    def litert_command(self, model: str, threads: int, precision: str, options: Mapping[str, str] | None) -> list[str]:
+        """With `options`, edgekit's delegate goes before XNNPACK."""
+        delegate = [] if options is None else [self.delegate, *(f"{key}={value}" for key, value in options.items())]
+        return [*self.litert, model, str(threads), precision, *delegate]
+
 
 class Device(Protocol):
     record: DeviceRecord

@@ -35,6 +35,8 @@ class Verdict(TypedDict):
     host: int
     kernel: NotRequired[str]
     reason: NotRequired[str]
+    key: NotRequired[str]
+    tiling: NotRequired[str]
 
 
 class Placement(TypedDict):
@@ -53,12 +55,20 @@ class Engine:
         placement: Placement = self._ask("describe")
         return placement
 
-    def run(self, *inputs: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Every output, flat and end to end. Later runs use the same inputs."""
+    def run(self, *inputs: NDArray[Any]) -> NDArray[Any]:
+        """Every output, flat, end to end and of the inputs' type. Later runs use the same inputs."""
         self._tensors.write_bytes(b"".join(array.tobytes() for array in inputs))
         self._ask(f"input {self._tensors}")
         self._ask(f"output {self._tensors}")
-        return np.fromfile(self._tensors, np.float32)
+        return np.fromfile(self._tensors, inputs[0].dtype)
+
+    def time(self, runs: int) -> list[float]:
+        milliseconds: list[float] = self._ask(f"time {runs}")
+        return milliseconds
+
+    def costs(self) -> dict[str, float]:
+        costs: dict[str, float] = self._ask("costs")
+        return costs
 
     def profile(self, runs: int) -> list[list[Event]]:
         events: list[list[Event]] = self._ask(f"profile {runs}")

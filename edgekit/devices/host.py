@@ -63,10 +63,7 @@ class Host:
 
     def start_litert(self, tflite: Path, threads: int, delegate_options: Mapping[str, str] | None) -> Engine:
         """One engine to question directly. With `delegate_options`, edgekit's delegate goes before XNNPACK."""
-        command = [*self.install().litert, str(tflite), str(threads), "fp32"]
-        if delegate_options is not None:
-            command += [delegate_path(), *(f"{key}={value}" for key, value in delegate_options.items())]
-        return Engine(command)
+        return Engine(self.install().litert_command(str(tflite), threads, "fp32", delegate_options))
 
 
 def litert_library() -> Path:

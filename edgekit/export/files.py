@@ -1,7 +1,9 @@
 """Writes a model's TFLite and ONNX files, and runs each against PyTorch."""
 
 import copy
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -14,6 +16,7 @@ from torch import nn
 from edgekit.bundle import folder as files
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
 from edgekit.errors import EdgekitError, explained
+from edgekit.export.int8 import quantise
 from edgekit.export.onnx import INPUT, to_onnx
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import to_tflite
@@ -23,35 +26,50 @@ from edgekit.progress import say
 from edgekit.quiet import quiet
 
 Array = NDArray[np.float32]
+DOUBTFUL_INT8_ERROR = 0.25
 
 
-def write_model_files(folder: Path, dense: nn.Module, compressed: nn.Module, sample: Array) -> None:
-    """Everything in a bundle but its manifest. `sample` is a batch of one channel-last image."""
+class Names(NamedTuple):
+    tflite: str
+    onnx: str
+    int8: str
+    is_sparse: bool
+
+
+DENSE_NAMES = Names(files.DENSE_TFLITE, files.DENSE_ONNX, files.DENSE_INT8, is_sparse=False)
+COMPRESSED_NAMES = Names(files.MODEL_TFLITE, files.MODEL_ONNX, files.MODEL_INT8, is_sparse=True)
+
+
+def write_model_files(
+    folder: Path, dense: nn.Module, compressed: nn.Module, sample: Array, calibration: Sequence[Array] = ()
+) -> None:
+    """Everything in a bundle but its manifest.
+
+    `sample` is a batch of one channel-last image. With `calibration`, a list of such batches, int8 files are added.
+    """
     say("exporting the dense model")
-    outputs = export_and_verify(dense, sample, folder / files.DENSE_TFLITE, folder / files.DENSE_ONNX, sparse=False)
+    outputs = export_and_verify(dense, sample, folder, DENSE_NAMES, calibration)
     say("exporting the compressed model")
-    outputs |= export_and_verify(
-        compressed, sample, folder / files.MODEL_TFLITE, folder / files.MODEL_ONNX, sparse=True
-    )
+    outputs |= export_and_verify(compressed, sample, folder, COMPRESSED_NAMES, calibration)
     with explained(f"cannot write in {folder}"):
         np.savez(folder / files.SAMPLE, allow_pickle=False, **{files.SAMPLE_INPUT: sample}, **outputs)
         state = {name: tensor.cpu().contiguous().clone() for name, tensor in compressed.state_dict().items()}
         (folder / files.WEIGHTS).write_bytes(save(state))
 
 
-def export_and_verify(model: nn.Module, sample: Array, tflite: Path, onnx: Path, sparse: bool) -> dict[str, Array]:
+def export_and_verify(
+    model: nn.Module, sample: Array, folder: Path, names: Names, calibration: Sequence[Array] = ()
+) -> dict[str, Array]:
     """Returns each file's output, by the file's name."""
-    model = _plain_copy(model)
+    model, tflite, onnx = _plain_copy(model), folder / names.tflite, folder / names.onnx
     channel_first = to_channel_first(torch.from_numpy(sample))
     with torch.no_grad():
         expected = model(channel_first.clone()).numpy()
 
     with explained("the model cannot be exported to TFLite"), quiet():
         flatbuffer = to_tflite(model, torch.from_numpy(sample))
-        if sparse:
-            encode_sparse_weights(flatbuffer)
-        tflite.write_bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer))
-        from_tflite = LiteModel(tflite)(sample)
+        stored_densely = bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer)) if calibration else b""
+        from_tflite = _write_and_run(flatbuffer, tflite, names.is_sparse, sample)
     with explained("the model cannot be exported to ONNX"), quiet():
         onnx.write_bytes(to_onnx(model, channel_first).SerializeToString())
         session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
@@ -64,7 +82,20 @@ def export_and_verify(model: nn.Module, sample: Array, tflite: Path, onnx: Path,
                 f"the model cannot be exported: {name} differs from PyTorch by {error:.1e} of the largest output,"
                 f" and at most {FP32_TOLERANCE:.0e} is allowed"
             )
+    if calibration:
+        with explained("the model cannot be quantised to int8"), quiet():
+            quantised = quantise(stored_densely, calibration)
+            outputs[names.int8] = _write_and_run(quantised, folder / names.int8, names.is_sparse, sample)
+        if (error := relative_error(outputs[names.int8], expected)) > DOUBTFUL_INT8_ERROR and len(calibration) > 1:
+            say(f"warning: on one image, {names.int8} is off by {error:.0%} of the largest output; check its accuracy")
     return outputs
+
+
+def _write_and_run(flatbuffer: Any, path: Path, sparse: bool, sample: Array) -> Array:
+    if sparse:
+        encode_sparse_weights(flatbuffer)
+    path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer))
+    return LiteModel(path)(sample)
 
 
 def _plain_copy(model: nn.Module) -> nn.Module:

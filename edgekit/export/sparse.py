@@ -8,8 +8,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
 
-# With an index beside each weight, denser tensors would not shrink.
-DENSEST_ENCODED = 0.6
+# Each element type, and the share of weights above which it would not shrink with an index beside each.
+_ENCODED = {schema.TensorType.FLOAT32: (np.float32, 0.6), schema.TensorType.INT8: (np.int8, 0.3)}
 
 
 def encode_sparse_weights(model: Any) -> None:
@@ -33,10 +33,11 @@ def _encode(model: Any, graph: Any, conv: Any) -> Any | None:
     """Makes the convolution's weights the output of a new DENSIFY op, and returns that op."""
     dense = graph.tensors[conv.inputs[1]]
     data = model.buffers[dense.buffer].data
-    if data is None or dense.type != schema.TensorType.FLOAT32:
+    if data is None or dense.type not in _ENCODED:
         return None
-    rows = np.frombuffer(data, np.float32).reshape(-1, dense.shape[-1])
-    if not 0 < np.count_nonzero(rows) <= DENSEST_ENCODED * rows.size:
+    element, densest = _ENCODED[dense.type]
+    rows = np.frombuffer(data, element).reshape(-1, dense.shape[-1])
+    if not 0 < np.count_nonzero(rows) <= densest * rows.size:
         return None
 
     row_numbers, channels = np.nonzero(rows)

@@ -1,6 +1,6 @@
 """Top-1 of a dense and a compressed file on the same images, and how sure their difference is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from edgekit.bundle import folder as files
 from edgekit.bundle.manifest import Difference, InputSpec
 from edgekit.data.folders import Sample
 from edgekit.data.images import load_input
 from edgekit.inference.litert import LiteModel
 from edgekit.progress import track
+
+SCORED_FILES = {
+    "dense": files.DENSE_TFLITE,
+    "compressed": files.MODEL_TFLITE,
+    "dense_int8": files.DENSE_INT8,
+    "compressed_int8": files.MODEL_INT8,
+}
 
 
 @dataclass(frozen=True)
@@ -21,17 +29,18 @@ class Scores:
     difference: dict[str, Difference]
 
 
-def score(dense: Path, compressed: Path, samples: Sequence[Sample], spec: InputSpec) -> Scores:
-    models = [LiteModel(dense), LiteModel(compressed)]
+def score(paths: Mapping[str, Path], samples: Sequence[Sample], spec: InputSpec) -> Scores:
+    """Scores those of a bundle's files, by name, that are TFLite models."""
+    models = {key: LiteModel(paths[name]) for key, name in SCORED_FILES.items() if name in paths}
     rows = []
     for path, label in track(samples, "scoring the exported files"):
         batch = load_input(path, spec)[None]
-        rows.append([model(batch).argmax() == label for model in models])
-    dense_right, compressed_right = np.array(rows).T
-    return Scores(
-        {"dense": {"top1": float(dense_right.mean())}, "compressed": {"top1": float(compressed_right.mean())}},
-        {"top1": paired_difference(dense_right, compressed_right)},
-    )
+        rows.append([model(batch).argmax() == label for model in models.values()])
+    right = dict(zip(models, np.array(rows).T, strict=True))
+    difference = {"top1": paired_difference(right["dense"], right["compressed"])}
+    if "compressed_int8" in right:
+        difference["top1_int8"] = paired_difference(right["compressed"], right["compressed_int8"])
+    return Scores({key: {"top1": float(hits.mean())} for key, hits in right.items()}, difference)
 
 
 def paired_difference(before: NDArray[np.bool_], after: NDArray[np.bool_]) -> Difference:

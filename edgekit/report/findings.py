@@ -1,5 +1,7 @@
 """What a report means, in sentences that the terminal and the page share."""
 
+from collections.abc import Sequence
+
 from edgekit.report.schema import DeviceRecord, DeviceState, Report, Speedup
 from edgekit.report.table import printable
 
@@ -18,15 +20,17 @@ def speedup_text(speedup: Speedup) -> str:
 def verdict(report: Report) -> str:
     if not report.speedups:
         return "This device is emulated. The outputs are right, but its times say nothing about a phone."
-    main, closest = report.speedups[0], min(report.speedups, key=lambda item: item.ratio)
-    text = (
-        f"On {report.device.model or 'the host'}, edgekit runs at {main.ratio:.2f} times the speed of {main.baseline}"
-    )
+    engines = dict.fromkeys(speedup.engine for speedup in report.speedups)
+    first, *others = (_comparison(report.speedups_of(engine)) for engine in engines)
+    return printable(" ".join([f"On {report.device.model or 'the host'}, {first}", *others]))
+
+
+def _comparison(speedups: Sequence[Speedup]) -> str:
+    main, closest = speedups[0], min(speedups, key=lambda item: item.ratio)
+    text = f"{main.engine} runs at {main.ratio:.2f} times the speed of {main.baseline}"
     if closest is main:
-        return printable(f"{text}, the fastest baseline measured.")
-    return printable(
-        f"{text}, and {closest.ratio:.2f} times that of the fastest baseline measured, {closest.baseline}."
-    )
+        return f"{text}, the fastest baseline measured."
+    return f"{text}, and {closest.ratio:.2f} times that of the fastest baseline measured, {closest.baseline}."
 
 
 def warnings(report: Report) -> list[str]:
@@ -34,6 +38,8 @@ def warnings(report: Report) -> list[str]:
     found = [f"{item.name} was skipped: {printable(item.reason)}" for item in report.skipped]
     if conditions.wanted_cores and conditions.cores != conditions.wanted_cores:
         found.append(f"The system ran the engines on cores {conditions.cores}, and not {conditions.wanted_cores}.")
+    if report.settings.tuned_layers == 0:
+        found.append("The tuning file gave no layer a tiling: it may be for another model or instruction set.")
     if report.device.emulated:
         return found
     if repeated := sum(not entry.counts for entry in conditions.rounds):

@@ -56,6 +56,7 @@ class Settings(Record):
     rounds: int
     isa: str
     profile: str
+    tuned_layers: int | None = None  # how many of a tuning file's tilings ran
 
 
 class LayerRecord(Record):
@@ -70,6 +71,7 @@ class LayerTime(Record):
     median_ms: float
     fused_into: str | None = None
     reason: str | None = None
+    tiling: str | None = None
 
 
 class EngineRecord(Record):
@@ -117,3 +119,6 @@ class Report(Record):
 
     def per_device(self) -> list["Report"]:
         return [self, *self.others]
+
+    def speedups_of(self, engine: str = "edgekit") -> list[Speedup]:
+        return [speedup for speedup in self.speedups if speedup.engine == engine]

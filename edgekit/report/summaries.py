@@ -10,21 +10,34 @@ from edgekit.report.table import printable
 def format_scores(
     split: SplitRecord, metrics: Mapping[str, Mapping[str, float]], difference: Mapping[str, Difference]
 ) -> str:
-    change = difference["top1"]
-    low, high = (100 * end for end in change.ci95)
-    return (
+    text = (
         f"top-1 on {split.images} images ({split.source}):"
         f" dense {metrics['dense']['top1']:.1%}, compressed {metrics['compressed']['top1']:.1%}\n"
-        f"paired difference: {100 * change.value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+        f"paired difference: {_points(difference['top1'])}"
     )
+    if "top1_int8" in difference:
+        text += (
+            f"\nin int8: dense {metrics['dense_int8']['top1']:.1%},"
+            f" compressed {metrics['compressed_int8']['top1']:.1%}, {_points(difference['top1_int8'])} against fp32"
+        )
+    return text
+
+
+def _points(change: Difference) -> str:
+    low, high = (100 * end for end in change.ci95)
+    return f"{100 * change.value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
 
 
 def format_bundle(bundle: Bundle) -> str:
     manifest, compression = bundle.manifest, bundle.manifest.compression
     dense, compressed = ((bundle.folder / name).stat().st_size / 1e6 for name in (DENSE_TFLITE, MODEL_TFLITE))
+    zeros = f" {compression.sparsity:.1%} zeros in the 1x1 ones," if compression.sparsity else ""
+    rate = f" {compression.rate:.2f}x in the 3x3 ones," if compression.details.get("patterns", True) else ""
+    skipped = compression.details.get("skipped", {})
     return (
         f"bundle: {printable(str(bundle.folder))}\n"
-        f"pruned {compression.rate:.2f}x in {len(compression.layers)} layers,"
+        + "".join(f"left {printable(name)} dense: {reason}\n" for name, reason in skipped.items())
+        + f"pruned {len(compression.layers)} layers:{rate}{zeros}"
         f" {compression.whole_model_rate:.2f}x over the whole model\n"
         f"{MODEL_TFLITE}: {compressed:.2f} MB, {dense / compressed:.2f}x smaller than {DENSE_TFLITE} ({dense:.2f} MB)\n"
         f"{format_scores(manifest.splits['report'], manifest.metrics, manifest.difference)}"

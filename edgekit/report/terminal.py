@@ -42,7 +42,7 @@ def _layer_table(report: Report) -> str:
 
 
 def _total_table(report: Report) -> str:
-    speedups = {item.baseline: findings.speedup_text(item) for item in report.speedups}
+    speedups = {item.baseline: findings.speedup_text(item) for item in report.speedups_of()}
     rows = [
         [
             engine.name,

@@ -16,10 +16,23 @@ from edgekit.runtime.toolchains import Android, Linux, Toolchain
 
 SOURCES = Path(__file__).parent
 ANDROID_TARGETS = {"android-arm64": "aarch64", "android-x86_64": "x86_64"}
-# The flags with which kernels/variant.c is compiled, once for each instruction set.
+KERNELS = SOURCES / "kernels" / "vector" / "variant.c"
+# A load of two vectors holds up the little cores, and by llvm-mca the largest ones too.
+_SINGLE_LOADS = ["-Xclang", "-target-feature", "-Xclang", "+disable-ldp"]
+# KERNELS is compiled once for each of these names, with these flags.
 VARIANTS: dict[str, dict[str, list[str]]] = {
-    "x86_64": {"AVX512": ["-march=x86-64-v4"], "AVX2": ["-march=x86-64-v3"]},
-    "aarch64": {"NEON": []},
+    "x86_64": {
+        "AVX512": ["-march=x86-64-v4"],
+        "AVX2": ["-march=x86-64-v3"],
+        "AVX512_VNNI": ["-march=x86-64-v4", "-mavx512vnni"],
+        "AVX2_INT8": ["-march=x86-64-v3"],
+    },
+    "aarch64": {
+        "NEON": _SINGLE_LOADS,
+        "NEON_FP16": ["-march=armv8.2-a+fp16", *_SINGLE_LOADS],
+        "NEON_SDOT": ["-march=armv8.2-a+dotprod", *_SINGLE_LOADS],
+        "NEON_INT8": _SINGLE_LOADS,
+    },
 }
 PRODUCTS = {
     DELEGATE: ("kernels", "delegate"),
@@ -38,10 +51,9 @@ def build(
     variants: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Write the products for Linux or Android on `machine` into `folder`."""
-    template = SOURCES / "kernels" / "variant.c"
     parts = {part for product in PRODUCTS.values() for part in product}
-    jobs = [(template, [f"-DISA_{isa}", *flags]) for isa, flags in (variants or VARIANTS[machine]).items()]
-    jobs += [(path, []) for path in sorted(SOURCES.glob("*/*.c")) if path.parent.name in parts and path != template]
+    jobs = [(KERNELS, [f"-D{name}", *flags]) for name, flags in (variants or VARIANTS[machine]).items()]
+    jobs += [(path, []) for path in sorted(SOURCES.glob("*/*.c")) if path.parent.name in parts]
     folder.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -50,7 +62,7 @@ def build(
         def compile_job(number: int) -> tuple[str, Path]:
             (source, flags), output = jobs[number], Path(scratch, f"{number}.o")
             toolchain.compile(source, output, [*FLAGS, *WARNINGS, *extra_flags, *flags])
-            return source.parent.name, output
+            return source.relative_to(SOURCES).parts[0], output
 
         objects = list(pool.map(compile_job, range(len(jobs))))
         for name, product in (PRODUCTS | ({} if android else {RUNNER_LIBRARY: PRODUCTS[RUNNER]})).items():

@@ -5,11 +5,17 @@
 
 #define EDGEKIT_EXPORT __attribute__((visibility("default")))
 
-// Nodes go by their index in the subgraph of `context`. Strings last as long as the library.
+// `node` runs in `kernel`, as part of `host`; the two nodes differ where one is fused into the other.
+typedef struct {
+  int node, host;
+  const char *kernel;
+  const char *key, *tiling;  // as in a tuning file, or empty; they last only for the call
+} EdgekitClaim;
+
+// Nodes go by their index in the subgraph of `context`. Other strings last as long as the library.
 typedef struct {
   void *data;
-  // `node` runs in `kernel`, as part of `host`; the two nodes differ where one is fused into the other.
-  void (*claimed)(void *data, const LiteContext *context, int node, int host, const char *kernel);
+  void (*claimed)(void *data, const LiteContext *context, const EdgekitClaim *claim);
   void (*declined)(void *data, const LiteContext *context, int node, const char *reason);
   // `host` is -1 for a change of layout. Leave this null, and no clock is read.
   void (*timed)(void *data, const LiteContext *context, int host, double milliseconds);
@@ -18,6 +24,11 @@ typedef struct {
 EDGEKIT_EXPORT LiteDelegate *tflite_plugin_create_delegate(const char *const *keys, const char *const *values,
                                                            size_t count, void (*report_error)(const char *));
 EDGEKIT_EXPORT void tflite_plugin_destroy_delegate(LiteDelegate *delegate);
+
+// Not exported. The JNI library uses it, as it cannot pass an error back through a callback.
+enum { EDGEKIT_ERROR_BYTES = 1024 };
+LiteDelegate *create_delegate(const char *const *keys, const char *const *values, size_t count,
+                              char error[EDGEKIT_ERROR_BYTES]);
 
 // Call before the delegate is given to an interpreter.
 EDGEKIT_EXPORT void edgekit_observe(LiteDelegate *delegate, EdgekitObserver observer);

@@ -9,7 +9,8 @@
 
 typedef enum { LITERT_OK = 0, LITERT_ERROR = 1 } LiteStatus;
 
-enum { LITERT_FLOAT32 = 1, LITERT_INT32 = 2 };
+enum { LITERT_FLOAT32 = 1, LITERT_INT32 = 2, LITERT_INT8 = 9 };
+enum { LITERT_AFFINE = 1 };    // quantization_type
 enum { LITERT_CONSTANT = 1 };  // allocation: mapped from the model file
 enum { LITERT_DENSE_DIMENSION = 0, LITERT_CSR_DIMENSION = 1 };
 enum { LITERT_PADDING_SAME = 1, LITERT_PADDING_VALID = 2 };
@@ -20,6 +21,7 @@ enum { LITERT_NO_TENSOR = -1 };
 enum {
   LITERT_ADD = 0,
   LITERT_CONV_2D = 3,
+  LITERT_DEPTHWISE_CONV_2D = 4,
   LITERT_MAX_POOL_2D = 17,
   LITERT_RELU = 19,
   LITERT_RELU6 = 21,
@@ -33,6 +35,17 @@ typedef struct {
   int size;
   int data[];
 } LiteInts;
+
+typedef struct {
+  int size;
+  float data[];
+} LiteFloats;
+
+typedef struct {
+  LiteFloats *scales;
+  LiteInts *zero_points;
+  int32_t axis;
+} LiteAffine;
 
 typedef struct {
   int format;
@@ -78,6 +91,10 @@ typedef struct {
 typedef struct {
   int padding, stride_x, stride_y, activation, dilation_x, dilation_y;
 } LiteConvOptions;
+
+typedef struct {
+  int padding, stride_x, stride_y, depth_multiplier, activation, dilation_x, dilation_y;
+} LiteDepthwiseOptions;
 
 typedef struct {
   int padding, stride_x, stride_y, width, height, activation;

@@ -12,7 +12,7 @@ ANDROID_API = 26
 PAGE_BYTES = 16384
 BIONIC = Path(__file__).parent / "android"
 _STANDARD_HEADERS = "dlfcn errno fcntl math poll pthread sched signal stdio stdlib string time unistd"
-_SYSTEM_HEADERS = "sys/prctl sys/socket sys/wait"
+_SYSTEM_HEADERS = "sys/auxv sys/mman sys/prctl sys/socket sys/wait"
 
 Arguments = Sequence[str | Path]
 
@@ -28,14 +28,17 @@ def zig(*arguments: str | Path) -> None:
     subprocess.run([str(resources.files("ziglang") / "zig"), *arguments], check=True)
 
 
+def _in_zig_spelling(flag: str | Path) -> str:
+    arm = str(flag).replace("-march=armv8.2-a", "-mcpu=generic+v8_2a").replace("+fp16", "+fullfp16")
+    return arm.replace("-march=x86-64-", "-mcpu=x86_64_")
+
+
 class Linux:
     def __init__(self, machine: str) -> None:
         self._cc = ["cc", "-target", f"{machine}-linux-gnu.{GLIBC}"]
 
     def compile(self, source: Path, output: Path, flags: Arguments) -> None:
-        # Zig spells CPU names with underscores.
-        spelled = [re.sub(r"^-march=x86-64-", "-mcpu=x86_64_", str(flag)) for flag in flags]
-        zig(*self._cc, *spelled, "-c", source, "-o", output)
+        zig(*self._cc, *map(_in_zig_spelling, flags), "-c", source, "-o", output)
 
     def link(self, objects: Sequence[Path], output: Path) -> None:
         shared = ["-shared", f"-Wl,-soname,{output.name}"] if output.suffix == ".so" else []

@@ -60,9 +60,9 @@ class Checkpoints:
         with explained(f"cannot read {self._run_file}; run without --resume to start again"):
             earlier = json.loads(self._run_file.read_text(encoding="utf-8"))
         changes = [
-            f"{key} was {earlier[key]} and is now {value}"
+            f"{key} was {earlier.get(key)} and is now {value}"
             for key, value in self._run.items()
-            if earlier.get(key, value) != value
+            if earlier.get(key) != value
         ]
         if changes:
             raise EdgekitError(f"cannot resume from {self._folder}: {'; '.join(changes)}")

@@ -21,6 +21,10 @@ public class User {
     delegate.close();
     delegate.close();
     try { new EdgekitDelegate(999); } catch (IllegalArgumentException error) { System.out.println(error.getMessage()); }
+    new EdgekitDelegate(java.util.Collections.singletonMap("precision", "fp32")).close();
+    try {
+      new EdgekitDelegate(java.util.Collections.singletonMap("tuning", "none"));
+    } catch (IllegalArgumentException error) { System.out.println(error.getMessage()); }
   }
 }"""
 C_USER = """#include <edgekit_delegate.h>
@@ -85,7 +89,11 @@ def test_the_sdk_works_from_java_and_from_c(edgekit_command, tmp_path):
     (tmp_path / "Delegate.java").write_text(interface)
     compile_java(find_tool("javac"), list(tmp_path.glob("*.java")), tmp_path, "-cp", classes)
     said = output("java", "-Xcheck:jni", f"-Djava.library.path={built('host')}", "-cp", f"{tmp_path}:{classes}", "User")
-    assert said == "true\nthreads must be from 0 to 256, not 999\n"
+    assert said.splitlines() == [
+        "true",
+        "threads must be from 0 to 256, not 999",
+        "edgekit delegate: tuning=none: No such file or directory",
+    ]
 
     (tmp_path / "user.c").write_text(C_USER)
     library = [built("host") / DELEGATE, f"-Wl,-rpath,{built('host')}"]

@@ -63,6 +63,7 @@ def test_the_files_are_lean(bundle):
         ("vgg16-cifar", {"--data": "empty"}, "no images in empty"),
         ("vgg16-cifar", {"--input-size": 8}, "cannot run on an input of shape (1, 3, 8, 8)"),
         ("vgg16-cifar", {"--rate": 1e9}, "no weights"),
+        (f"{networks.__file__}:separable", {"--sparsity": 0.99999}, "no weights"),
         ("vgg16-cifar", {"--mean": "0.5, 0.5"}, "mean has 2 values"),
         ("vgg16-cifar", {"--rate": "inf"}, "finite"),
         (f"{networks.__file__}:linear", {}, "needs ungrouped 3x3 convolutions"),
@@ -107,6 +108,8 @@ def test_a_wrong_export_keeps_the_old_bundle_and_resume_finishes_without_trainin
     assert list(tmp_path.iterdir()) == [existing]
 
 
-@pytest.mark.parametrize("options", [["--rate", "2"], ["--method", "magic"], ["--library", "paper", "--patterns", "8"]])
+@pytest.mark.parametrize(
+    "options", [["--rate", "2"], ["--sparsity", "80"], ["--method", "magic"], ["--library", "paper", "--patterns", "8"]]
+)
 def test_usage_errors_exit_with_2(edgekit_command, options):
     assert edgekit_command("compress", "x", "--method", "pattern", "--data", "d", "-o", "b", *options).exit_code == 2

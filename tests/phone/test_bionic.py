@@ -38,7 +38,7 @@ def test_a_whole_deploy(lab, transport, android, small_bundle, tmp_path, threads
     phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
     report, _ = lab.deploy(small_bundle, tmp_path, "--device", phone.serial, "--threads", threads, *transport, build=[])
     errors = {engine["name"]: engine["relative_error"] for engine in report["engines"]}
-    assert errors.pop("litert-fp16") < 5e-2
+    assert max(errors.pop("litert-fp16"), errors.pop("edgekit-fp16")) < 5e-2
     assert list(errors) == ["edgekit", "litert-dense", "litert-sparse"]
     assert max(errors.values()) < 1e-5
     assert report["conditions"]["cores"] == [0, 1][-threads:]

@@ -47,6 +47,19 @@ def test_a_whole_deploy_and_then_only_what_changed(lab, transport, small_bundle,
     assert not any(home.parent.iterdir())
 
 
+def test_tuning_on_a_phone(lab, small_bundle, tmp_path):
+    phone, file = lab.phone(), tmp_path / "tuning.txt"
+    options = ["--device", phone.serial, "--profile", "quick", "--trials", 1, "-o", file, *lab.host_build]
+    assert lab.edgekit("tune", small_bundle, *options).returncode == 0
+    report, _ = lab.deploy(small_bundle, tmp_path, "--device", phone.serial, "--tuning", file)
+    tilings = {layer["name"]: layer["tiling"] or "xnnpack" for layer in report["engines"][0]["layers"]}
+    chosen = [line.split() for line in file.read_text().splitlines()[1:]]
+    assert len(chosen) == 6
+    assert all(tilings[name] == choice for _, choice, _, name in chosen)
+    options[1] = lab.phone(properties={"ro.kernel.qemu": "1"}).serial
+    assert "is emulated" in lab.edgekit("tune", small_bundle, *options).stderr
+
+
 def test_the_only_phone_needs_no_name_and_is_listed(lab, small_bundle, tmp_path):
     phone = lab.phone()
     lab.run("adb", "connect", phone.serial)
@@ -76,6 +89,8 @@ def test_arm64_under_qemu_gives_the_hosts_outputs_and_claims_no_speed(lab, trans
     assert all(found[name]["relative_error"] < 1e-5 for name in LITERT_ENGINES)
     assert 1e-5 < found["litert-fp16"]["relative_error"] < 5e-2
     assert "pattern3x3/neon" in {layer["kernel"] for layer in found["edgekit"]["layers"]}
+    assert 1e-5 < found["edgekit-fp16"]["relative_error"] < 5e-2
+    assert "pattern3x3/neon-fp16" in {layer["kernel"] for layer in found["edgekit-fp16"]["layers"]}
     assert (report["device"]["emulated"], report["speedups"]) == (True, [])
     assert "times the speed" not in (tmp_path / "report.html").read_text()
 

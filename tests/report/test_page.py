@@ -31,7 +31,7 @@ def test_the_page_stands_alone_and_puts_the_verdict_first(browser, run, width):
         assert text in cards.inner_text()
     assert page.inner_text("h1") == "<b>bundle"
     assert '=1+1,<img src="x">' in page.inner_text(".layers")
-    assert "too few zeros" in page.inner_text(".left")
+    assert "no kernel for this operation" in page.inner_text(".left")
     assert page.locator(".histogram").count() == len(report["engines"])
 
     bars = page.locator(".layers tr", has_text="a.conv1").locator("i").all()

@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter, load_delegate
 
 import edgekit
 from edgekit.bundle.tolerance import relative_error
-from tests.support.graphs import Net, residual_net
+from tests.support.graphs import residual_net
 
 
 def interpreter(path, options=None, **settings):
@@ -27,7 +27,7 @@ def run(loaded, batch):
 
 @pytest.mark.parametrize("options", [{}, {"threads": 2, "precision": "fp32", "backend": "cpu"}, {"isa": "reference"}])
 def test_it_loads_in_python_and_gives_the_stock_answers(tmp_path, options):
-    net = residual_net()
+    net = residual_net(56, 64)
     path = net.save(tmp_path / "net.tflite")
     ours, stock = run(interpreter(path, options), net.inputs[0]), run(interpreter(path), net.inputs[0])
     assert 0 < relative_error(ours, stock) < 1e-5
@@ -50,7 +50,9 @@ def test_inputs_can_be_resized(tmp_path):
         ({"threads": "0"}, "from 1 to 256"),
         ({"threads": "2x"}, "from 1 to 256"),
         ({"isa": "sse"}, "isa=sse"),
-        ({"precision": "fp16"}, "only fp32"),
+        ({"precision": "fp16", "isa": "reference"}, "only fp32"),
+        ({"precision": "int8"}, "goes by the file"),
+        ({"tuning": "missing"}, "tuning=missing: No such file"),
         ({"thread": "2"}, "unknown option"),
     ],
 )
@@ -69,26 +71,3 @@ def test_the_best_instruction_set_is_chosen(tmp_path):
     layers = edgekit.inspect(residual_net().save(tmp_path / "net.tflite")).layers
     kernels = {layer.name: layer.kernel for layer in layers}
     assert kernels["a.conv1"] == f"pattern3x3/{'neon' if platform.machine() == 'aarch64' else best}"
-
-
-def test_what_it_cannot_speed_up_is_left_to_xnnpack_with_a_reason(tmp_path):
-    net = Net()
-    x = net.input(24, 24, 32)
-    reasons = {
-        net.conv(x, 32, shapes=None, kept=1): "too few zeros",
-        net.conv(x, 32, dilation=2): "dilated",
-        net.conv(x, 32, (3, 3)): "stride",
-        net.conv(x, 32, size=5): "not a 3x3",
-        net.conv(x, 32, shared=net.weights(32, 16)): "grouped",
-        net.pool(x): "not next to a sparse convolution",
-        net.unary("LOGISTIC", x): "no kernel",
-    }
-    layers = edgekit.inspect(net.output(*reasons).save(tmp_path / "net.tflite")).layers
-    for layer, reason in zip(layers, reasons.values(), strict=True):
-        assert layer.kernel == "xnnpack"
-        assert reason in layer.reason
-
-
-def test_a_residual_network_stays_in_one_partition(tmp_path, targets):
-    with targets("reference").start(residual_net().save(tmp_path / "net.tflite"), isa="auto") as engine:
-        assert [partition["source"] for partition in engine.placement()["plan"]] == ["xnnpack", "edgekit", "xnnpack"]

@@ -18,9 +18,10 @@ def slid(side, size, stride, padding):
 
 
 class Net:
-    """Each method adds an op and returns the index of its output tensor."""
+    """Each method adds an op and returns the index of its output tensor. In int8, scales are drawn at random."""
 
-    def __init__(self, seed=0):
+    def __init__(self, seed=0, int8=False):
+        self.int8 = int8
         self.random = np.random.default_rng(seed)
         self.graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
         self.model = schema.ModelT(version=3, operatorCodes=[], subgraphs=[self.graph], buffers=[schema.BufferT()])
@@ -30,21 +31,21 @@ class Net:
         return tuple(self.graph.tensors[tensor].shape)
 
     def input(self, height, width, channels, batch=1):
-        self.inputs.append(self.random.normal(0, 3, (batch, height, width, channels)).astype(np.float32))
-        self.graph.inputs.append(self._tensor(self.inputs[-1].shape, "input"))
+        values = self.random.normal(0, 3, (batch, height, width, channels))
+        self.inputs.append((values * 20).clip(-128, 127).astype(np.int8) if self.int8 else values.astype(np.float32))
+        self.graph.inputs.append(self._activation(values.shape, "input"))
         return self.graph.inputs[-1]
 
     def output(self, *tensors):
         self.graph.outputs += [tensor for tensor in dict.fromkeys(tensors) if tensor not in self.graph.outputs]
         return self
 
-    def constant(self, values):
+    def constant(self, values, quantisation=None):
         self.model.buffers.append(schema.BufferT(data=np.frombuffer(values.tobytes(), np.uint8)))
-        index = self._tensor(values.shape, "constant")
-        self.graph.tensors[index].buffer = len(self.model.buffers) - 1
-        if values.dtype == np.int32:
-            self.graph.tensors[index].type = schema.TensorType.INT32
-        return index
+        kind = getattr(schema.TensorType, values.dtype.name.upper())
+        tensor = schema.TensorT(list(values.shape), kind, len(self.model.buffers) - 1, b"constant", quantisation)
+        self.graph.tensors.append(tensor)
+        return len(self.graph.tensors) - 1
 
     def weights(self, filters, channels, size=3, shapes=PAPER_SHAPES, kept=0.3):
         """`shapes` lists each shape's taps, or is None for all of them. `kept` is the share of kernels."""
@@ -52,7 +53,7 @@ class Net:
         mask = masks[self.random.integers(len(masks), size=(filters, channels))]
         mask &= self.random.random((filters, channels, 1)) < kept
         values = self.random.normal(0, 1 / math.sqrt(1 + mask.sum() / filters), mask.shape) * mask
-        return self.constant(values.transpose(0, 2, 1).reshape(filters, size, size, channels).astype(np.float32))
+        return self._filters(values.transpose(0, 2, 1).reshape(filters, size, size, channels), axis=0)
 
     def conv(self, x, filters, stride=(1, 1), padding="same", activation=None, dilation=1, name=None, **weights):
         batch, height, width, channels = self.shape(x)
@@ -62,17 +63,27 @@ class Net:
             PADDINGS[padding], stride[1], stride[0], ACTIVATIONS[activation], dilation, dilation
         )
         shape = (batch, slid(height, reach, stride[0], padding), slid(width, reach, stride[1], padding), filters)
-        bias = self.constant(self.random.normal(0, 1, filters).astype(np.float32))
-        return self.op("CONV_2D", [x, kernel, bias], shape, options, name)
+        return self.op("CONV_2D", [x, kernel, self._bias(x, kernel, filters)], shape, options, name)
+
+    def depthwise(self, x, size=3, stride=(1, 1), padding="same", activation=None, name=None):
+        batch, height, width, channels = self.shape(x)
+        kernel = self._filters(self.random.normal(0, 1 / size, (1, size, size, channels)), axis=3)
+        options = schema.DepthwiseConv2DOptionsT(PADDINGS[padding], stride[1], stride[0], 1, ACTIVATIONS[activation])
+        shape = (batch, slid(height, size, stride[0], padding), slid(width, size, stride[1], padding), channels)
+        return self.op("DEPTHWISE_CONV_2D", [x, kernel, self._bias(x, kernel, channels)], shape, options, name)
+
+    def pointwise(self, x, filters, stride=(1, 1), kept=0.2, **options):
+        return self.conv(x, filters, stride, "valid", size=1, shapes=None, kept=kept, **options)
 
     def shortcut(self, x, filters, stride=(1, 1), name=None):
-        return self.conv(x, filters, stride, "valid", name=name, size=1, shapes=None, kept=1)
+        return self.pointwise(x, filters, stride, kept=1, name=name)
 
     def pad(self, x, top, bottom, left, right, value=None, name=None):
         batch, height, width, channels = self.shape(x)
         inputs = [x, self.constant(np.array([[0, 0], [top, bottom], [left, right], [0, 0]], np.int32))]
         if value is not None:
-            inputs.append(self.constant(np.array([value], np.float32)))
+            stored = np.array([value]).clip(-128, 127).astype(np.int8) if self.int8 else np.array([value], np.float32)
+            inputs.append(self.constant(stored, self.graph.tensors[x].quantization))
         shape = (batch, height + top + bottom, width + left + right, channels)
         return self.op("PAD" if value is None else "PADV2", inputs, shape, name=name)
 
@@ -91,7 +102,9 @@ class Net:
     def op(self, operation, inputs, shape, options=None, name=None):
         code = getattr(schema.BuiltinOperator, operation)
         self.model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
-        output = self._tensor(shape, name or f"{operation.lower()}{len(self.graph.operators)}")
+        output = self._activation(shape, name or f"{operation.lower()}{len(self.graph.operators)}")
+        if operation not in ("CONV_2D", "DEPTHWISE_CONV_2D", "ADD"):
+            self.graph.tensors[output].quantization = self.graph.tensors[inputs[0]].quantization
         kind = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T")) if options else 0
         self.graph.operators.append(
             schema.OperatorT(len(self.model.operatorCodes) - 1, inputs, [output], kind, options)
@@ -110,14 +123,39 @@ class Net:
         assert len(flat) == sum(sizes)
         return np.split(flat, np.cumsum(sizes)[:-1])
 
-    def _tensor(self, shape, name):
-        self.graph.tensors.append(schema.TensorT(shape=list(shape), name=name.encode()))
+    def _activation(self, shape, name):
+        tensor = schema.TensorT(shape=list(shape), name=name.encode())
+        if self.int8:
+            tensor.type = schema.TensorType.INT8
+            tensor.quantization = schema.QuantizationParametersT(
+                scale=[self.random.uniform(0.02, 0.12)], zeroPoint=[self.random.choice([-128, -40, 0, 25])]
+            )
+        self.graph.tensors.append(tensor)
         return len(self.graph.tensors) - 1
 
+    def _filters(self, values, axis):
+        if not self.int8:
+            return self.constant(values.astype(np.float32))
+        others = tuple(other for other in range(4) if other != axis)
+        scales = np.maximum(np.abs(values).max(others, keepdims=True), 0.01) / 127
+        return self.constant((values / scales).round().astype(np.int8), _symmetric(scales.ravel(), axis))
 
-def residual_net(side=20, width=32):
+    def _bias(self, x, kernel, count):
+        values = self.random.normal(0, 1, count)
+        if not self.int8:
+            return self.constant(values.astype(np.float32))
+        scales = self.graph.tensors[x].quantization.scale[0] * self.graph.tensors[kernel].quantization.scale
+        return self.constant((values / scales).astype(np.int32), _symmetric(scales, 0))
+
+
+def _symmetric(scales, axis):
+    zeros = np.zeros(len(scales), np.int64)
+    return schema.QuantizationParametersT(scale=scales.astype(np.float32), zeroPoint=zeros, quantizedDimension=axis)
+
+
+def residual_net(side=20, width=32, int8=False):
     """A stem, a padded pool, a plain block and a strided one, as the converter lays out a ResNet."""
-    net = Net()
+    net = Net(int8=int8)
     x = net.conv(net.input(side, side, 3), width, activation="relu", name="stem", shapes=None, kept=1)
     x = net.pool(net.pad(x, 1, 1, 1, 1, -np.inf, name="pool"), 3, 2, name="pool")
     y = net.conv(net.conv(x, width, activation="relu", name="a.conv1"), width, name="a.conv2")
@@ -125,7 +163,7 @@ def residual_net(side=20, width=32):
     y = net.conv(net.pad(x, 1, 1, 1, 1, name="b.conv1"), 2 * width, (2, 2), "valid", "relu", name="b.conv1")
     y = net.conv(y, 2 * width, name="b.conv2")
     x = net.add(y, net.shortcut(x, 2 * width, (2, 2), name="b.shortcut"), "relu", name="b.add")
-    return net.output(net.unary("LOGISTIC", x, name="sigmoid"))
+    return net.output(x if int8 else net.unary("LOGISTIC", x, name="sigmoid"))
 
 
 def mobilenet_v1():
@@ -135,10 +173,7 @@ def mobilenet_v1():
     x = net.conv(x, 16, (2, 2), "valid", "relu6", name="stem", shapes=None, kept=1)
     for block in range(3):
         channels = net.shape(x)[3]
-        weights = net.constant(net.random.normal(0, 0.3, (1, 3, 3, channels)).astype(np.float32))
-        options = schema.DepthwiseConv2DOptionsT(PADDINGS["same"], 1, 1, 1, ACTIVATIONS["relu6"])
-        bias = net.constant(np.ones(channels, np.float32))
-        x = net.op("DEPTHWISE_CONV_2D", [x, weights, bias], net.shape(x), options, f"depthwise{block}")
-        x = net.conv(x, 2 * channels, (1, 1), "valid", "relu6", name=f"pointwise{block}", size=1, shapes=None, kept=0.1)
+        x = net.depthwise(x, activation="relu6", name=f"depthwise{block}")
+        x = net.pointwise(x, 2 * channels, kept=0.1, activation="relu6", name=f"pointwise{block}")
     axes = net.constant(np.array([1, 2], np.int32))
     return net.output(net.op("MEAN", [x, axes], (1, 1, 1, net.shape(x)[3]), schema.ReducerOptionsT(True), "mean"))

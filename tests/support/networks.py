@@ -55,6 +55,30 @@ def pretrained(classes=7):
     return model
 
 
+class Separable(nn.Module):
+    """Layers of each kind that --sparsity and --int8 treat in a way of their own."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem, self.pool = nn.Conv2d(3, 8, 3, padding=1), nn.MaxPool2d(3, 2, 1)
+        self.narrow, self.expand = nn.Conv2d(8, 32, 1), nn.Conv2d(32, 96, 1)
+        self.depthwise, self.gate = nn.Conv2d(96, 96, 3, padding=1, groups=96), nn.Conv2d(96, 96, 1)
+        self.project, self.patterned = nn.Conv2d(96, 32, 1), nn.Conv2d(32, 48, 3, padding=1)
+        self.dilated, self.classifier = nn.Conv2d(48, 8, 3, dilation=2), nn.Linear(8, 7)
+
+    def forward(self, x):
+        x = self.narrow(self.pool(self.stem(x)))
+        y = self.depthwise(self.expand(x).relu()).relu()
+        x = x + self.project(y * self.gate(y.mean((2, 3), keepdim=True)).sigmoid())
+        return self.classifier(self.dilated(self.patterned(x).relu()).mean((2, 3)))
+
+
+def separable():
+    with torch.random.fork_rng():
+        torch.manual_seed(1)
+        return Separable()
+
+
 def seeded():
     torch.manual_seed(1)
     return Residual()

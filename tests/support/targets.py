@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from edgekit.devices.device import Programs
 from edgekit.devices.engine import Engine
 from edgekit.devices.host import litert_library
 from edgekit.runtime import DELEGATE, LIB, RUNNER
+from edgekit.runtime.build import VARIANTS as BUILT_VARIANTS
 from edgekit.runtime.build import build
 
 ARM_SYSROOT = Path("/usr/aarch64-linux-gnu")
@@ -27,7 +29,19 @@ CPU part\t: 0xd0b
 CPU revision\t: 4
 
 """
-NAMES = ["reference", "neon"] if platform.machine() == "aarch64" else ["reference", "avx2", "avx512", "neon"]
+CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
+IS_ARM = platform.machine() == "aarch64"
+NAMES = ["reference", "neon"] if IS_ARM else ["reference", "avx2", "avx512", "neon"]
+
+# Each of the delegate's variants, and the target that has it.
+VARIANTS = {name: (name, "fp32") for name in NAMES} | {
+    "neon-fp16": ("neon", "fp16"),
+    "reference-int8": ("reference", "int8"),
+    "neon-sdot": ("neon", "int8"),
+    "neon-int8": ("neon", "int8"),
+}
+if not IS_ARM:
+    VARIANTS |= {"avx2-int8": ("avx2", "int8"), "avx512-vnni": ("avx512", "int8")}
 
 
 @dataclass(frozen=True)
@@ -38,18 +52,19 @@ class Target:
     prefix: tuple = ()
 
     def start(self, model, threads=1, **options):
-        settings = [f"{key}={value}" for key, value in ({"isa": self.isa} | options).items()]
-        runner, delegate = self.binaries / RUNNER, self.binaries / DELEGATE
-        return Engine([*self.prefix, runner, "litert", self.litert, model, str(threads), "fp32", delegate, *settings])
+        programs = Programs([*self.prefix, self.binaries / RUNNER, "litert", self.litert], self.binaries / DELEGATE, [])
+        return Engine(programs.litert_command(model, threads, "fp32", {"isa": self.isa} | options))
 
 
 def make_target(name, folder, downloads):
-    if name == "neon" and platform.machine() != "aarch64":
+    if name == "neon" and not IS_ARM:
         return _neon_under_qemu(folder, downloads)
-    if name == "avx512" and "avx512f" not in Path("/proc/cpuinfo").read_text():
+    if name == "avx512" and "avx512_vnni" not in CPU_FLAGS:
         # qemu has no AVX-512. This runs the same source, tiles and 16-lane layout as pairs of AVX2 instructions.
         build(
-            folder, extra_flags=["-DAVX512_ON_AVX2"], variants=dict.fromkeys(["AVX512", "AVX2"], ("-mcpu=x86_64_v3",))
+            folder,
+            extra_flags=["-DAVX512_ON_AVX2"],
+            variants=dict.fromkeys(BUILT_VARIANTS["x86_64"], ("-mcpu=x86_64_v3",)),
         )
         return Target(name, folder, litert_library())
     return Target(name, LIB / "host", litert_library())

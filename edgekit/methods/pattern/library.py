@@ -12,6 +12,7 @@ Shape = tuple[int, ...]
 
 TAPS = 4
 CENTRE = 4
+DEFAULT_PATTERNS = 8
 PAPER_SHAPES: list[Shape] = [(1, 3, 4, 5), (1, 3, 4, 7), (3, 4, 5, 7), (1, 4, 5, 7)]
 ALL_SHAPES: list[Shape] = list(itertools.combinations(range(9), TAPS))
 CENTRED_SHAPES = [shape for shape in ALL_SHAPES if CENTRE in shape]

@@ -12,14 +12,13 @@ from edgekit.errors import EdgekitError
 from edgekit.methods.counting import measure_compression
 from edgekit.methods.pattern import library
 from edgekit.methods.pattern.admm import Admm
-from edgekit.methods.pattern.projection import kernel_budgets, projection_mask
-from edgekit.methods.pattern.reconstruction import calibration_image_count, is_plain_convolution, prune_layer_by_layer
-from edgekit.models.head import layers_in_running_order
+from edgekit.methods.pattern.choice import choose_layers
+from edgekit.methods.pattern.projection import kernel_budgets, pointwise_budgets, projection_mask
+from edgekit.methods.pattern.reconstruction import calibration_image_count, prune_layer_by_layer
 from edgekit.options import CompressSettings
 from edgekit.training.distillation import Distillation
 from edgekit.training.loop import Stage, Trainer
 
-DEFAULT_PATTERNS = 8
 ADMM_SHARE = 0.3
 LEARNING_RATE = 0.0025
 
@@ -28,23 +27,11 @@ class PatternPruning:
     def __init__(self, model: nn.Module, image: Tensor, settings: CompressSettings) -> None:
         if settings.library == "paper" and settings.patterns not in (None, len(library.PAPER_SHAPES)):
             raise EdgekitError(f"the paper's library has four shapes, not {settings.patterns}")
-        layers = layers_in_running_order(model, image)[0]
-        convolutions = [(name, layer) for name, layer in layers.items() if isinstance(layer, nn.Conv2d)]
-        kernels = {
-            name: conv.in_channels * conv.out_channels
-            for name, conv in convolutions[1:]
-            if conv.kernel_size == (3, 3) and conv.groups == 1
-        }
-        if not kernels:
-            raise EdgekitError(
-                "pattern pruning needs ungrouped 3x3 convolutions after the first, and this model has none"
-            )
-        for name, conv in convolutions:
-            if name in kernels and not is_plain_convolution(conv):
-                raise EdgekitError(f"cannot prune {name}, a {type(conv).__name__}: it is not a plain convolution")
         self._settings = settings
-        self._budgets = kernel_budgets(kernels, settings.rate)
-        self._matched_layers = list(dict.fromkeys([*list(kernels)[1:], next(reversed(layers))]))
+        self._choice = choice = choose_layers(model, image, with_pointwise=settings.sparsity is not None)
+        self._budgets = kernel_budgets(choice.patterned, settings.rate)
+        self._budgets |= pointwise_budgets(choice.pointwise, settings.sparsity or 0)
+        self._matched_layers = list(dict.fromkeys([*list(choice.patterned or choice.pointwise)[1:], choice.last]))
 
     def compress(self, dense: nn.Module, trainer: Trainer) -> tuple[nn.Module, Compression]:
         model = copy.deepcopy(dense)
@@ -52,7 +39,8 @@ class PatternPruning:
             name: conv for name, conv in model.named_modules() if isinstance(conv, nn.Conv2d) and name in self._budgets
         }
         weights: dict[str, Tensor] = {name: conv.weight for name, conv in layers.items()}
-        shapes = self._shapes(list(weights.values()))
+        patterned = {name: weights[name] for name in self._choice.patterned}
+        shapes = self._shapes(list(patterned.values()))
         shape_masks = library.shape_masks(shapes).to(trainer.hardware.device)
 
         def mask(name: str, weight: Tensor) -> Tensor:
@@ -75,10 +63,12 @@ class PatternPruning:
 
         apply_masks(0)
         trainer.fit(model, Stage("retraining", self._settings.epochs - admm_epochs, LEARNING_RATE, loss, apply_masks))
-        return model, measure_compression(model, weights, patterns=[library.shape_text(shape) for shape in shapes])
+        pointwise = {name: weights[name] for name in self._choice.pointwise}
+        patterns = [library.shape_text(shape) for shape in shapes if patterned]
+        return model, measure_compression(model, patterned, pointwise, patterns=patterns, skipped=self._choice.skipped)
 
     def _shapes(self, weights: Sequence[Tensor]) -> list[library.Shape]:
-        count = self._settings.patterns or DEFAULT_PATTERNS
+        count = self._settings.patterns or library.DEFAULT_PATTERNS
         if self._settings.library == "frequent":
             return library.most_frequent_shapes(weights, count)
         if self._settings.library == "random":

@@ -1,4 +1,7 @@
-"""The nearest pattern-sparse weights: a shape for each kernel, then only the strongest kernels."""
+"""The nearest pattern-sparse weights: a shape for each kernel, then only the strongest kernels.
+
+A 1x1 kernel is one weight, and gets only the second step.
+"""
 
 from collections.abc import Mapping
 
@@ -13,19 +16,29 @@ SIZE_EXPONENT = -0.25
 
 
 def projection_mask(weight: Tensor, shapes: Tensor, kept_kernels: int) -> Tensor:
-    """Ones where `weight` (filters, channels, 3, 3) survives. `shapes` holds one 0/1 row of nine per shape."""
-    energy, choice = (weight.reshape(-1, 9).square() @ shapes.T).max(1)
+    """Ones where `weight` (filters, channels, rows, columns) survives. `shapes` holds a 0/1 row of nine per shape."""
+    taps = weight[0, 0].numel()
+    shapes = shapes if taps > 1 else shapes.new_ones(1, 1)
+    energy, choice = (weight.reshape(-1, taps).square() @ shapes.T).max(1)
     kept = energy.topk(kept_kernels, sorted=False).indices
-    mask = torch.zeros(len(energy), 9, device=weight.device)
+    mask = torch.zeros(len(energy), taps, device=weight.device)
     mask[kept] = shapes[choice[kept]]
     return mask.reshape(weight.shape)
 
 
 def kernel_budgets(kernels: Mapping[str, int], rate: float) -> dict[str, int]:
-    """How many of its kernels each layer keeps, so that together they are pruned at least `rate` times."""
-    remaining = int(sum(kernels.values()) * 9 / (TAPS * rate))
+    """How many of its 3x3 kernels each layer keeps, so that together they are pruned at least `rate` times."""
+    return _share_out(kernels, int(sum(kernels.values()) * 9 / (TAPS * rate)), f"a rate of {rate:g}")
+
+
+def pointwise_budgets(weights: Mapping[str, int], sparsity: float) -> dict[str, int]:
+    """How many of its weights each 1x1 layer keeps, so that together they have at least this share of zeros."""
+    return _share_out(weights, int(sum(weights.values()) * (1 - sparsity)), f"a sparsity of {sparsity:g}")
+
+
+def _share_out(kernels: Mapping[str, int], remaining: int, target: str) -> dict[str, int]:
     if remaining < len(kernels):
-        raise EdgekitError(f"a rate of {rate:g} would leave some layers of this model with no weights")
+        raise EdgekitError(f"{target} would leave some layers of this model with no weights")
     budgets = {}
     # Smallest first, so that what a full layer cannot take passes on to the larger ones.
     order = sorted(kernels, key=kernels.__getitem__)

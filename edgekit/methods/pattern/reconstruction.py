@@ -92,10 +92,15 @@ def _patches(conv: nn.Conv2d, inputs: Tensor) -> Tensor:
     and strides as it really does, whatever subclass it is.
     """
     images, channels, height, width = inputs.shape
-    taps = {"weight": torch.eye(9, device=inputs.device).reshape(9, 1, 3, 3), "bias": inputs.new_zeros(9)}
+    count = conv.weight[0, 0].numel()
+    # With one tap and one channel, PyTorch's kernels would pad the data sixteenfold, so 1x1 goes by groups.
+    groups = channels if count == 1 else 1
+    one_each = torch.eye(count, device=inputs.device).reshape(count, 1, *conv.kernel_size).repeat(groups, 1, 1, 1)
+    taps = {"weight": one_each, "bias": inputs.new_zeros(len(one_each))}
     probe = copy.copy(conv)
+    probe.groups = groups
     probe._parameters = {name: nn.Parameter(tensor, requires_grad=False) for name, tensor in taps.items()}
-    return probe.forward(inputs.reshape(images * channels, 1, height, width)).reshape(images, channels * 9, -1)
+    return probe.forward(inputs.reshape(-1, groups, height, width)).reshape(images, channels * count, -1)
 
 
 def is_plain_convolution(conv: nn.Conv2d) -> bool:

@@ -31,8 +31,11 @@ struct pollfd {
 
 enum {
   AF_UNIX = 1,
+  AT_HWCAP = 16,
+  AT_HWCAP2 = 26,
   CLOCK_MONOTONIC = 1,
   EINTR = 4,
+  MADV_HUGEPAGE = 14,
   MSG_NOSIGNAL = 0x4000,
   O_CLOEXEC = 02000000,
   O_CREAT = 0100,
@@ -86,9 +89,12 @@ size_t fread(void *buffer, size_t size, size_t count, FILE *file);
 void free(void *memory);
 int fseek(FILE *file, long offset, int whence);
 size_t fwrite(const void *buffer, size_t size, size_t count, FILE *file);
+unsigned long getauxval(unsigned long type);
 ssize_t getline(char **line, size_t *capacity, FILE *file);
 int kill(int process, int signal);
+int madvise(void *memory, size_t size, int advice);
 void *malloc(size_t size);
+void *memchr(const void *memory, int value, size_t size);
 void *memcpy(void *to, const void *from, size_t size);
 int memcmp(const void *left, const void *right, size_t size);
 void *memset(void *memory, int value, size_t size);

@@ -52,7 +52,7 @@ static void run_round(Conductor *conductor, int round) {
   wake_and_pin(&conductor->cores);
   for (const Child *child = conductor->children; child < conductor->children + count; child++)
     if (child->process) pin(child->process, &conductor->cores);
-  for (int turn = 0; turn < 2 * count; turn++) {
+  for (int turn = 0; turn < (conductor->plan.totals_only ? 1 : 2) * count; turn++) {
     const int number = (round + turn) % count, runs = conductor->runs[number];
     const char *request = turn < count ? "time" : "profile";
     Child *child = &conductor->children[number];

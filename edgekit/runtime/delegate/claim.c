@@ -2,55 +2,13 @@
 
 #include <stdlib.h>
 
-#include "../kernels/tiling.h"
-
-static const char NOT_ADJACENT[] = "not next to a sparse convolution";
+#include "stretches.h"
 
 static bool is_claimed(const Op *op) { return op && op->is_claimed; }
-
-static bool is_claimed_conv(const Op *op) { return is_claimed(op) && op->kind == OP_CONV; }
-
-static int source_tensor(const Graph *graph, const Op *op) {
-  const Op *pad = foldable_pad(graph, op);
-  return (pad ? pad : op)->inputs[0];
-}
-
-static bool feeds_claimed_conv(const Graph *graph, int tensor) {
-  for (const Op *op = graph->ops; op < graph->ops + graph->op_count; op++)
-    if (is_claimed_conv(op) && source_tensor(graph, op) == tensor) return true;
-  return false;
-}
 
 static void decide(Op *op, bool claim, const char *otherwise) {
   op->is_claimed = claim;
   op->reason = claim ? NULL : otherwise;
-}
-
-static void claim_pattern_conv(const Graph *graph, Op *op, const Variant *variant, bool even_if_slower) {
-  const Conv conv = {tensor_extent(graph, op->inputs[0]), tensor_extent(graph, op->output), .slide = op->slide};
-  // The reference kernel is never faster, and whoever asks for it wants to see it run.
-  if (even_if_slower || !variant->lanes) decide(op, true, NULL);
-  else decide(op, beats_dense(variant, &conv, op->weight_count), "too few zeros to beat the dense kernel");
-}
-
-static void claim_neighbour(const Graph *graph, Op *op) {
-  if (op->kind == OP_ADD) {
-    decide(op, is_claimed_conv(producer(graph, op->inputs[0])) || is_claimed_conv(producer(graph, op->inputs[1])),
-           NOT_ADJACENT);
-  } else if (op->kind == OP_CLAMP) {
-    decide(op, is_claimed(producer(graph, op->inputs[0])), NOT_ADJACENT);
-  } else if (op->kind == OP_MAX_POOL) {
-    // A separate PAD copies the whole tensor, which a pool of ours does not.
-    const bool saves_pad = foldable_pad(graph, op) && feeds_claimed_conv(graph, op->output);
-    decide(op, saves_pad || is_claimed(producer(graph, source_tensor(graph, op))), NOT_ADJACENT);
-  }
-}
-
-// Left to XNNPACK, the 1x1 shortcut of a residual block would cut the block in two and keep its add from fusing.
-static void claim_shortcut(const Graph *graph, Op *op) {
-  const Op *reader = sole_reader(graph, op->output);
-  decide(op, is_claimed(reader) && reader->kind == OP_ADD && feeds_claimed_conv(graph, op->inputs[0]),
-         "not a 3x3 convolution");
 }
 
 static void claim_feeders(const Graph *graph, const Op *op) {
@@ -89,19 +47,17 @@ static bool release_needed_pads(Graph *graph, LiteInts *nodes) {
   return true;
 }
 
-LiteInts *claim_nodes(Graph *graph, const Variant *variant, bool even_if_slower) {
+LiteInts *claim_nodes(Graph *graph, const Options *options) {
   Op *const end = graph->ops + graph->op_count;
+  // The reference kernel is never faster, and whoever asks for it wants to see it run.
+  const bool takes_all = options->floats && (options->claims_all || !options->floats->lanes);
   for (Op *op = graph->ops; op < end; op++)
-    if (op->kind != OP_UNSUPPORTED) op->reason = variant ? NOT_ADJACENT : "this CPU has neither AVX2 nor NEON";
-  if (variant) {
-    for (Op *op = graph->ops; op < end; op++)
-      if (op->kind == OP_CONV && op->slide.height == 3) claim_pattern_conv(graph, op, variant, even_if_slower);
-    for (Op *op = graph->ops; op < end; op++) claim_neighbour(graph, op);
-    for (Op *op = graph->ops; op < end; op++)
-      if (op->kind == OP_CONV && op->slide.height == 1) claim_shortcut(graph, op);
-    for (Op *op = graph->ops; op < end; op++)
-      if (op->is_claimed) claim_feeders(graph, op);
-  }
+    if (op->kind != OP_UNSUPPORTED)
+      decide(op, takes_all && does_work(op),
+             options->floats ? "not next to a sparse convolution" : "this CPU has neither AVX2 nor NEON");
+  if (options->floats && !takes_all && !claim_stretches(graph, options)) return NULL;
+  for (Op *op = graph->ops; op < end; op++)
+    if (op->is_claimed) claim_feeders(graph, op);
   LiteInts *nodes = malloc(sizeof *nodes + graph->op_count * sizeof(int));
   if (nodes && release_needed_pads(graph, nodes)) return nodes;
   free(nodes);

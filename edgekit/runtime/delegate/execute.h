@@ -5,4 +5,5 @@
 #include "plan.h"
 #include "workers.h"
 
-void execute_plan(const Plan *plan, const LiteContext *context, Workers *workers, const EdgekitObserver *observer);
+void execute_plan(const Plan *plan, char *arena, const LiteContext *context, Workers *workers,
+                  const EdgekitObserver *observer);

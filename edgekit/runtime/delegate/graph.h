@@ -1,23 +1,21 @@
 // LiteRT's graph, read into the few kinds of operation that the delegate knows.
 #pragma once
 
-#include "../kernels/layer.h"
+#include "../kernels/census.h"
 #include "../litert.h"
 
-typedef enum { OP_UNSUPPORTED, OP_CONV, OP_MAX_POOL, OP_ADD, OP_CLAMP, OP_PAD, OP_DENSIFY } OpKind;
+typedef enum { OP_UNSUPPORTED, OP_CONV, OP_DEPTHWISE, OP_MAX_POOL, OP_ADD, OP_CLAMP, OP_PAD, OP_DENSIFY } OpKind;
 
 typedef struct Op Op;
 struct Op {
   OpKind kind;
   int node;
-  int inputs[2];  // activations only; the second is an ADD's
+  int inputs[2];  // activations only, but for a DENSIFY's; the second is an ADD's
   int output;
-  Slide slide;  // a PAD uses only the padding
+  Layer layer;  // what it computes by itself; a PAD uses only the padding
   bool has_own_padding;
-  Range range;
-  float pad_value;
-  int weights, bias;  // tensors; the weights are those before any DENSIFY
-  size_t weight_count;
+  Weights weights;
+  Census census;
   Op *densify;
 
   bool is_claimed;
@@ -41,8 +39,6 @@ typedef struct {
 bool read_graph(LiteContext *context, Graph *graph);
 void free_graph(Graph *graph);
 
-Extent tensor_extent(const Graph *graph, int tensor);
-
 static inline Op *producer(const Graph *graph, int tensor) { return graph->uses[tensor].producer; }
 
 // The one operation that reads the tensor, once; otherwise null. The tensor may still be an output of the model.
@@ -52,3 +48,6 @@ static inline Op *sole_reader(const Graph *graph, int tensor) {
 
 // The PAD that this convolution or pool could do as it goes, or null.
 Op *foldable_pad(const Graph *graph, const Op *op);
+
+// The op's layer with that PAD, which may be null, folded in.
+Layer padded_layer(const Op *op, const Op *pad);

@@ -2,13 +2,20 @@
 #pragma once
 
 #include "../kernels/variant.h"
+#include "tuning.h"
 
 typedef struct {
-  int threads;             // zero to follow the interpreter
-  const Variant *variant;  // null on a CPU that has no vector variant
+  int threads;                   // zero to follow the interpreter
+  const Variant *floats, *int8;  // null on a CPU that has no vector variant
   bool claims_all;
+  int trial;  // every layer takes the tiling that ranks here by estimated cost
+  Tuning tuning;
 } Options;
 
-// On failure, `error` names the option and what it accepts.
+// On failure, `error` names the option and what it accepts. Free the tuning either way.
 bool parse_options(const char *const *keys, const char *const *values, size_t count, Options *options, char *error,
                    size_t error_size);
+
+static inline const Variant *variant_for(const Options *options, const Layer *layer) {
+  return is_int8(layer) ? options->int8 : options->floats;
+}

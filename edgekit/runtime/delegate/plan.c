@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../kernels/cost.h"
 #include "arena.h"
-#include "weights.h"
+#include "grids.h"
+#include "tensors.h"
 
 // At worst a layer converts two inputs twice each and its output once.
 enum { MOST_STEPS_PER_LAYER = 6, MOST_BUFFERS_PER_LAYER = 8 };
@@ -13,18 +15,22 @@ typedef struct {
   Plan *plan;
   const Graph *graph;
   const LitePartition *partition;
+  const Options *options;
   int threads;
+  const Variant *variant;  // of the layer that is being added
 } Builder;
 
 static int add_buffer(const Builder *builder, int tensor, Layout layout) {
   Plan *plan = builder->plan;
+  const LiteTensor *image = &builder->graph->context->tensors[tensor];
   const bool is_shared =
       lite_ints_contain(builder->partition->inputs, tensor) || lite_ints_contain(builder->partition->outputs, tensor);
   plan->buffers[plan->buffer_count] = (Buffer){tensor,
-                                               builder->graph->context->tensors[tensor].dims->data[0],
-                                               tensor_extent(builder->graph, tensor),
+                                               image->dims->data[0],
+                                               extent_of(image),
                                                layout,
-                                               .is_external = is_shared && !layout.lanes,
+                                               layout_bytes(builder->variant, layout, extent_of(image)),
+                                               .is_external = is_shared && !is_patches(layout),
                                                .first_step = plan->step_count,
                                                .last_step = plan->step_count};
   return plan->buffer_count++;
@@ -32,110 +38,126 @@ static int add_buffer(const Builder *builder, int tensor, Layout layout) {
 
 static Step *add_step(Plan *plan, Step step) {
   plan->buffers[step.input].last_step = plan->step_count;
-  if (step.addend != NO_BUFFER) plan->buffers[step.addend].last_step = plan->step_count;
+  if (step.residual != NO_BUFFER) plan->buffers[step.residual].last_step = plan->step_count;
   plan->steps[plan->step_count] = step;
   return &plan->steps[plan->step_count++];
 }
 
-// The tensor's newest buffer in patches, if it has one.
-static int find_patches(const Plan *plan, int tensor) {
-  for (int i = plan->buffer_count - 1; i >= 0; i--)
-    if (plan->buffers[i].tensor == tensor && plan->buffers[i].layout.lanes) return i;
+static int find_buffer(const Plan *plan, int tensor, Layout layout) {
+  for (int i = 0; i < plan->buffer_count; i++)
+    if (plan->buffers[i].tensor == tensor && same_layout(plan->buffers[i].layout, layout)) return i;
   return NO_BUFFER;
+}
+
+// That of the tensor's newest buffer in patches, if it has one.
+static Layout patches_at_hand(const Plan *plan, int tensor) {
+  for (int i = plan->buffer_count - 1; i >= 0; i--)
+    if (plan->buffers[i].tensor == tensor && is_patches(plan->buffers[i].layout)) return plan->buffers[i].layout;
+  return CHANNEL_LAST;
 }
 
 // The tensor's buffer in this layout, with the steps that convert it if there is none yet.
 static int require(const Builder *builder, int tensor, Layout layout) {
   Plan *plan = builder->plan;
   if (tensor == LITERT_NO_TENSOR) return NO_BUFFER;
-  for (int i = 0; i < plan->buffer_count; i++)
-    if (plan->buffers[i].tensor == tensor && same_layout(plan->buffers[i].layout, layout)) return i;
+  const int found = find_buffer(plan, tensor, layout);
+  if (found != NO_BUFFER) return found;
 
-  const int source = layout.lanes ? require(builder, tensor, CHANNEL_LAST) : find_patches(plan, tensor);
+  const Layout patches = is_patches(layout) ? layout : patches_at_hand(plan, tensor);
+  const int source = is_patches(layout) ? require(builder, tensor, CHANNEL_LAST) : find_buffer(plan, tensor, patches);
   const int buffer = add_buffer(builder, tensor, layout);
-  if (source != NO_BUFFER) {
-    const int rows = plan->buffers[layout.lanes ? buffer : source].layout.patch_height;
-    add_step(plan, (Step){layout.lanes ? STEP_TO_PATCHES : STEP_FROM_PATCHES, NO_NODE, source, NO_BUFFER, buffer,
-                          .tasks = rows});
-  }
+  if (source != NO_BUFFER)
+    add_step(plan, (Step){is_patches(layout) ? STEP_TO_PATCHES : STEP_FROM_PATCHES, builder->variant, NO_NODE, source,
+                          NO_BUFFER, buffer, .tasks = patches.patch_height});
   return buffer;
 }
 
-static Step *add_layer_step(const Builder *builder, StepKind kind, const Layer *layer, Layout input, Layout addend,
-                            Layout output) {
-  Step step = {kind, layer->op->node, .tasks = tensor_extent(builder->graph, layer->output).height, .layer = *layer};
-  step.input = require(builder, layer->input, input);
-  step.addend = require(builder, layer->addend, addend);
-  step.output = add_buffer(builder, layer->output, output);
-  return add_step(builder->plan, step);
+static double regridding_cost(const Builder *builder, int tensor, Layout layout) {
+  if (tensor == LITERT_NO_TENSOR || find_buffer(builder->plan, tensor, layout) != NO_BUFFER) return 0;
+  return 2 * conversion_cost(builder->variant, extent_of(&builder->graph->context->tensors[tensor]));
 }
 
-static AtHand layouts_at_hand(const Plan *plan, const Layer *layer) {
-  AtHand at_hand = {CHANNEL_LAST, CHANNEL_LAST};
-  const int input = find_patches(plan, layer->input);
-  if (input != NO_BUFFER) at_hand.input = plan->buffers[input].layout;
-  // Tensors of one size tend to be added together later, so the newest one's layout counts as the output's.
-  for (const Buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
-    if (buffer->layout.lanes && buffer->extent.height == layer->conv.output.height &&
-        buffer->extent.width == layer->conv.output.width && (!layer->conv.adds || buffer->tensor == layer->addend))
-      at_hand.output = buffer->layout;
-  return at_hand;
-}
-
-static bool add_conv(const Builder *builder, const Layer *layer) {
-  const Plan *plan = builder->plan;
-  const Op *op = layer->op;
-  const LiteTensor *tensors = builder->graph->context->tensors;
-  const Tiling tiling = plan->variant->lanes
-                            ? choose_tiling(plan->variant, &layer->conv, op->weight_count, layouts_at_hand(plan, layer))
-                            : (Tiling){0};
-  Step *step = add_layer_step(builder, tiling.tile ? STEP_VECTOR_CONV : STEP_REFERENCE_CONV, layer, tiling.input,
-                              tiling.output, tiling.result);
-  if (!read_filters(&tensors[op->weights], op->bias == LITERT_NO_TENSOR ? NULL : tensors[op->bias].data,
-                    &step->filters))
-    return false;
-  if (step->kind == STEP_REFERENCE_CONV) return true;
-  step->packed = pack_conv(&layer->conv, &tiling, &step->filters, builder->threads);
-  free_filters(&step->filters);
-  if (step->packed) step->tasks = packed_tasks(step->packed);
-  return step->packed;
-}
-
-static bool add_layer(const Builder *builder, const Layer *layer) {
-  if (layer->op->kind != OP_CONV) {
-    const StepKind kind = layer->op->kind == OP_MAX_POOL ? STEP_MAX_POOL : STEP_ADD_AND_CLAMP;
-    add_layer_step(builder, kind, layer, CHANNEL_LAST, CHANNEL_LAST, CHANNEL_LAST);
-  } else if (!add_conv(builder, layer)) {
-    return false;
+// On the grid, patches that are larger than need be may still be cheaper, if an input is in them already.
+static Layout choose_layout(const Builder *builder, const Problem *problem, const Fused *fused, int grid) {
+  const Layout smallest = layout_on_grid(problem, grid);
+  const Layout layouts[] = {smallest, layout_after(problem, patches_at_hand(builder->plan, fused->input)),
+                            layout_like(problem, patches_at_hand(builder->plan, fused->residual))};
+  Layout best = smallest;
+  double least = INFINITY;
+  for (const Layout *layout = layouts + 2; layout >= layouts; layout--) {
+    if (layout->grid_height != smallest.grid_height || (least == INFINITY && same_layout(*layout, smallest))) continue;
+    const Tiling tiling = cheapest_tiling(problem, *layout);
+    const double cost = tiling.cost + regridding_cost(builder, fused->input, tiling.input) +
+                        regridding_cost(builder, fused->residual, tiling.output);
+    if (cost < least) best = *layout, least = cost;
   }
-  if (lite_ints_contain(builder->partition->outputs, layer->output)) require(builder, layer->output, CHANNEL_LAST);
+  return best;
+}
+
+static int compare_costs(const void *left, const void *right) {
+  const Tiling *a = left, *b = right;
+  if (a->cost != b->cost) return a->cost < b->cost ? -1 : 1;
+  return a->tile != b->tile ? (int)(a->tile - b->tile) : a->blocks - b->blocks;
+}
+
+static Tiling choose_tiling(const Builder *builder, const Problem *problem, const Fused *fused, Layout layout) {
+  const char *choice = tuned_choice(&builder->options->tuning, builder->variant, fused->op);
+  if (!choice && !builder->options->trial) return cheapest_tiling(problem, layout);
+  Tiling tilings[MAX_TILINGS];
+  const int count = list_tilings(problem, layout, tilings);
+  for (int i = 0; choice && i < count; i++)
+    if (adopt_choice(problem, choice, &tilings[i])) return tilings[i];
+  qsort(tilings, (size_t)count, sizeof *tilings, compare_costs);
+  return tilings[builder->options->trial % count];
+}
+
+static bool add_layer(const Builder *builder, const Fused *fused, int grid) {
+  const Problem problem = problem_of(fused, builder->options);
+  Step step = {STEP_REFERENCE,        builder->variant,
+               fused->op->node,       .tasks = result_extent(&fused->layer).height,
+               .layer = fused->layer, .weights = fused->op->weights};
+  Tiling tiling = {CHANNEL_LAST, CHANNEL_LAST, CHANNEL_LAST};
+  if (builder->variant->lanes) {
+    tiling = choose_tiling(builder, &problem, fused, choose_layout(builder, &problem, fused, grid));
+    step.kind = tiling.tile ? STEP_CONVOLVE : STEP_CHANNELWISE;
+    if (!(step.packed = pack_layer(&problem, &tiling, &step.weights, builder->threads))) return false;
+    step.tasks = packed_tasks(step.packed);
+  }
+  step.input = require(builder, fused->input, tiling.input);
+  step.residual = require(builder, fused->residual, tiling.output);
+  step.output = add_buffer(builder, fused->output, tiling.result);
+  add_step(builder->plan, step);
+  if (lite_ints_contain(builder->partition->outputs, fused->output)) require(builder, fused->output, CHANNEL_LAST);
   return true;
 }
 
-Plan *build_plan(const Graph *graph, const LitePartition *partition, const Layer *layers, int layer_count,
-                 const Variant *variant, int threads) {
+Plan *build_plan(const Graph *graph, const LitePartition *partition, const Fused *layers, int layer_count,
+                 const Options *options, int threads) {
   Plan *plan = calloc(1, sizeof *plan);
   if (!plan) return NULL;
-  plan->variant = variant;
   plan->steps = calloc((size_t)layer_count * MOST_STEPS_PER_LAYER + 1, sizeof(Step));
   plan->buffers = calloc((size_t)layer_count * MOST_BUFFERS_PER_LAYER + 1, sizeof(Buffer));
-  const Builder builder = {plan, graph, partition, threads};
-  bool is_whole = plan->steps && plan->buffers;
-  for (int i = 0; is_whole && i < layer_count; i++) is_whole = add_layer(&builder, &layers[i]);
-  if (is_whole && allocate_arena(plan, threads)) return plan;
-  free_plan(plan);
-  return NULL;
+  int *grids = calloc((size_t)layer_count + 1, sizeof *grids);
+  bool is_whole = plan->steps && plan->buffers && grids &&
+                  (!options->floats->lanes || choose_grids(layers, layer_count, options, grids));
+  for (int i = 0; is_whole && i < layer_count; i++) {
+    const Builder builder = {plan, graph, partition, options, threads, variant_for(options, &layers[i].layer)};
+    is_whole = add_layer(&builder, &layers[i], grids[i]);
+  }
+  free(grids);
+  if (!is_whole) {
+    free_plan(plan);
+    return NULL;
+  }
+  place_buffers(plan, threads);
+  return plan;
 }
 
 void free_plan(Plan *plan) {
   if (!plan) return;
-  for (int i = 0; i < plan->step_count; i++) {
-    free_packed_conv(plan->steps[i].packed);
-    free_filters(&plan->steps[i].filters);
-  }
+  for (int i = 0; i < plan->step_count; i++) free_packed_layer(plan->steps[i].packed);
   free(plan->steps);
   free(plan->buffers);
-  free(plan->arena);
   free(plan);
 }
 

@@ -4,10 +4,19 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 // After this many spins a thread yields, in case the one that it waits for has no core.
 enum { SPINS_BEFORE_YIELD = 2000 };
+enum { CACHE_LINE = 64 };
+
+// The tasks that a thread has yet to take, as two halves of one word: the first, and the one after the last.
+typedef struct {
+  alignas(CACHE_LINE) _Atomic uint64_t tasks;
+  pthread_t thread;
+} Share;
 
 struct Workers {
   pthread_mutex_t turn, lock;
@@ -15,15 +24,14 @@ struct Workers {
   atomic_bool is_active;
   bool is_closing;
   atomic_int next_number;
+  int count;
 
   // Read only after taking a task, when the caller cannot yet have moved on to the next job.
-  Task *task;
+  alignas(CACHE_LINE) Task *task;
   const void *job;
-  int task_count;
-  atomic_int untaken, unfinished;
+  atomic_int unfinished;
 
-  int count;
-  pthread_t threads[];
+  Share shares[];
 };
 
 static void relax(int *spins) {
@@ -36,16 +44,26 @@ static void relax(int *spins) {
 #endif
 }
 
-static bool take_tasks(Workers *workers, int number) {
-  bool took_any = false;
-  for (int left = atomic_load(&workers->untaken); left > 0;) {
-    if (!atomic_compare_exchange_weak(&workers->untaken, &left, left - 1)) continue;
-    workers->task(workers->job, workers->task_count - left, number);
-    atomic_fetch_sub(&workers->unfinished, 1);
-    left = atomic_load(&workers->untaken);
-    took_any = true;
+static bool has_tasks(uint64_t tasks) { return (uint32_t)tasks < tasks >> 32; }
+
+// The owner takes from the front, and others from the back.
+static int drain(Workers *workers, int owner, int number) {
+  _Atomic uint64_t *share = &workers->shares[owner].tasks;
+  int done = 0;
+  for (uint64_t tasks = atomic_load(share); has_tasks(tasks);) {
+    const uint64_t rest = owner == number ? tasks + 1 : tasks - (1ull << 32);
+    if (!atomic_compare_exchange_weak(share, &tasks, rest)) continue;
+    workers->task(workers->job, (int)(owner == number ? (uint32_t)tasks : rest >> 32), number);
+    tasks = atomic_load(share);
+    done++;
   }
-  return took_any;
+  return done;
+}
+
+static void take_tasks(Workers *workers, int number) {
+  int done = 0;
+  for (int i = 0; i < workers->count; i++) done += drain(workers, (number + i) % workers->count, number);
+  atomic_fetch_sub(&workers->unfinished, done);
 }
 
 static void *work(void *argument) {
@@ -58,19 +76,24 @@ static void *work(void *argument) {
     pthread_mutex_unlock(&workers->lock);
     if (is_closing) return NULL;
     for (int spins = 0; atomic_load(&workers->is_active); relax(&spins))
-      if (take_tasks(workers, number)) spins = 0;
+      if (has_tasks(atomic_load(&workers->shares[number].tasks))) {
+        take_tasks(workers, number);
+        spins = 0;
+      }
   }
 }
 
 Workers *workers_create(int count) {
-  Workers *workers = calloc(1, sizeof *workers + count * sizeof(pthread_t));
-  if (!workers) return NULL;
+  const size_t bytes = sizeof(Workers) + count * sizeof(Share);
+  void *memory;
+  if (posix_memalign(&memory, CACHE_LINE, bytes)) return NULL;
+  Workers *workers = memset(memory, 0, bytes);
   pthread_mutex_init(&workers->turn, NULL);
   pthread_mutex_init(&workers->lock, NULL);
   pthread_cond_init(&workers->wake, NULL);
   atomic_store(&workers->next_number, 1);
   workers->count = 1;
-  while (workers->count < count && !pthread_create(&workers->threads[workers->count], NULL, work, workers))
+  while (workers->count < count && !pthread_create(&workers->shares[workers->count].thread, NULL, work, workers))
     workers->count++;
   return workers;
 }
@@ -81,7 +104,7 @@ void workers_destroy(Workers *workers) {
   workers->is_closing = true;
   pthread_cond_broadcast(&workers->wake);
   pthread_mutex_unlock(&workers->lock);
-  for (int i = 1; i < workers->count; i++) pthread_join(workers->threads[i], NULL);
+  for (int i = 1; i < workers->count; i++) pthread_join(workers->shares[i].thread, NULL);
   pthread_cond_destroy(&workers->wake);
   pthread_mutex_destroy(&workers->lock);
   pthread_mutex_destroy(&workers->turn);
@@ -112,9 +135,9 @@ void workers_run(Workers *workers, Task *task, const void *job, int task_count) 
   }
   workers->task = task;
   workers->job = job;
-  workers->task_count = task_count;
   atomic_store(&workers->unfinished, task_count);
-  atomic_store(&workers->untaken, task_count);
+  for (uint64_t i = 0, count = (uint64_t)workers->count; i < count; i++)
+    atomic_store(&workers->shares[i].tasks, task_count * i / count | task_count * (i + 1) / count << 32);
   take_tasks(workers, 0);
   for (int spins = 0; atomic_load(&workers->unfinished) > 0;) relax(&spins);
 }

@@ -1,5 +1,8 @@
 // A pool of threads. They spin between the layers of an inference, which are too short to sleep
 // through, and sleep otherwise, which leaves the cores to XNNPACK.
+//
+// Each starts on its own share of a job's tasks. That is the same part of the image in every layer, so its inputs are
+// in its own cache. Then it helps the others, so that a little core, or a thread with no core, holds up no one.
 #pragma once
 
 typedef struct Workers Workers;

@@ -1,13 +1,15 @@
 // The native methods of the app's Runner and of the SDK's EdgekitDelegate.
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "../conductor/conductor.h"
 #include "../edgekit.h"
 
 // JNIEnv points to a table of functions, whose positions the JNI specification fixes.
 typedef void *const *JniEnv;
-enum { GET_STRING_UTF_CHARS = 169, RELEASE_STRING_UTF_CHARS = 170 };
+enum { FIND_CLASS = 6, THROW_NEW = 14, GET_STRING_UTF_CHARS = 169, RELEASE_STRING_UTF_CHARS = 170 };
 
 static const char *borrow(JniEnv *env, void *string) {
   return ((const char *(*)(JniEnv *, void *, uint8_t *))(*env)[GET_STRING_UTF_CHARS])(env, string, NULL);
@@ -29,11 +31,30 @@ EDGEKIT_EXPORT uint8_t Java_org_edgekit_bench_Runner_conduct(JniEnv *env, void *
   return is_done;
 }
 
-EDGEKIT_EXPORT int64_t Java_org_edgekit_EdgekitDelegate_create(JniEnv *, void *, int32_t threads) {
-  char value[16];
-  snprintf(value, sizeof value, "%d", threads);
-  return (intptr_t)tflite_plugin_create_delegate(&(const char *){"threads"}, &(const char *){value}, threads != 0,
-                                                 NULL);
+static void throw_bad_argument(JniEnv *env, char *message) {
+  // A long path may have been cut in the middle of a character.
+  for (char *byte = message; *byte; byte++)
+    if (*byte & 0x80) *byte = '?';
+  void *kind = ((void *(*)(JniEnv *, const char *))(*env)[FIND_CLASS])(env, "java/lang/IllegalArgumentException");
+  if (kind) ((int32_t (*)(JniEnv *, void *, const char *))(*env)[THROW_NEW])(env, kind, message);
+}
+
+// `lines` has each key and then its value on a line.
+EDGEKIT_EXPORT int64_t Java_org_edgekit_EdgekitDelegate_create(JniEnv *env, void *, void *lines) {
+  enum { MOST_OPTIONS = 16 };
+  const char *text = borrow(env, lines), *keys[MOST_OPTIONS], *values[MOST_OPTIONS];
+  if (!text) return 0;
+  char *copy = strdup(text), error[EDGEKIT_ERROR_BYTES] = "edgekit delegate: out of memory";
+  give_back(env, lines, text);
+  size_t count = 0;
+  for (char *rest = copy; rest && *rest && count < MOST_OPTIONS; count++) {
+    keys[count] = strsep(&rest, "\n");
+    values[count] = strsep(&rest, "\n") ?: "";
+  }
+  LiteDelegate *delegate = copy ? create_delegate(keys, values, count, error) : NULL;
+  free(copy);
+  if (!delegate) throw_bad_argument(env, error);
+  return (intptr_t)delegate;
 }
 
 EDGEKIT_EXPORT void Java_org_edgekit_EdgekitDelegate_destroy(JniEnv *, void *, int64_t handle) {

@@ -1,39 +1,40 @@
-// PCONV's second pass, filter kernel reorder: lays the weights out in the order in which they are used.
-//
-// Filters are cut into groups of equal work, one per thread where a layer has too few tiles to share
-// out. Within a block of channels, a filter's kernels are sorted by form, and filters by how many they
-// have of each, so that loops run the same number of times again and again and their ends are predicted.
+// A layer made ready to run: its weights in the order in which they are used.
 #pragma once
 
+#include "rescale.h"
 #include "tiling.h"
 
-struct PackedConv {
-  Conv conv;
+struct PackedLayer {
+  Layer layer;
   Tiling tiling;
-  int tiles_down, tiles_across, blocks, groups;
-  int *group_starts;  // group g has the filters from group_starts[g] up to group_starts[g + 1]
-  Stream *streams;    // by group, then block
+  Planes planes;
+  Rescale *rescales;  // by filter, in int8
+  // A channelwise layer's weights go by fours of channels: their biases, and then each tap.
+  void *weights;
   uint16_t *codes;
-  float *weights;
-  float *bias;
+  int groups;
+  int *group_starts;  // group g has the filters from group_starts[g] up to group_starts[g + 1], in whole quads
+  Stream *streams;    // by group, then block
 };
 
 // Null if memory runs out.
-PackedConv *pack_conv(const Conv *conv, const Tiling *tiling, const Filters *filters, int threads);
-void free_packed_conv(PackedConv *packed);
+PackedLayer *pack_layer(const Problem *problem, const Tiling *tiling, const Weights *weights, int threads);
+void free_packed_layer(PackedLayer *packed);
 
-// A task is one tile of one group.
-static inline int packed_tasks(const PackedConv *packed) {
-  return packed->tiles_down * packed->tiles_across * packed->groups;
+// A convolution's task is one tile of one group.
+static inline int packed_tasks(const PackedLayer *packed) {
+  const Tiling *tiling = &packed->tiling;
+  return tiling->tile ? tiling->tiles_down * tiling->tiles_across * packed->groups : tiling->output.patch_height;
 }
 
-static inline size_t window_floats(const Tiling *tiling) {
-  return (size_t)tiling->block_channels * tiling->window.vectors_per_channel * tiling->input.lanes;
+static inline size_t window_vectors(const Tiling *tiling) {
+  return tiling->tile->loop == LOOP_DIRECT ? 0 : (size_t)tiling->block_units * tiling->window.unit_length;
 }
 
 // Each thread needs room for the window, and then for every filter's running sums.
-static inline size_t scratch_floats(const PackedConv *packed) {
+static inline size_t scratch_vectors(const PackedLayer *packed) {
   const Tiling *tiling = &packed->tiling;
-  return window_floats(tiling) +
-         (size_t)packed->conv.output.channels * tiling->tile->height * tiling->tile->width * tiling->input.lanes;
+  if (!tiling->tile) return 0;
+  const size_t filters = tiling->blocks > 1 || packed->rescales ? round_up(packed->layer.output.channels, QUAD) : 0;
+  return window_vectors(tiling) + filters * tiling->tile->height * tiling->tile->width;
 }

@@ -1,7 +1,7 @@
-// The specification of a convolution: plain loops over channel-last tensors.
+// The specification of a layer: plain loops over channel-last tensors.
 #pragma once
 
-#include "layer.h"
+#include "weights.h"
 
-void reference_conv_row(const Conv *conv, const Filters *filters, const float *input, const float *residual,
-                        float *result, int row);
+void reference_row(const Layer *layer, const Weights *weights, const void *input, const void *residual, void *result,
+                   int row);

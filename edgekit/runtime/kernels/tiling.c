@@ -1,104 +1,138 @@
 #include "tiling.h"
 
-#include "forms.h"
+#include "cost.h"
 
-static const double KERNEL_OVERHEAD = 8;     // loading a kernel's weights and offsets, and looping
-static const double FILTER_OVERHEAD = 24;    // starting a filter's loops, in each block
-static const double SUM_COST = 2;            // fetching and storing one running sum, in each block
-static const double WINDOW_COST = 4;         // copying one vector into the window
-static const double FINISH_COST = 5;         // bias, activation and store of one output vector
-static const double POSITION_OVERHEAD = 30;  // locating one position of a window, in each block
-static const double CONVERSION_COST = 1;     // moving one float between channel-last and patches
-static const double DENSE_EFFICIENCY = 0.9;  // XNNPACK's share of the core's peak on large layers
+static const int GRID_HEIGHTS[GRID_COUNT] = {1, 2, 3, 4, 5, 8, 16};
 
-static WindowShape window_shape(const Tile *tile, Slide slide) {
-  WindowShape window = {
-      .rows = (tile->height - 1) * slide.stride_y + slide.height,
-      .columns = (tile->width - 1) * slide.stride_x + slide.width,
-      .row_length = window_row_length(tile->width),
-  };
-  for (int y = 0; y < min_int(slide.stride_y, slide.height); y++)
-    for (int x = 0; x < min_int(slide.stride_x, slide.width); x++) {
-      window.plane_starts[y][x] = window.vectors_per_channel;
-      window.vectors_per_channel += divide_up(window.rows - y, slide.stride_y) * window.row_length;
-    }
-  // An odd length spreads the channels over all cache sets.
-  window.vectors_per_channel |= 1;
-  return window;
-}
-
-static double conversion_cost(Layout from, Layout to, Extent extent) {
-  if (same_layout(from, to)) return 0;
-  const size_t floats = (from.lanes ? layout_floats(from, extent) : 0) + (to.lanes ? layout_floats(to, extent) : 0);
-  return CONVERSION_COST * (double)floats;
-}
-
-static Tiling make_tiling(const Variant *variant, const Conv *conv, size_t weight_count, Layout output,
-                          const Tile *tile) {
-  Tiling tiling = {tile, output, output, output, .window = window_shape(tile, conv->slide)};
-  tiling.input.patch_height *= conv->slide.stride_y;
-  tiling.input.patch_width *= conv->slide.stride_x;
-  if (conv->pools) {
-    tiling.result.patch_height /= 2;
-    tiling.result.patch_width /= 2;
-  }
-  const int channels = conv->input.channels, filters = conv->output.channels;
-  const int channel_bytes = tiling.window.vectors_per_channel * variant->lanes * (int)sizeof(float);
-  const int blocks = divide_up(channels, max_int(1, variant->window_bytes / channel_bytes));
-  tiling.block_channels = divide_up(channels, blocks);
-
-  const int cells = tile->height * tile->width;
-  const double tile_cost = (double)weight_count / FORM_TAPS * (FORM_TAPS * cells + KERNEL_OVERHEAD) +
-                           (double)filters * (blocks * (FILTER_OVERHEAD + SUM_COST * cells) + FINISH_COST * cells) +
-                           tiling.window.vectors_per_channel * (WINDOW_COST * channels + POSITION_OVERHEAD * blocks);
-  tiling.cost = tile_cost * divide_up(output.patch_height, tile->height) * divide_up(output.patch_width, tile->width);
-  return tiling;
-}
+// The sizes of window to try, from well inside L1 to half of a large L2.
+static const int WINDOW_KILOBYTES[] = {12, 24, 48, 96, 192, 384};
 
 // The shortest patch side with which `grid` patches cover both the output and the input.
 static int patch_side(int output, int input, int stride, int grid, bool pools) {
-  const int side = divide_up(max_int(output, divide_up(input, stride)), grid);
-  return pools ? side + side % 2 : side;
+  return round_up(divide_up(max_int(output, divide_up(input, stride)), grid), pools ? 2 : 1);
 }
 
-static Layout smallest_layout(const Conv *conv, int lanes, int grid_height, int grid_width) {
-  return (Layout){lanes, grid_height, grid_width,
-                  patch_side(conv->output.height, conv->input.height, conv->slide.stride_y, grid_height, conv->pools),
-                  patch_side(conv->output.width, conv->input.width, conv->slide.stride_x, grid_width, conv->pools)};
+static Layout smallest_layout(const Layer *layer, int grid_height, int grid_width) {
+  const Slide slide = layer->slide;
+  return (Layout){grid_height, grid_width,
+                  patch_side(layer->output.height, layer->input.height, slide.stride_y, grid_height, layer->pools),
+                  patch_side(layer->output.width, layer->input.width, slide.stride_x, grid_width, layer->pools)};
 }
 
-static void try_layout(const Variant *variant, const Conv *conv, size_t weight_count, AtHand at_hand, Layout output,
-                       Tiling *best) {
-  if (!output.lanes) return;
-  const Layout least = smallest_layout(conv, output.lanes, output.grid_height, output.grid_width);
-  if (output.patch_height < least.patch_height || output.patch_width < least.patch_width) return;
-  for (const Tile *tile = variant->tiles; tile < variant->tiles + variant->tile_count; tile++) {
-    if (conv->pools && (tile->height | tile->width | output.patch_height | output.patch_width) % 2) continue;
-    Tiling tiling = make_tiling(variant, conv, weight_count, output, tile);
-    tiling.cost += conversion_cost(at_hand.input, tiling.input, conv->input) +
-                   conversion_cost(at_hand.output, tiling.output, conv->output);
-    if (tiling.cost < best->cost) *best = tiling;
+Layout layout_on_grid(const Problem *problem, int grid) {
+  const int height = GRID_HEIGHTS[grid], width = problem->variant->lanes / height;
+  return width ? smallest_layout(problem->layer, height, width) : CHANNEL_LAST;
+}
+
+Layout layout_like(const Problem *problem, Layout residual) {
+  if (!is_patches(residual)) return CHANNEL_LAST;
+  const Layout least = smallest_layout(problem->layer, residual.grid_height, residual.grid_width);
+  const bool covers = residual.patch_height >= least.patch_height && residual.patch_width >= least.patch_width;
+  const bool halves = !problem->layer->pools || (residual.patch_height | residual.patch_width) % 2 == 0;
+  return covers && halves ? residual : CHANNEL_LAST;
+}
+
+Layout layout_after(const Problem *problem, Layout input) {
+  const Slide slide = problem->layer->slide;
+  if (input.patch_height % slide.stride_y || input.patch_width % slide.stride_x) return CHANNEL_LAST;
+  input.patch_height /= slide.stride_y;
+  input.patch_width /= slide.stride_x;
+  return layout_like(problem, input);
+}
+
+static WindowShape window_shape(const Tile *tile, Slide slide, int planes) {
+  if (tile->loop == LOOP_DIRECT) return (WindowShape){.unit_length = 1};
+  WindowShape window = {
+      .rows = (tile->height - 1) * slide.stride_y + slide.height,
+      .columns = (tile->width - 1) * slide.stride_x + slide.width,
+      .planes = tile->filters == 1 ? planes : 0,
+  };
+  window.row_length = divide_up(window.columns, slide.stride_x);
+  for (int y = 0; y < min_int(slide.stride_y, slide.height); y++)
+    for (int x = 0; x < min_int(slide.stride_x, slide.width); x++) {
+      window.phase_starts[y][x] = window.planes_start;
+      window.planes_start += divide_up(window.rows - y, slide.stride_y) * window.row_length;
+    }
+  window.plane_length = (tile->height - 1) * window.row_length + tile->width;
+  // An odd length spreads the units over all cache sets.
+  window.unit_length = plane_slot(&window, window.planes, 0) | 1;
+  return window;
+}
+
+static bool is_pointwise(const Layer *layer) {
+  const Slide slide = layer->slide;
+  return tap_count(slide) == 1 && slide.stride_y == 1 && slide.stride_x == 1 && !layer->pools &&
+         layer->input.height == layer->output.height && layer->input.width == layer->output.width && !slide.pad_top &&
+         !slide.pad_left;
+}
+
+static bool fits(const Problem *problem, const Tile *tile, Layout output) {
+  const Layer *layer = problem->layer;
+  if (tile->loop == LOOP_DIRECT) return is_pointwise(layer) && tile->width <= patch_positions(output);
+  if (tile->loop == LOOP_FORMS && !problem->census->form_kernels) return false;
+  if (layer->pools && (tile->height | tile->width) % 2) return false;
+  return tile->height <= output.patch_height && tile->width <= output.patch_width;
+}
+
+static int most_units(const Problem *problem, const Tiling *tiling, int window_bytes) {
+  const int unit_length = tiling->tile->loop == LOOP_DIRECT ? tiling->tile->width : tiling->window.unit_length;
+  return max_int(1, window_bytes / (unit_length * problem->variant->vector_bytes));
+}
+
+void cut_blocks(const Problem *problem, Tiling *tiling, int blocks) {
+  const int units = unit_count(problem->layer->input.channels, is_int8(problem->layer));
+  tiling->block_units =
+      min_int(divide_up(units, min_int(blocks, units)), most_units(problem, tiling, MAX_WINDOW_BYTES));
+  tiling->blocks = divide_up(units, tiling->block_units);
+  tiling->cost = convolution_cost(problem, tiling);
+}
+
+static int list_blockings(const Problem *problem, Tiling tiling, Tiling *tilings) {
+  const Tile *tile = tiling.tile;
+  const bool is_direct = tile->loop == LOOP_DIRECT;
+  tiling.window = window_shape(tile, problem->layer->slide, problem->census->planes.count);
+  tiling.tiles_down = is_direct ? 1 : divide_up(tiling.output.patch_height, tile->height);
+  tiling.tiles_across = divide_up(is_direct ? patch_positions(tiling.output) : tiling.output.patch_width, tile->width);
+  const int units = unit_count(problem->layer->input.channels, is_int8(problem->layer));
+  int count = 0;
+  for (size_t i = 0; i < sizeof WINDOW_KILOBYTES / sizeof *WINDOW_KILOBYTES && tiling.blocks != 1; i++) {
+    const int blocks = divide_up(units, most_units(problem, &tiling, WINDOW_KILOBYTES[i] << 10));
+    if (blocks == tiling.blocks) continue;
+    cut_blocks(problem, &tiling, blocks);
+    tilings[count++] = tiling;
   }
+  return count;
 }
 
-Tiling choose_tiling(const Variant *variant, const Conv *conv, size_t weight_count, AtHand at_hand) {
-  Tiling best = {.cost = INFINITY};
-  Layout inherited = at_hand.input;
-  inherited.patch_height /= conv->slide.stride_y;
-  inherited.patch_width /= conv->slide.stride_x;
-  try_layout(variant, conv, weight_count, at_hand, inherited, &best);
-  try_layout(variant, conv, weight_count, at_hand, at_hand.output, &best);
-  for (int grid_height = 1; grid_height <= variant->lanes; grid_height++) {
-    const Layout layout = smallest_layout(conv, variant->lanes, grid_height, variant->lanes / grid_height);
-    try_layout(variant, conv, weight_count, at_hand, layout, &best);
+static Tiling with_layouts(const Layer *layer, Layout output) {
+  Tiling tiling = {output, output, output};
+  tiling.input.patch_height *= layer->slide.stride_y;
+  tiling.input.patch_width *= layer->slide.stride_x;
+  tiling.result.patch_height /= layer->pools ? 2 : 1;
+  tiling.result.patch_width /= layer->pools ? 2 : 1;
+  return tiling;
+}
+
+int list_tilings(const Problem *problem, Layout output, Tiling tilings[MAX_TILINGS]) {
+  const Variant *variant = problem->variant;
+  Tiling tiling = with_layouts(problem->layer, output);
+  if (problem->layer->operation != CONVOLUTION) {
+    tiling.cost = channelwise_cost(problem, output);
+    tilings[0] = tiling;
+    return 1;
   }
-  return best;
+  const int last_start = MAX_TILINGS - (int)(sizeof WINDOW_KILOBYTES / sizeof *WINDOW_KILOBYTES);
+  int count = 0;
+  for (tiling.tile = variant->tiles; tiling.tile < variant->tiles + variant->tile_count; tiling.tile++)
+    if (count <= last_start && fits(problem, tiling.tile, output))
+      count += list_blockings(problem, tiling, tilings + count);
+  return count;
 }
 
-bool beats_dense(const Variant *variant, const Conv *conv, size_t weight_count) {
-  // Dense kernels run their vectors along the filters.
-  const double dense_cost = (double)conv->output.height * conv->output.width *
-                            divide_up(conv->output.channels, variant->lanes) * conv->input.channels *
-                            conv->slide.height * conv->slide.width / DENSE_EFFICIENCY;
-  return choose_tiling(variant, conv, weight_count, (AtHand){CHANNEL_LAST, CHANNEL_LAST}).cost < dense_cost;
+Tiling cheapest_tiling(const Problem *problem, Layout output) {
+  Tiling tilings[MAX_TILINGS];
+  int best = 0;
+  for (int i = list_tilings(problem, output, tilings) - 1; i > 0; i--)
+    if (tilings[i].cost < tilings[best].cost) best = i;
+  return tilings[best];
 }

@@ -1,38 +1,56 @@
-// Chooses how a convolution is cut into patches, tiles and blocks of channels, by estimated cost.
-// Costs count vector multiply-adds, or the time of as many.
+// The ways to cut a layer into patches, tiles and blocks of channels.
 #pragma once
 
-#include "layout.h"
+#include "census.h"
 #include "variant.h"
 
-// Where a tile's inputs lie in the window. A strided layer's rows and columns are dealt into one plane
-// per phase, so that neighbouring outputs still read neighbouring vectors.
+// Where a tile's inputs lie in the window, in vectors from the start of a unit. A strided layer's rows and columns
+// are dealt into one array per phase, so that neighbouring outputs still read neighbouring vectors.
 typedef struct {
   int rows, columns;  // the input positions that a tile spans
   int row_length;
-  int plane_starts[2][2];
-  int vectors_per_channel;
+  int phase_starts[MAX_STRIDE][MAX_STRIDE];
+  int planes, planes_start, plane_length;  // each of the layer's planes is there once for each channel of the quad
+  int unit_length;
 } WindowShape;
 
 typedef struct {
-  const Tile *tile;
   Layout input, output, result;  // `output` is before pooling, and is the residual's layout
+  const Tile *tile;              // null, like the rest, unless the layer is a CONVOLUTION
   WindowShape window;
-  int block_channels;
+  int tiles_down, tiles_across;
+  int blocks, block_units;
   double cost;
 } Tiling;
 
-// The layouts that cost nothing, because the tensors are in them already.
+// A layer, with what it takes to price it.
 typedef struct {
-  Layout input, output;
-} AtHand;
+  const Variant *variant;
+  const Layer *layer;
+  const Census *census;
+} Problem;
 
-Tiling choose_tiling(const Variant *variant, const Conv *conv, size_t weight_count, AtHand at_hand);
+enum { GRID_COUNT = 7, MAX_TILINGS = 256 };
 
-// Whether the vector kernel should beat a dense one, even with a change of layout before and after.
-bool beats_dense(const Variant *variant, const Conv *conv, size_t weight_count);
+// The output's layout with the smallest patches on one of the grids. CHANNEL_LAST if it has too many lanes.
+Layout layout_on_grid(const Problem *problem, int grid);
+
+// The output's layout that goes with this one of the input, or with the residual's; CHANNEL_LAST if none does.
+Layout layout_after(const Problem *problem, Layout input);
+Layout layout_like(const Problem *problem, Layout residual);
+
+// Returns how many there are, which is at least one.
+int list_tilings(const Problem *problem, Layout output, Tiling tilings[MAX_TILINGS]);
+Tiling cheapest_tiling(const Problem *problem, Layout output);
+
+// Into about this many, or more if the window would be too large.
+void cut_blocks(const Problem *problem, Tiling *tiling, int blocks);
 
 static inline int window_slot(const WindowShape *window, Slide slide, int y, int x) {
-  return window->plane_starts[y % slide.stride_y][x % slide.stride_x] + y / slide.stride_y * window->row_length +
+  return window->phase_starts[y % slide.stride_y][x % slide.stride_x] + y / slide.stride_y * window->row_length +
          x / slide.stride_x;
+}
+
+static inline int plane_slot(const WindowShape *window, int plane, int channel_in_quad) {
+  return window->planes_start + (plane * QUAD + channel_in_quad) * window->plane_length;
 }

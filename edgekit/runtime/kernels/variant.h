@@ -1,41 +1,83 @@
-// A variant is the vector kernel compiled for one instruction set.
+// A variant is the vector kernels compiled for one instruction set and one precision.
 //
-//   tile    the outputs of one filter that stay in registers, as rows and columns of vectors
-//   window  the inputs that a tile needs from one block of channels, copied together so that they stay in L1
+//   tile    the outputs that stay in registers, as rows and columns of vectors, for one filter or for four
+//   window  the inputs that a tile needs from one block of channels, copied together so that they stay in cache
+//   run     one filter's weights for one block, or those of four filters that go together
+//   entry   one place in the window, and the weight by which each filter of the run multiplies it
 #pragma once
 
-#include "layer.h"
+#include "layout.h"
 
-typedef struct PackedConv PackedConv;
+typedef struct PackedLayer PackedLayer;
+typedef struct Pass Pass;
 
-// The weights of some filters for one block of channels, in the order in which they are used.
-// For each filter, `codes` holds its number, how many kernels it has of each form, and then each
-// stroke's byte offset in the window; `weights` holds four taps per kernel.
+typedef enum { FP32, FP16, INT8 } Precision;
+
+typedef enum {
+  LOOP_FORMS,   // four-tap kernels sorted by form (forms.h), and then entries
+  LOOP_WINDOW,  // entries alone
+  LOOP_DIRECT,  // the same for a 1x1 layer, which needs no window; the tile is a row of consecutive positions
+} Loop;
+
+// A stream's offsets count in these, which x86 scales for free.
+enum { OFFSET_BYTES = 8, MAX_WINDOW_BYTES = OFFSET_BYTES * UINT16_MAX, DENSE_FILTERS = 4 };
+
+// The runs of some filters for one block, in the order in which they are used. For each run, `codes` holds its first
+// filter, how many kernels it has of each form if the loop has forms, its number of entries, and then the offset of
+// each stroke and entry. In `weights`, a run of the first block starts with its biases.
 typedef struct {
   const uint16_t *codes;
-  const float *weights;
-  int filters;
+  const void *weights;
+  int runs;
 } Stream;
 
 typedef struct {
-  int height, width;
-  // Adds the stream's products to `sums`, one tile per filter; or, if `fresh`, sets them.
-  void (*accumulate)(Stream stream, const float *window, float *sums, bool fresh);
+  const char *name;
+  Loop loop;
+  int filters, height, width;
+  void (*accumulate)(const Pass *pass);
 } Tile;
 
+// A multiply-add takes about four cycles and two start in each, so small tiles keep several sets of sums, and take
+// that many entries at a time.
+static inline int sum_sets(int sums) { return sums >= 7 ? 1 : sums >= 4 ? 2 : 4; }
+
+typedef struct {
+  const char *pattern, *unstructured, *pointwise, *dense, *depthwise;
+} KernelNames;
+
+#define KERNEL_NAMES(name) {"pattern3x3/" name, "unstructured/" name, "conv1x1/" name, "dense/" name, "depthwise/" name}
+
+typedef struct {
+  const void *input, *residual;
+  void *result, *scratch;
+} Tensors;
+
+// Each of a variant's functions does one task: a tile, or a row of every patch.
 typedef struct {
   const char *name;
-  const char *pattern_kernel, *shortcut_kernel;
+  KernelNames kernels;
+  Precision precision;
   int lanes;  // zero for the reference kernel, which has none of the rest
-  int window_bytes;
+  int vector_bytes;
+  int stored_offset;    // added to int8 values in patches, since x86 multiplies unsigned bytes by signed ones
+  double product_cost;  // the instructions in one multiply-add
   const Tile *tiles;
   int tile_count;
-  void (*run_task)(const PackedConv *, const float *input, const float *residual, float *result, float *scratch,
-                   int task);
+  void (*convolve)(const PackedLayer *, Tensors, int task);
+  void (*run_channelwise)(const PackedLayer *, Tensors, int row);
+  void (*to_patches)(Layout, Extent, const void *channel_last, void *patches, int row);
+  void (*from_patches)(Layout, Extent, const void *patches, void *channel_last, int row);
 } Variant;
 
-// Null if this build or this CPU lacks it. "auto" is the fastest vector variant.
-const Variant *find_variant(const char *name);
+static inline size_t layout_bytes(const Variant *variant, Layout layout, Extent extent) {
+  const bool as_int8 = variant->precision == INT8;
+  if (!is_patches(layout)) return extent_size(extent) * (as_int8 ? 1 : sizeof(float));
+  return (size_t)patch_positions(layout) * position_pitch(extent.channels, as_int8) * variant->vector_bytes;
+}
 
-// Rows of a window are this long whatever the stride, so that one loop serves every layer.
-static inline int window_row_length(int tile_width) { return tile_width + 2; }
+// Null if this build or this CPU lacks it. "auto" is the fastest vector variant.
+const Variant *find_variant(const char *isa, Precision precision);
+
+// How many times faster XNNPACK can multiply than this variant, with the CPU's matrix instructions.
+double dense_advantage(const Variant *variant);

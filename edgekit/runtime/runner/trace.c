@@ -29,9 +29,13 @@ static void add_event(Trace *trace, Source source, int64_t index, const char *na
   snprintf(event->name, sizeof event->name, "%s", name);
 }
 
-static void on_claimed(void *data, const LiteContext *context, int node, int host, const char *kernel) {
+static void on_claimed(void *data, const LiteContext *context, const EdgekitClaim *claim) {
   Trace *trace = data;
-  if (is_main(trace, context)) APPEND(trace->verdicts, trace->verdict_count, node, host, kernel, NULL);
+  if (!is_main(trace, context)) return;
+  APPEND(trace->verdicts, trace->verdict_count, claim->node, claim->host, claim->kernel, NULL);
+  Verdict *verdict = &trace->verdicts[trace->verdict_count - 1];
+  snprintf(verdict->key, sizeof verdict->key, "%s", claim->key);
+  snprintf(verdict->tiling, sizeof verdict->tiling, "%s", claim->tiling);
 }
 
 static void on_declined(void *data, const LiteContext *context, int node, const char *reason) {
@@ -124,6 +128,7 @@ void print_placement(const Trace *trace) {
     fprintf(replies, "%s{\"node\": %d, \"host\": %d, \"%s\": ", i ? ", " : "", verdict->node, verdict->host,
             verdict->kernel ? "kernel" : "reason");
     print_json_string(verdict->kernel ? verdict->kernel : verdict->reason);
+    if (*verdict->key) fprintf(replies, ", \"key\": \"%s\", \"tiling\": \"%s\"", verdict->key, verdict->tiling);
     fputc('}', replies);
   }
   fprintf(replies, "]}");

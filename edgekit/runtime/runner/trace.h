@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
   int node, host;
   const char *kernel, *reason;
+  char key[96], tiling[32];
 } Verdict;
 
 typedef struct {

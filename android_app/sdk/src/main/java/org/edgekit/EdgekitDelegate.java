@@ -1,5 +1,7 @@
 package org.edgekit;
 
+import java.util.Collections;
+import java.util.Map;
 import org.tensorflow.lite.Delegate;
 
 /**
@@ -11,6 +13,8 @@ public final class EdgekitDelegate implements Delegate {
     System.loadLibrary("edgekit_jni");
   }
 
+  private static final int MOST_OPTIONS = 16;
+
   private long handle;
 
   /** Uses as many threads as the interpreter. */
@@ -20,10 +24,31 @@ public final class EdgekitDelegate implements Delegate {
 
   /** Uses from 1 to 256 threads, or with 0 as many as the interpreter. */
   public EdgekitDelegate(int threads) {
-    handle = create(threads);
-    if (handle == 0) {
+    this(threadOption(threads));
+  }
+
+  /** Takes the delegate's options, such as "threads", "precision" and "tuning". */
+  public EdgekitDelegate(Map<String, String> options) {
+    if (options.size() > MOST_OPTIONS) {
+      throw new IllegalArgumentException("there are more options than the delegate has");
+    }
+    StringBuilder lines = new StringBuilder();
+    for (Map.Entry<String, String> option : options.entrySet()) {
+      if ((option.getKey() + option.getValue()).contains("\n")) {
+        throw new IllegalArgumentException("the option " + option.getKey() + " has a line break");
+      }
+      lines.append(option.getKey()).append('\n').append(option.getValue()).append('\n');
+    }
+    handle = create(lines.toString());
+  }
+
+  private static Map<String, String> threadOption(int threads) {
+    if (threads < 0 || threads > 256) {
       throw new IllegalArgumentException("threads must be from 0 to 256, not " + threads);
     }
+    return threads == 0
+        ? Collections.<String, String>emptyMap()
+        : Collections.singletonMap("threads", Integer.toString(threads));
   }
 
   @Override
@@ -40,7 +65,7 @@ public final class EdgekitDelegate implements Delegate {
     handle = 0;
   }
 
-  private static native long create(int threads);
+  private static native long create(String lines);
 
   private static native void destroy(long handle);
 }

@@ -1,0 +1,94 @@
+import tempfile
+from pathlib import Path
+
+from edgekit.adb.discovery import HOST, choose_devices, choose_transport
+from edgekit.android.libraries import LibraryChoice
+from edgekit.bench.contest import Contest
+from edgekit.bench.engines import OURS, engines_for
+from edgekit.bench.profile import load_profile
+from edgekit.bench.records import EngineFailedError
+from edgekit.bench.tuning import TunedEngine, Tuner, tuning_text
+from edgekit.bundle.folder import open_bundle
+from edgekit.bundle.manifest import Record
+from edgekit.devices.opening import open_device
+from edgekit.errors import EdgekitError, explained
+from edgekit.options import DEFAULT_PROFILE, DEFAULT_TRIALS, DEFAULT_TUNING_FILE, MOST_TRIALS
+from edgekit.report.findings import device_title
+from edgekit.report.schema import DeviceRecord, Skipped
+
+
+class Tuning(Record):
+    file: str
+    device: DeviceRecord
+    threads: int
+    engines: list[TunedEngine]
+    skipped: list[Skipped]
+
+
+def tune(
+    bundle: str | Path,
+    *,
+    device: str | None = None,
+    output: str | Path = DEFAULT_TUNING_FILE,
+    trials: int = DEFAULT_TRIALS,
+    profile: str | Path = DEFAULT_PROFILE,
+    threads: int | None = None,
+    rounds: int | None = None,
+    isa: str = "auto",
+    transport: str = "auto",
+    app: bool = False,
+    apk: str | Path | None = None,
+    litert_lib: str | Path | None = None,
+    runtime: str | Path | None = None,
+) -> Tuning:
+    """Time `trials` more tilings of each convolution on one device, and write the best to the file `output`.
+
+    The file covers every precision that the bundle and the device have. It is for `deploy` and the delegate's `tuning`.
+    """
+    if not 1 <= trials <= MOST_TRIALS:
+        raise EdgekitError(f"trials is {trials}: expected 1 to {MOST_TRIALS}")
+    if isa == "reference":
+        raise EdgekitError("the reference kernel has nothing to tune; choose another isa")
+    opened, plan = open_bundle(Path(bundle)), load_profile(profile, threads=threads, rounds=rounds)
+    destination, link = Path(output), choose_transport(transport)
+    name, *others = choose_devices([device] if device else [], link)
+    if others:
+        raise EdgekitError("a tuning file is for one device: name it with --device")
+    if (app or apk) and name == HOST:
+        raise EdgekitError("the app runs on phones, and not on the host")
+    _check_destination(destination)
+
+    libraries = LibraryChoice(*(None if path is None else Path(path) for path in (litert_lib, None, runtime)))
+    with open_device(name, link, libraries, app, apk) as target:
+        if target.record.emulated:
+            raise EdgekitError(f"{name} is emulated, and its times say nothing about a phone: tune on a real one")
+        contest = Contest(opened, target, plan)
+        specs = [spec for spec in engines_for(opened, contest.hardware.has_fp16, isa) if spec.uses_delegate]
+        engines, skipped = [], []
+        for spec in specs:
+            tuner = Tuner(contest, spec, opened.file(spec.file), isa)
+            try:
+                engines.append(tuner.tune(trials))
+            except EngineFailedError as error:
+                if spec is OURS:
+                    raise
+                skipped.append(Skipped(name=spec.name, reason=str(error)))
+
+    layers = [layer for engine in engines for layer in engine.layers]
+    text = tuning_text(layers, f"{device_title(target.record)}; threads: {plan.threads}")
+    with explained(f"cannot write {destination}"), tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
+        Path(scratch, "tuning").write_text(text, encoding="utf-8")
+        Path(scratch, "tuning").replace(destination)
+    return Tuning(file=str(destination), device=target.record, threads=plan.threads, engines=engines, skipped=skipped)
+
+
+def _check_destination(path: Path) -> None:
+    """Fails now, and not after minutes of timing."""
+    with explained(f"cannot write {path}"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+        if path.exists():
+            with path.open("rb") as file:
+                start = file.read(4096)
+            if start and b"edgekit-tuning" not in start:
+                raise EdgekitError(f"will not replace {path}, which is not a tuning file; choose another")

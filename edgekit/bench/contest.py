@@ -1,0 +1,84 @@
+"""Has a device run engines against each other, in turns, on a bundle's sample."""
+
+import re
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from edgekit.bench.engines import EngineSpec
+from edgekit.bench.plan import INPUT, PLAN, PlannedEngine, plan_text
+from edgekit.bench.profile import Profile
+from edgekit.bench.records import Results, read_records
+from edgekit.bundle.folder import SAMPLE_INPUT, Bundle
+from edgekit.devices.device import Device
+from edgekit.errors import EdgekitError
+from edgekit.progress import say
+from edgekit.report.schema import RoundRecord
+
+_ROUNDS_BETWEEN_LINES = 5
+
+
+class Entrant(NamedTuple):
+    """`file` is the one of the bundle's whose output it must give."""
+
+    file: str
+    tolerance: float
+    command: Sequence[str]
+
+
+class Contest:
+    """Installs edgekit's programs on the device."""
+
+    def __init__(self, bundle: Bundle, device: Device, profile: Profile) -> None:
+        record = device.record
+        if record.model is not None and not record.model.startswith(profile.model):
+            raise EdgekitError(f"the profile is for {profile.model}, and {record.name} is a {record.model}")
+        # An emulator has nothing to cool.
+        self.profile = profile.model_copy(update={"most_repeats": 0}) if record.emulated else profile
+        self.folder = re.sub(r"[^\w-]", "_", bundle.folder.resolve().name, flags=re.ASCII)[:64]
+        self.programs, self.hardware = device.install(), device.read_hardware()
+        self.cores = self.hardware.choose_cores(profile.cores, profile.threads)
+        self.sample = bundle.sample()
+        self._device = device
+
+    def entrant(self, spec: EngineSpec, **delegate_options: str) -> Entrant:
+        command = spec.command(self.programs, self.profile.threads, delegate_options)
+        return Entrant(spec.file, spec.tolerance(self.sample), command)
+
+    def run(
+        self,
+        entrants: Mapping[str, Entrant],
+        files: Mapping[str, Path],
+        required: Collection[str],
+        with_layers: bool = True,
+        **changes: float,
+    ) -> Results:
+        """`files` are those that the commands name. `changes` are to the profile."""
+        profile = self.profile.model_copy(update=changes)
+        with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+            self.sample[SAMPLE_INPUT].tofile(Path(scratch, INPUT))
+            planned = {}
+            for name, (file, tolerance, command) in entrants.items():
+                planned[name] = PlannedEngine(tolerance, f"{file}.expected", command)
+                self.sample[file].tofile(Path(scratch, planned[name].expected_file))
+            plan = plan_text(profile, self.cores, planned, self.hardware.spare_cores(profile.cores), with_layers)
+            Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape")
+            inputs = {**files, **{path.name: path for path in sorted(Path(scratch).iterdir())}}
+            with closing(self._device.conduct(self.folder, inputs)) as lines:
+                return read_records(lines, required, _progress(self._device.record.name, profile.rounds))
+
+
+def _progress(device: str, rounds: int) -> Callable[[RoundRecord], None]:
+    done = 0
+
+    def on_round(record: RoundRecord) -> None:
+        nonlocal done
+        done += record.counts
+        if not record.counts:
+            say(f"{device}: throttled by {record.slowdown:.0%}; cooling down to repeat the round")
+        elif done == 1 or done % _ROUNDS_BETWEEN_LINES == 0:
+            say(f"{device}: round {done}/{rounds}")
+
+    return on_round

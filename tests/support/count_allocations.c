@@ -1,0 +1,27 @@
+// Preloaded, it counts the allocations that one library makes, in the file that COUNT_FILE names.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
+void *__libc_memalign(size_t, size_t);
+
+static void count(const void *caller) {
+  Dl_info found;
+  if (!dladdr(caller, &found) || !strstr(found.dli_fname, "edgekit_delegate")) return;
+  const int file = open(getenv("COUNT_FILE"), O_WRONLY | O_APPEND | O_CREAT, 0600);
+  (void)!write(file, ".", 1);
+  close(file);
+}
+
+#define COUNTED(result) (count(__builtin_return_address(0)), result)
+
+void *malloc(size_t size) { return COUNTED(__libc_malloc(size)); }
+void *calloc(size_t number, size_t size) { return COUNTED(__libc_calloc(number, size)); }
+void *realloc(void *memory, size_t size) { return COUNTED(__libc_realloc(memory, size)); }
+int posix_memalign(void **memory, size_t alignment, size_t size) {
+  return COUNTED(!(*memory = __libc_memalign(alignment, size)));
+}
