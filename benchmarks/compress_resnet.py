@@ -1,4 +1,4 @@
-"""Accuracy, size, time and memory of pruning ResNet-18 eight times on Imagenette, with default settings."""
+"""Accuracy, size, time and memory of pruning a ResNet eight times on Imagenette, with default settings."""
 
 import resource
 import subprocess
@@ -7,12 +7,18 @@ import time
 
 import click
 
+MODELS = {
+    "resnet18": ["timm:resnet18.a1_in1k", "--int8"],
+    "resnet50": ["timm:resnet50.a1_in1k", "--sparsity", "0.8"],
+}
+
 
 @click.command(help=__doc__)
+@click.argument("model", type=click.Choice(list(MODELS)))
 @click.argument("data")
 @click.argument("bundle")
-def main(data: str, bundle: str) -> None:
-    command = ["compress", "timm:resnet18.a1_in1k", "--method", "pattern", "--rate", "8", "--input-size", "160"]
+def main(model: str, data: str, bundle: str) -> None:
+    command = ["compress", *MODELS[model], "--method", "pattern", "--rate", "8", "--input-size", "160"]
     started = time.monotonic()
     status = subprocess.call([sys.executable, "-m", "edgekit", *command, "--data", data, "-o", bundle])
     if status:

@@ -1,0 +1,125 @@
+"""The models of the speed benchmarks, pruned by projection alone and exported as bundles."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import timm
+import torch
+import torchvision
+from torch import Tensor, nn
+
+from edgekit.bundle.folder import MANIFEST, Bundle, open_bundle, publish, staging_folder
+from edgekit.bundle.manifest import InputSpec, Manifest
+from edgekit.export.files import write_model_files
+from edgekit.methods.counting import measure_compression
+from edgekit.methods.pattern.choice import choose_layers
+from edgekit.methods.pattern.library import DEFAULT_PATTERNS, TAPS, most_frequent_shapes, shape_masks
+from edgekit.methods.pattern.projection import kernel_budgets, pointwise_budgets, projection_mask
+from edgekit.models.builtin import VGG16_STAGES, vgg
+
+CALIBRATION_BATCHES = 4
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Every layer but the first is pruned alike, unless the layers and their shares are chosen `as_compress` does."""
+
+    title: str
+    build: Callable[[], nn.Module]
+    side: int = 224
+    rate: float | None = None
+    as_compress: bool = False
+    unstructured: float | None = None
+    pointwise: float | None = None
+    int8: bool = False
+
+
+def vgg16() -> nn.Module:
+    return vgg(VGG16_STAGES)
+
+
+def pretrained(name: str) -> Callable[[], nn.Module]:
+    return lambda: timm.create_model(name, pretrained=True)
+
+
+def odd_vgg() -> nn.Module:
+    return vgg([(13, 27), (45, 51), (99, 101), (150, 203)])
+
+
+RESNET18, RESNET50 = pretrained("resnet18.a1_in1k"), pretrained("resnet50.a1_in1k")
+MOBILENET_V2 = torchvision.models.mobilenet_v2
+HEADLINE = {
+    "vgg16": Workload("VGG-16, patterns 8x", vgg16, rate=8, int8=True),
+    "resnet18": Workload("ResNet-18, patterns 8x", RESNET18, rate=8, int8=True),
+    "resnet50": Workload("ResNet-50, patterns 8x and 1x1 at 80%", RESNET50, rate=8, pointwise=0.8),
+    "mobilenetv2": Workload("MobileNetV2, 1x1 at 85%", MOBILENET_V2, pointwise=0.85),
+    "vgg16-unstructured": Workload("VGG-16, unstructured 90%", vgg16, unstructured=0.9),
+    "vgg16-cifar": Workload("vgg16-cifar, patterns 8x", vgg16, side=32, rate=8),
+}
+AS_COMPRESS = {
+    f"{name}-as-compress": replace(HEADLINE[name], as_compress=True, int8=False)
+    for name in ("vgg16", "resnet18", "resnet50", "mobilenetv2")
+}
+# Models with little to gain, which the delegate must not slow down.
+UNPROMISING = {
+    "resnet18-dense": Workload("ResNet-18, dense", RESNET18, int8=True),
+    "resnet18-light": Workload("ResNet-18, unstructured 40%", RESNET18, unstructured=0.4, pointwise=0.4, int8=True),
+    "mobilenetv2-light": Workload("MobileNetV2, 1x1 at 40%", MOBILENET_V2, pointwise=0.4, int8=True),
+    "mobilenetv3": Workload("MobileNetV3, 1x1 at 70%", torchvision.models.mobilenet_v3_large, pointwise=0.7),
+    "odd": Workload("odd widths at 75x75, patterns 2.25x", odd_vgg, side=75, rate=2.25, int8=True),
+}
+# Ten times the pixels.
+LARGER_IMAGES = {f"{name}-large": replace(HEADLINE[name], side=708, int8=False) for name in ("resnet18", "mobilenetv2")}
+WORKLOADS = HEADLINE | AS_COMPRESS | UNPROMISING | LARGER_IMAGES
+
+
+def bundle_of(name: str, folder: Path) -> Bundle:
+    """Made once, and then kept in `folder`."""
+    if (folder / name / MANIFEST).exists():
+        return open_bundle(folder / name)
+    workload = WORKLOADS[name]
+    torch.manual_seed(0)
+    images = torch.randn(CALIBRATION_BATCHES, 3, workload.side, workload.side)
+    dense = workload.build()
+    pruned = copy.deepcopy(dense)
+    weights = _prune(pruned, workload)
+    batches = [image.permute(1, 2, 0)[None].contiguous().numpy() for image in images]
+    spec = InputSpec(size=images.shape[2:], mean=(0, 0, 0), std=(1, 1, 1))
+    manifest = Manifest(method="pattern", input=spec, labels=[], compression=measure_compression(pruned, weights))
+    with staging_folder(folder / name) as staged:
+        calibration = batches if workload.int8 else []
+        write_model_files(staged, _settled(dense, images), _settled(pruned, images), batches[0], calibration)
+        return publish(staged, manifest, folder / name)
+
+
+@torch.no_grad()
+def _prune(model: nn.Module, workload: Workload) -> dict[str, Tensor]:
+    layers = [(name, conv) for name, conv in model.named_modules() if isinstance(conv, nn.Conv2d) and conv.groups == 1]
+    square = {name: conv.weight for name, conv in layers[1:] if conv.kernel_size == (3, 3)}
+    pointwise = {name: conv.weight for name, conv in layers[1:] if conv.kernel_size == (1, 1)}
+    shapes = shape_masks(most_frequent_shapes(square.values(), DEFAULT_PATTERNS))
+    budgets = {}
+    if workload.as_compress:
+        choice = choose_layers(model, torch.zeros(1, 3, workload.side, workload.side), bool(workload.pointwise))
+        budgets = kernel_budgets(choice.patterned, workload.rate or 1)
+        budgets |= pointwise_budgets(choice.pointwise, workload.pointwise or 0)
+    else:
+        if workload.rate:
+            budgets |= {name: int(weight.numel() / (TAPS * workload.rate)) for name, weight in square.items()}
+        if workload.pointwise:
+            budgets |= {name: int(weight.numel() * (1 - workload.pointwise)) for name, weight in pointwise.items()}
+    for name, kept in budgets.items():
+        weight = (square | pointwise)[name]
+        weight.mul_(projection_mask(weight, shapes, kept))
+    for weight in square.values() if workload.unstructured else ():
+        weight.mul_(weight.abs() > weight.abs().flatten().kthvalue(int(workload.unstructured * weight.numel())).values)
+    return square or pointwise
+
+
+@torch.no_grad()
+def _settled(model: nn.Module, images: Tensor) -> nn.Module:
+    """Fits batch norm's statistics. Otherwise the signal fades, and a check of outputs sees only the head's bias."""
+    torch.optim.swa_utils.update_bn([images], model)
+    return model.eval()
