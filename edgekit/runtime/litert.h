@@ -22,6 +22,8 @@ enum {
   LITERT_ADD = 0,
   LITERT_CONV_2D = 3,
   LITERT_DEPTHWISE_CONV_2D = 4,
+  LITERT_EMBEDDING_LOOKUP = 7,
+  LITERT_FULLY_CONNECTED = 9,
   LITERT_MAX_POOL_2D = 17,
   LITERT_RELU = 19,
   LITERT_RELU6 = 21,
@@ -103,6 +105,10 @@ typedef struct {
 typedef struct {
   int activation;
 } LiteAddOptions;
+
+typedef struct {
+  int activation, weights_format;
+} LiteFullyConnectedOptions;
 
 typedef struct LiteContext LiteContext;
 typedef struct LiteDelegate LiteDelegate;

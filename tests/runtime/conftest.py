@@ -46,11 +46,12 @@ def check(variant, targets, tmp_path):
     int8 may differ by `steps`, which is one for a single layer.
     """
 
-    def check(net, threads=1, sparse=True, labels=None, steps=1, **options):
+    def check(net, threads=1, sparse=True, labels=None, steps=1, junk=True, **options):
         path, dense = net.save(tmp_path / "net.tflite", sparse), net.save(tmp_path / "dense.tflite", sparse=False)
         with variant.target.start(path, threads, **{"claim": "all"} | variant.options | options) as engine:
             # A first run on other inputs leaves junk in every buffer.
-            engine.run(*(~array if net.int8 else array * float("nan") for array in net.inputs))
+            if junk:
+                engine.run(*(~array if net.int8 else array * float("nan") for array in net.inputs))
             outputs, placement = net.split_outputs(engine.run(*net.inputs)), engine.placement()
         with targets("reference").start(path) as reference:
             others = {"the reference kernel": net.split_outputs(reference.run(*net.inputs))}

@@ -78,6 +78,30 @@ class Net:
     def shortcut(self, x, filters, stride=(1, 1), name=None):
         return self.pointwise(x, filters, stride, kept=1, name=name)
 
+    def vectors(self, batch, length):
+        self.inputs.append(self.random.normal(0, 3, (batch, length)).astype(np.float32))
+        self.graph.inputs.append(self._activation((batch, length), "input"))
+        return self.graph.inputs[-1]
+
+    def matrix(self, rows, columns, kept):
+        mask = self.random.random((rows, columns)) < kept
+        return self.constant(
+            (self.random.normal(0, 1 / math.sqrt(1 + mask.sum() / rows), mask.shape) * mask).astype("f")
+        )
+
+    def dense(self, x, weights, activation=None, bias=True):
+        rows = self.shape(weights)[0]
+        inputs = [x, weights, self._bias(x, weights, rows) if bias else -1]
+        options = schema.FullyConnectedOptionsT(ACTIVATIONS[activation])
+        return self.op("FULLY_CONNECTED", inputs, (self.shape(x)[0], rows), options)
+
+    def lookup(self, table, rows):
+        """The rows' numbers are a new input."""
+        self.inputs.append(np.array(rows, np.int32))
+        self.graph.inputs.append(self._activation([len(rows)], "input"))
+        self.graph.tensors[-1].type = schema.TensorType.INT32
+        return self.op("EMBEDDING_LOOKUP", [self.graph.inputs[-1], table], (len(rows), self.shape(table)[1]))
+
     def pad(self, x, top, bottom, left, right, value=None, name=None):
         batch, height, width, channels = self.shape(x)
         inputs = [x, self.constant(np.array([[0, 0], [top, bottom], [left, right], [0, 0]], np.int32))]

@@ -126,6 +126,7 @@ size_t strcspn(const char *text, const char *stops);
 char *strdup(const char *text);
 char *strerror(int error);
 size_t strlen(const char *text);
+int strncmp(const char *left, const char *right, size_t most);
 char *strrchr(const char *text, int character);
 char *strsep(char **text, const char *separators);
 char *strstr(const char *text, const char *part);

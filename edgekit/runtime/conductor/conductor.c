@@ -57,6 +57,7 @@ static void run_round(Conductor *conductor, int round) {
     const char *request = turn < count ? "time" : "profile";
     Child *child = &conductor->children[number];
     pass_on(conductor, request, child, ask_child(child, "%s %d", request, 1 + (turn < count ? runs : (runs + 1) / 2)));
+    if (turn < count && conductor->plan.with_stages) pass_on(conductor, "stages", child, ask_child(child, "stages"));
   }
   CoreSet used = {0};
   for (const Child *child = conductor->children; child < conductor->children + count; child++)

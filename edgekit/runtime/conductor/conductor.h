@@ -5,6 +5,7 @@
 //
 //   describe, check, costs          an engine's replies (see runner/serve.h), before any timing
 //   time, profile                   an engine's turn, whose first run only brings it back into the caches
+//   stages                          follows a captioner's `time`, and is about its last run
 //   cores                           those on which the engines could run in this round, as a JSON list
 //   round                           ends a round, and says whether it counts
 //   log, failed                     an engine's last words as text, then why it ended; the others go on

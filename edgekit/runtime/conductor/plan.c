@@ -12,7 +12,7 @@ static const struct {
   size_t offset;
 } NUMBERS[] = {NUMBER(rounds),           NUMBER(warm_up_runs),   NUMBER(turn_ms),      NUMBER(fewest_runs),
                NUMBER(most_runs),        NUMBER(slowdown_limit), NUMBER(most_repeats), NUMBER(cool_down_s),
-               NUMBER(engine_timeout_s), NUMBER(totals_only)};
+               NUMBER(engine_timeout_s), NUMBER(totals_only),    NUMBER(with_stages)};
 
 char *join_path(const char *folder, const char *name) {
   const size_t size = strlen(folder) + strlen(name) + 2;

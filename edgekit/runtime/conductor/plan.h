@@ -14,7 +14,7 @@ typedef struct {
 } EnginePlan;
 
 typedef struct {
-  double rounds, warm_up_runs, turn_ms, fewest_runs, most_runs, totals_only;
+  double rounds, warm_up_runs, turn_ms, fewest_runs, most_runs, totals_only, with_stages;
   double slowdown_limit, most_repeats, cool_down_s, engine_timeout_s;
   CoreSet cores, spare_cores;  // from `core` and `spare_core` lines; the second serves if the first is refused
   EnginePlan engines[MAX_ENGINES];

@@ -14,12 +14,7 @@ static void decide(Op *op, bool claim, const char *otherwise) {
 static void claim_feeders(const Graph *graph, const Op *op) {
   Op *pad = foldable_pad(graph, op);
   if (pad) decide(pad, true, NULL);
-  if (!op->densify) return;
-  int claimed_reads = 0;
-  for (const Op *other = graph->ops; other < graph->ops + graph->op_count; other++)
-    claimed_reads += other->is_claimed && other->densify == op->densify;
-  decide(op->densify, claimed_reads == graph->uses[op->densify->output].reads,
-         "another layer needs these weights dense");
+  claim_densify(graph, op);
 }
 
 static void list_claimed(const Graph *graph, LiteInts *nodes) {

@@ -44,6 +44,16 @@ Op *foldable_pad(const Graph *graph, const Op *op) {
   return pad->layer.padding == op->layer.padding || (op->kind == OP_MAX_POOL && !op->has_own_padding) ? pad : NULL;
 }
 
+void claim_densify(const Graph *graph, const Op *reader) {
+  Op *densify = reader->densify;
+  if (!densify) return;
+  int claimed_reads = 0;
+  for (const Op *op = graph->ops; op < graph->ops + graph->op_count; op++)
+    claimed_reads += op->is_claimed && op->densify == densify;
+  densify->is_claimed = claimed_reads == graph->uses[densify->output].reads;
+  densify->reason = densify->is_claimed ? NULL : "another layer needs these weights dense";
+}
+
 Layer padded_layer(const Op *op, const Op *pad) {
   Layer layer = op->layer;
   if (!pad) return layer;

@@ -4,7 +4,18 @@
 #include "../kernels/census.h"
 #include "../litert.h"
 
-typedef enum { OP_UNSUPPORTED, OP_CONV, OP_DEPTHWISE, OP_MAX_POOL, OP_ADD, OP_CLAMP, OP_PAD, OP_DENSIFY } OpKind;
+typedef enum {
+  OP_UNSUPPORTED,
+  OP_CONV,
+  OP_DEPTHWISE,
+  OP_MAX_POOL,
+  OP_ADD,
+  OP_CLAMP,
+  OP_PAD,
+  OP_DENSIFY,
+  OP_MATRIX,
+  OP_LOOKUP
+} OpKind;
 
 typedef struct Op Op;
 struct Op {
@@ -17,6 +28,7 @@ struct Op {
   Weights weights;
   Census census;
   Op *densify;
+  int batch;  // of a matrix product or a lookup
 
   bool is_claimed;
   const char *reason;  // why not
@@ -39,6 +51,8 @@ typedef struct {
 bool read_graph(LiteContext *context, Graph *graph);
 void free_graph(Graph *graph);
 
+static inline bool is_matrix_op(const Op *op) { return op->kind == OP_MATRIX || op->kind == OP_LOOKUP; }
+
 static inline Op *producer(const Graph *graph, int tensor) { return graph->uses[tensor].producer; }
 
 // The one operation that reads the tensor, once; otherwise null. The tensor may still be an output of the model.
@@ -48,6 +62,9 @@ static inline Op *sole_reader(const Graph *graph, int tensor) {
 
 // The PAD that this convolution or pool could do as it goes, or null.
 Op *foldable_pad(const Graph *graph, const Op *op);
+
+// Claims the op's DENSIFY, if it has one, once every op that reads it is claimed.
+void claim_densify(const Graph *graph, const Op *reader);
 
 // The op's layer with that PAD, which may be null, folded in.
 Layer padded_layer(const Op *op, const Op *pad);

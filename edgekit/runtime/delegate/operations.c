@@ -1,5 +1,6 @@
 #include "operations.h"
 
+#include "../kernels/matrix.h"
 #include "tensors.h"
 
 static const char NOT_AN_IMAGE[] = "needs float32 or int8 tensors of four dimensions, within the size limits";
@@ -61,18 +62,23 @@ static const char *read_slide(Slide slide, int padding, int activation, Op *op) 
   return read_activation(activation, layer) ? NULL : BAD_ACTIVATION;
 }
 
+// The sparse tensor behind a node's weights, or the weights themselves.
+static const LiteTensor *stored_weights(const Graph *graph, const LiteNode *node, Op *op) {
+  Op *source = producer(graph, node->inputs->data[1]);
+  if (!source || source->kind != OP_DENSIFY) return input_tensor(graph, node, 1);
+  op->densify = source;
+  return &graph->context->tensors[source->inputs[0]];
+}
+
 static const char *read_weighted(const Graph *graph, const LiteNode *node, LiteConvOptions options, Op *op) {
-  const LiteTensor *weights = input_tensor(graph, node, 1), *stored = weights;
+  const LiteTensor *weights = input_tensor(graph, node, 1);
   if (!weights) return NOT_AN_IMAGE;
   if (options.dilation_y != 1 || options.dilation_x != 1) return "a dilated convolution";
-  Op *source = producer(graph, node->inputs->data[1]);
-  if (source && source->kind == OP_DENSIFY) {
-    op->densify = source;
-    stored = &graph->context->tensors[source->inputs[0]];
-  }
+  const LiteTensor *stored = stored_weights(graph, node, op);
   const bool is_depthwise = op->kind == OP_DEPTHWISE;
   Layer *layer = &op->layer;
-  const char *problem = read_weights(weights, stored, input_tensor(graph, node, 2), is_depthwise ? 3 : 0, &op->weights);
+  const char *problem =
+      read_weights(weights, stored, input_tensor(graph, node, 2), IMAGE_RANK, is_depthwise ? 3 : 0, &op->weights);
   if (problem) return problem;
   if (op->weights.is_int8 != is_int8(layer)) return "the weights and the activations differ in type";
   if (op->weights.channels != layer->input.channels) return "a grouped convolution";
@@ -140,6 +146,29 @@ static const char *read_clamp(const Graph *graph, const LiteNode *node, Op *op) 
   return keeps_values(&op->layer);
 }
 
+static const char *read_matrix(const Graph *graph, const LiteNode *node, Op *op) {
+  const LiteTensor *input = input_tensor(graph, node, 0), *weights = input_tensor(graph, node, 1);
+  const LiteTensor *output = &graph->context->tensors[op->output];
+  const bool is_lookup = op->kind == OP_LOOKUP;
+  if (!weights || weights->type != LITERT_FLOAT32 || output->type != LITERT_FLOAT32 || input->sparsity ||
+      input->type != (is_lookup ? LITERT_INT32 : LITERT_FLOAT32))
+    return "edgekit's kernel for it is for float32";
+  const char *problem = read_weights(weights, stored_weights(graph, node, op), input_tensor(graph, node, 2),
+                                     MATRIX_RANK, 0, &op->weights);
+  if (problem) return problem;
+  const size_t rows = (size_t)op->weights.filters, columns = (size_t)op->weights.channels;
+  const size_t bytes_in = (is_lookup ? 1 : columns) * sizeof(float), batch = input->bytes / bytes_in;
+  if (batch < 1 || batch > UINT16_MAX) return "the batch is empty or above 65,535";
+  if (input->bytes % bytes_in || output->bytes != batch * (is_lookup ? columns : rows) * sizeof(float))
+    return BAD_EXTENT;
+  op->batch = (int)batch;
+  if (is_lookup) return NULL;
+  if (columns > MAX_MATRIX_COLUMNS) return "it has more than 32,767 inputs";
+  const LiteFullyConnectedOptions *options = node->options;
+  return options && !options->weights_format && read_activation(options->activation, &op->layer) ? NULL
+                                                                                                 : BAD_ACTIVATION;
+}
+
 static const struct {
   int builtin_code;
   OpKind kind;
@@ -173,6 +202,10 @@ void read_op(const Graph *graph, const LiteNode *node, int builtin_code, Op *op)
   op->inputs[0] = node->inputs->data[0];
   op->output = node->outputs->data[0];
   if (builtin_code == LITERT_DENSIFY) op->kind = OP_DENSIFY;
+  if (builtin_code == LITERT_FULLY_CONNECTED || builtin_code == LITERT_EMBEDDING_LOOKUP) {
+    op->kind = builtin_code == LITERT_FULLY_CONNECTED ? OP_MATRIX : OP_LOOKUP;
+    if ((op->reason = read_matrix(graph, node, op))) op->kind = OP_UNSUPPORTED;
+  }
   const LiteTensor *output = &graph->context->tensors[op->output];
   for (size_t i = 0; i < sizeof READERS / sizeof *READERS; i++) {
     if (READERS[i].builtin_code != builtin_code) continue;

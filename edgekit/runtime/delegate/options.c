@@ -57,6 +57,7 @@ bool parse_options(const char *const *keys, const char *const *values, size_t co
     return false;
   }
   options->floats = find_variant(parser.isa, parser.precision);
+  options->matrices = find_variant(parser.isa, FP32);
   options->int8 = find_variant(parser.isa, INT8);
   if (options->floats || parser.precision == FP32) return true;
   snprintf(error, error_size, "edgekit delegate: precision=fp16: needs NEON with ARMv8.2's fp16; only fp32 runs here");

@@ -7,6 +7,7 @@
 typedef struct {
   int threads;                   // zero to follow the interpreter
   const Variant *floats, *int8;  // null on a CPU that has no vector variant
+  const Variant *matrices;       // fp32 at either precision, as loads and not arithmetic take their time
   bool claims_all;
   int trial;  // every layer takes the tiling that ranks here by estimated cost
   Tuning tuning;

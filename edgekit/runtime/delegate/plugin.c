@@ -1,23 +1,10 @@
 // The delegate as LiteRT sees it.
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "arena.h"
 #include "claim.h"
 #include "execute.h"
-#include "options.h"
-
-typedef struct {
-  LiteDelegate base;
-  Options options;
-  EdgekitObserver observer;
-  Workers *workers;
-  pthread_mutex_t building;
-  // These two are set only while LiteRT replaces nodes, which is when it builds the partitions.
-  const Graph *graph;
-  Arena *arena;
-} Delegate;
+#include "matrices.h"
 
 typedef struct {
   Delegate *delegate;
@@ -115,12 +102,14 @@ static LiteStatus take_nodes(LiteContext *context, LiteDelegate *base) {
   LiteStatus status = LITERT_ERROR;
   delegate->arena = create_arena();
   if (nodes && delegate->workers && delegate->arena) {
+    claim_matrices(&graph, options);
     for (const Op *op = graph.ops; op < graph.ops + graph.op_count && delegate->observer.declined; op++)
       if (!op->is_claimed) delegate->observer.declined(delegate->observer.data, context, op->node, op->reason);
     delegate->graph = &graph;
     status = context->replace_nodes(context, registration, nodes, base);
     delegate->graph = NULL;
     if (status == LITERT_OK && !allocate_arena(delegate->arena)) status = LITERT_ERROR;
+    if (status == LITERT_OK) status = take_matrices(delegate, &graph);
   }
   release_arena(delegate->arena);
   free(nodes);

@@ -12,5 +12,5 @@
 bool claim_stretches(Graph *graph, const Options *options);
 
 static inline bool does_work(const Op *op) {
-  return op->kind != OP_UNSUPPORTED && op->kind != OP_PAD && op->kind != OP_DENSIFY;
+  return op->kind != OP_UNSUPPORTED && op->kind != OP_PAD && op->kind != OP_DENSIFY && !is_matrix_op(op);
 }

@@ -3,12 +3,12 @@
 #include <string.h>
 
 // Filter numbers are 16 bits wide in a stream. The other limit keeps every count and index within an int.
-enum { RANK = 4, LONGEST_AXIS = 65535, MAX_ELEMENTS = 1 << 28 };
+enum { LONGEST_AXIS = 65535, MAX_ELEMENTS = 1 << 28 };
 
-static bool has_usable_dims(const LiteTensor *tensor) {
-  if (!tensor || !tensor->dims || tensor->dims->size != RANK) return false;
+static bool has_usable_dims(const LiteTensor *tensor, int rank) {
+  if (!tensor || !tensor->dims || tensor->dims->size != rank) return false;
   int64_t elements = 1;
-  for (int axis = 0; axis < RANK; axis++) {
+  for (int axis = 0; axis < rank; axis++) {
     const int side = tensor->dims->data[axis];
     if (side < 1 || side > LONGEST_AXIS || (elements *= side) > MAX_ELEMENTS) return false;
   }
@@ -18,7 +18,7 @@ static bool has_usable_dims(const LiteTensor *tensor) {
 static bool is_scale(float scale) { return scale > 0 && scale < INFINITY; }
 
 bool is_image(const LiteTensor *tensor) {
-  if (!has_usable_dims(tensor) || tensor->sparsity) return false;
+  if (!has_usable_dims(tensor, IMAGE_RANK) || tensor->sparsity) return false;
   return tensor->type == LITERT_FLOAT32 || (tensor->type == LITERT_INT8 && is_scale(tensor->scale) &&
                                             tensor->zero_point >= INT8_MIN && tensor->zero_point <= INT8_MAX);
 }
@@ -38,12 +38,13 @@ Quantisation quantisation_of(const LiteTensor *image) {
 
 static bool only_channels_are_sparse(const LiteTensor *weights) {
   const LiteSparsity *sparsity = weights->sparsity;
-  if (sparsity->dimension_count != RANK || !sparsity->traversal_order || sparsity->traversal_order->size != RANK)
+  const int rank = weights->dims->size;
+  if (sparsity->dimension_count != rank || !sparsity->traversal_order || sparsity->traversal_order->size != rank)
     return false;
-  for (int axis = 0; axis < RANK; axis++) {
+  for (int axis = 0; axis < rank; axis++) {
     const LiteDimension *dimension = &sparsity->dimensions[axis];
     const bool is_expected =
-        axis == RANK - 1
+        axis == rank - 1
             ? dimension->format == LITERT_CSR_DIMENSION && dimension->segments && dimension->indices
             : dimension->format == LITERT_DENSE_DIMENSION && dimension->dense_size == weights->dims->data[axis];
     if (!is_expected || sparsity->traversal_order->data[axis] != axis) return false;
@@ -80,23 +81,24 @@ static bool read_scales(const LiteTensor *weights, int filter_axis, Weights *vie
   return !memchr(view->values, INT8_MIN, stored_count(view));
 }
 
-const char *read_weights(const LiteTensor *weights, const LiteTensor *stored, const LiteTensor *bias, int filter_axis,
-                         Weights *view) {
-  static const char NOT_CONSTANT[] = "the weights are not float32 or int8 constants";
+const char *read_weights(const LiteTensor *weights, const LiteTensor *stored, const LiteTensor *bias, int rank,
+                         int filter_axis, Weights *view) {
+  static const char NOT_CONSTANT[] = "the weights are not float32 or int8 constants within the size limits";
   const bool as_int8 = weights->type == LITERT_INT8;
-  if (!has_usable_dims(stored) || stored->allocation != LITERT_CONSTANT || stored->type != weights->type ||
+  if (!has_usable_dims(stored, rank) || stored->allocation != LITERT_CONSTANT || stored->type != weights->type ||
       (!as_int8 && weights->type != LITERT_FLOAT32))
     return NOT_CONSTANT;
   const int *dims = stored->dims->data;
-  if (!weights->dims || weights->dims->size != RANK || memcmp(weights->dims->data, dims, RANK * sizeof *dims))
+  if (!weights->dims || weights->dims->size != rank || memcmp(weights->dims->data, dims, rank * sizeof *dims))
     return NOT_CONSTANT;
   if (bias && !is_constant(bias, as_int8 ? LITERT_INT32 : LITERT_FLOAT32, (size_t)dims[filter_axis]))
     return NOT_CONSTANT;
-  *view = (Weights){dims[0], dims[1] * dims[2], dims[3], as_int8, stored->data, .bias = bias ? bias->data : NULL};
+  const int taps = rank == IMAGE_RANK ? dims[1] * dims[2] : 1;
+  *view = (Weights){dims[0], taps, dims[rank - 1], as_int8, stored->data, .bias = bias ? bias->data : NULL};
 
   if (stored->sparsity) {
     if (filter_axis || !only_channels_are_sparse(stored)) return "the sparse encoding is not CSR over input channels";
-    const LiteDimension *csr = &stored->sparsity->dimensions[RANK - 1];
+    const LiteDimension *csr = &stored->sparsity->dimensions[rank - 1];
     if (!indices_are_sound(csr, view)) return "the sparse indices are damaged or out of order";
     view->row_starts = csr->segments->data;
     view->row_channels = csr->indices->data;

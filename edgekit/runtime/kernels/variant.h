@@ -10,6 +10,7 @@
 
 typedef struct PackedLayer PackedLayer;
 typedef struct Pass Pass;
+typedef struct Rung Rung;
 
 typedef enum { FP32, FP16, INT8 } Precision;
 
@@ -43,10 +44,11 @@ typedef struct {
 static inline int sum_sets(int sums) { return sums >= 7 ? 1 : sums >= 4 ? 2 : 4; }
 
 typedef struct {
-  const char *pattern, *unstructured, *pointwise, *dense, *depthwise;
+  const char *pattern, *unstructured, *pointwise, *dense, *depthwise, *matrix;
 } KernelNames;
 
-#define KERNEL_NAMES(name) {"pattern3x3/" name, "unstructured/" name, "conv1x1/" name, "dense/" name, "depthwise/" name}
+#define KERNEL_NAMES(name) \
+  {"pattern3x3/" name, "unstructured/" name, "conv1x1/" name, "dense/" name, "depthwise/" name, "sparse-fc/" name}
 
 typedef struct {
   const void *input, *residual;
@@ -68,6 +70,8 @@ typedef struct {
   void (*run_channelwise)(const PackedLayer *, Tensors, int row);
   void (*to_patches)(Layout, Extent, const void *channel_last, void *patches, int row);
   void (*from_patches)(Layout, Extent, const void *patches, void *channel_last, int row);
+  // Only in fp32. Writes the sums of a slice (matrix.h) for one bundle, row by row.
+  void (*sum_rungs)(const Rung *first, const Rung *end, const float *bundle, const float *biases, Range, float *sums);
 } Variant;
 
 static inline size_t layout_bytes(const Variant *variant, Layout layout, Extent extent) {

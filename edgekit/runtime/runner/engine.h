@@ -13,6 +13,7 @@ typedef struct {
   const char *library, *model;
   int threads;
   bool fp16;
+  int steps;     // of a captioner; zero for a model that runs once
   char **extra;  // the remaining arguments, up to a null
 } EngineSetup;
 
@@ -28,7 +29,8 @@ typedef struct {
   Bytes (*copy_outputs)(void);
   // Returns the milliseconds that it took.
   double (*run)(void);
-  void (*run_and_print_events)(void);
+  // Fills the log of events.h.
+  void (*run_with_events)(void);
 } Engine;
 
 extern const Engine litert_engine, mnn_engine;

@@ -6,6 +6,7 @@
 typedef struct LiteModel LiteModel;
 typedef struct LiteOptions LiteOptions;
 typedef struct LiteInterpreter LiteInterpreter;
+typedef struct LiteSignature LiteSignature;
 
 enum { XNNPACK_FORCE_FP16 = 4 };
 
@@ -28,24 +29,30 @@ struct LiteProfiler {
   void (*timed_op)(LiteProfiler *, const char *name, uint64_t microseconds, int64_t op, int64_t subgraph);
 };
 
-#define LITERT_FUNCTIONS(X)                                                       \
-  X(LiteModel *, ModelCreateFromFile, const char *)                               \
-  X(void, ModelDelete, LiteModel *)                                               \
-  X(LiteOptions *, InterpreterOptionsCreate, void)                                \
-  X(void, InterpreterOptionsDelete, LiteOptions *)                                \
-  X(void, InterpreterOptionsSetNumThreads, LiteOptions *, int32_t)                \
-  X(void, InterpreterOptionsAddDelegate, LiteOptions *, LiteDelegate *)           \
-  X(void, InterpreterOptionsSetTelemetryProfiler, LiteOptions *, LiteProfiler *)  \
-  X(LiteInterpreter *, InterpreterCreate, const LiteModel *, const LiteOptions *) \
-  X(void, InterpreterDelete, LiteInterpreter *)                                   \
-  X(LiteStatus, InterpreterAllocateTensors, LiteInterpreter *)                    \
-  X(LiteStatus, InterpreterInvoke, LiteInterpreter *)                             \
-  X(int32_t, InterpreterGetInputTensorCount, const LiteInterpreter *)             \
-  X(int32_t, InterpreterGetOutputTensorCount, const LiteInterpreter *)            \
-  X(LiteTensor *, InterpreterGetInputTensor, const LiteInterpreter *, int32_t)    \
-  X(LiteTensor *, InterpreterGetOutputTensor, const LiteInterpreter *, int32_t)   \
-  X(XnnpackOptions, XNNPackDelegateOptionsDefault, void)                          \
-  X(LiteDelegate *, XNNPackDelegateCreate, const XnnpackOptions *)                \
+#define LITERT_FUNCTIONS(X)                                                                  \
+  X(LiteModel *, ModelCreateFromFile, const char *)                                          \
+  X(void, ModelDelete, LiteModel *)                                                          \
+  X(LiteOptions *, InterpreterOptionsCreate, void)                                           \
+  X(void, InterpreterOptionsDelete, LiteOptions *)                                           \
+  X(void, InterpreterOptionsSetNumThreads, LiteOptions *, int32_t)                           \
+  X(void, InterpreterOptionsAddDelegate, LiteOptions *, LiteDelegate *)                      \
+  X(void, InterpreterOptionsSetTelemetryProfiler, LiteOptions *, LiteProfiler *)             \
+  X(LiteInterpreter *, InterpreterCreate, const LiteModel *, const LiteOptions *)            \
+  X(void, InterpreterDelete, LiteInterpreter *)                                              \
+  X(LiteStatus, InterpreterAllocateTensors, LiteInterpreter *)                               \
+  X(LiteStatus, InterpreterInvoke, LiteInterpreter *)                                        \
+  X(int32_t, InterpreterGetInputTensorCount, const LiteInterpreter *)                        \
+  X(int32_t, InterpreterGetOutputTensorCount, const LiteInterpreter *)                       \
+  X(LiteTensor *, InterpreterGetInputTensor, const LiteInterpreter *, int32_t)               \
+  X(LiteTensor *, InterpreterGetOutputTensor, const LiteInterpreter *, int32_t)              \
+  X(LiteSignature *, InterpreterGetSignatureRunner, const LiteInterpreter *, const char *)   \
+  X(void, SignatureRunnerDelete, LiteSignature *)                                            \
+  X(LiteStatus, SignatureRunnerAllocateTensors, LiteSignature *)                             \
+  X(LiteStatus, SignatureRunnerInvoke, LiteSignature *)                                      \
+  X(LiteTensor *, SignatureRunnerGetInputTensor, LiteSignature *, const char *)              \
+  X(const LiteTensor *, SignatureRunnerGetOutputTensor, const LiteSignature *, const char *) \
+  X(XnnpackOptions, XNNPackDelegateOptionsDefault, void)                                     \
+  X(LiteDelegate *, XNNPackDelegateCreate, const XnnpackOptions *)                           \
   X(void, XNNPackDelegateDelete, LiteDelegate *)
 
 typedef struct {

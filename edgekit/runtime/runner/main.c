@@ -8,8 +8,8 @@
 
 static const char USAGE[] =
     "usage: edgekit-runner conduct FOLDER LIBRARY_FOLDER\n"
-    "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
-    "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16";
+    "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 [steps=N] [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
+    "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 [steps=N STEP_MODEL]";
 
 EDGEKIT_EXPORT int edgekit_runner_main(int argc, char **argv) {
   if (argc == 4 && !strcmp(argv[1], "conduct")) return !conduct(argv[2], argv[3], stdout);
@@ -17,7 +17,9 @@ EDGEKIT_EXPORT int edgekit_runner_main(int argc, char **argv) {
   const Engine *engine = !strcmp(argv[1], "litert") ? &litert_engine : !strcmp(argv[1], "mnn") ? &mnn_engine : NULL;
   const bool fp16 = !strcmp(argv[5], "fp16");
   if (!engine || (!fp16 && strcmp(argv[5], "fp32"))) fail("%s", USAGE);
-  serve(engine, &(EngineSetup){argv[2], argv[3], parse_count(argv[4]), fp16, argv + 6});
+  static const char STEPS[] = "steps=";
+  const int steps = argv[6] && !strncmp(argv[6], STEPS, strlen(STEPS)) ? parse_count(argv[6] + strlen(STEPS)) : 0;
+  serve(engine, &(EngineSetup){argv[2], argv[3], parse_count(argv[4]), fp16, steps, argv + (steps ? 7 : 6)});
   return 0;
 }
 

@@ -6,12 +6,13 @@
 #include <string.h>
 
 #include "../clock.h"
+#include "captioning.h"
 #include "cxx_library.h"
-#include "engine.h"
+#include "events.h"
 #include "libraries.h"
 #include "output.h"
 
-enum { PRECISION_HIGH = 1, PRECISION_LOW = 2, CHANNEL_LAST = 0 };
+enum { PRECISION_HIGH = 1, PRECISION_LOW = 2, CHANNEL_LAST = 0, CHANNEL_FIRST = 1, MAX_PORTS = 8 };
 
 typedef struct {
   int memory, power, precision;
@@ -69,8 +70,23 @@ static struct {
   CxxLibrary library;
 } mnn;
 
-static void *interpreter, *session;
-static Tensor *input, *output, host_input, host_output;
+// An input or an output, and its copy in plain memory.
+typedef struct {
+  const char *name;
+  Tensor *tensor, host;
+} Port;
+
+typedef struct {
+  void *interpreter, *session;
+  Port ports[MAX_PORTS];
+  int port_count;
+} Network;
+
+// A model that runs once is the first.
+static Network networks[STAGE_COUNT];
+static Port *input, *output;
+static int steps;
+static bool is_profiled;
 
 static void load_mnn(const EngineSetup *setup) {
   const char *path = setup->library;
@@ -93,43 +109,60 @@ static void load_mnn(const EngineSetup *setup) {
   if (!mnn.run_with_callbacks) fail("%s was built with a C++ library that edgekit does not know", path);
 }
 
-static void open_mnn(const EngineSetup *setup) {
+static void open_network(Network *network, const char *path, const EngineSetup *setup) {
   const BackendConfig backend = {.precision = setup->fp16 ? PRECISION_LOW : PRECISION_HIGH};
-  interpreter = mnn.create(setup->model);
-  if (!interpreter) fail("MNN cannot read %s", setup->model);
-  session = mnn.create_session(interpreter, &(ScheduleConfig){.threads = setup->threads, .backend = &backend});
-  if (!session || !(input = mnn.input(interpreter, session, NULL)) ||
-      !(output = mnn.output(interpreter, session, NULL)))
-    fail("MNN cannot prepare %s", setup->model);
-  mnn.make_like(&host_input, input, CHANNEL_LAST, true);
-  mnn.make_like(&host_output, output, CHANNEL_LAST, true);
+  network->interpreter = path ? mnn.create(path) : NULL;
+  if (!network->interpreter) fail("MNN cannot read %s", path ?: "a model without a name");
+  network->session =
+      mnn.create_session(network->interpreter, &(ScheduleConfig){.threads = setup->threads, .backend = &backend});
+  if (!network->session) fail("MNN cannot prepare %s", path);
 }
 
-static void close_mnn(void) { mnn.destroy(interpreter); }
+// With no name, it is the model's only input or output. Only an image changes its layout on the way.
+static Port *open_port(Network *network, const char *name, bool is_input) {
+  for (Port *port = network->ports; port < network->ports + network->port_count && name; port++)
+    if (port->name && !strcmp(port->name, name)) return port;
+  Port *port = &network->ports[network->port_count++];
+  *port = (Port){name, (is_input ? mnn.input : mnn.output)(network->interpreter, network->session, name)};
+  if (!port->tensor) fail("MNN cannot find the tensor '%s'", name ?: is_input ? "input" : "output");
+  mnn.make_like(&port->host, port->tensor, !name || !strcmp(name, "image") ? CHANNEL_LAST : CHANNEL_FIRST, true);
+  return port;
+}
+
+static void open_mnn(const EngineSetup *setup) {
+  steps = setup->steps;
+  open_network(&networks[ENCODE], setup->model, setup);
+  input = open_port(&networks[ENCODE], steps ? "image" : NULL, true);
+  if (steps) open_network(&networks[STEP], setup->extra[0], setup);
+  else output = open_port(networks, NULL, false);
+}
+
+static void close_mnn(void) {
+  for (Stage stage = 0; stage < STAGE_COUNT; stage++)
+    if (networks[stage].interpreter) mnn.destroy(networks[stage].interpreter);
+}
 
 static void print_placement(void) { fprintf(replies, "{\"plan\": [], \"verdicts\": []}"); }
 
+static Bytes host_bytes(const Port *port) { return (Bytes){port->host.host, (size_t)mnn.size(&port->host)}; }
+
+static Bytes fetch(Port *port) {
+  mnn.copy_to(port->tensor, &port->host);
+  return host_bytes(port);
+}
+
 static void set_inputs(Bytes inputs) {
-  if (inputs.size != (size_t)mnn.size(&host_input)) fail("the input's size is not the model's");
-  memcpy(host_input.host, inputs.data, inputs.size);
+  if (inputs.size != host_bytes(input).size) fail("the input's size is not the model's");
+  memcpy(input->host.host, inputs.data, inputs.size);
 }
 
 static Bytes copy_outputs(void) {
-  const size_t size = (size_t)mnn.size(&host_output);
-  mnn.copy_to(output, &host_output);
-  return (Bytes){memcpy(resize(NULL, size), host_output.host, size), size};
-}
-
-static double run(void) {
-  mnn.copy_from(input, &host_input);
-  const double start = now_milliseconds();
-  const int status = mnn.run(interpreter, session);
-  if (status) fail("MNN failed with error code %d", status);
-  return now_milliseconds() - start;
+  if (steps) return copy_first_probabilities();
+  const Bytes outputs = fetch(output);
+  return (Bytes){memcpy(resize(NULL, outputs.size), outputs.data, outputs.size), outputs.size};
 }
 
 static double op_start;
-static int op_count;
 
 static bool before_op(const void *) {
   op_start = now_milliseconds();
@@ -138,21 +171,49 @@ static bool before_op(const void *) {
 
 static bool after_op(const void *op) {
   const double milliseconds = now_milliseconds() - op_start;
-  print_event(op_count, "mnn", op_count, milliseconds, string_text(mnn.op_name(op), mnn.library));
-  op_count++;
+  add_event("mnn", events_place(), string_text(mnn.op_name(op), mnn.library), milliseconds);
   return true;
 }
 
-static void run_and_print_events(void) {
+static void invoke_stage(void *, Stage stage) {
+  const Network *network = &networks[stage];
   CxxFunction before, after;
   make_function(&before, mnn.library, before_op);
   make_function(&after, mnn.library, after_op);
-  mnn.copy_from(input, &host_input);
-  op_count = 0;
-  fputc('[', replies);
-  if (mnn.run_with_callbacks(interpreter, session, &before, &after, false)) fail("MNN cannot time its layers");
-  fputc(']', replies);
+  const int status = is_profiled
+                         ? mnn.run_with_callbacks(network->interpreter, network->session, &before, &after, false)
+                         : mnn.run(network->interpreter, network->session);
+  if (status) fail("MNN failed with error code %d", status);
+}
+
+static size_t input_size(void *, Stage stage, const char *name) {
+  return host_bytes(open_port(&networks[stage], name, true)).size;
+}
+
+static void write_input(void *, Stage stage, const char *name, const void *data) {
+  Port *port = open_port(&networks[stage], name, true);
+  if (data != port->host.host) memcpy(port->host.host, data, host_bytes(port).size);
+  mnn.copy_from(port->tensor, &port->host);
+}
+
+static Bytes read_output(void *, Stage stage, const char *name) {
+  return fetch(open_port(&networks[stage], name, false));
+}
+
+static double run(void) {
+  static const Captioner captioner = {NULL, input_size, write_input, invoke_stage, read_output};
+  if (steps) return caption_image(&captioner, host_bytes(input), steps, is_profiled);
+  mnn.copy_from(input->tensor, &input->host);
+  const double start = now_milliseconds();
+  invoke_stage(NULL, ENCODE);
+  return now_milliseconds() - start;
+}
+
+static void run_with_events(void) {
+  is_profiled = true;
+  run();
+  is_profiled = false;
 }
 
 const Engine mnn_engine = {load_mnn,   open_mnn,     close_mnn, print_placement,
-                           set_inputs, copy_outputs, run,       run_and_print_events};
+                           set_inputs, copy_outputs, run,       run_with_events};

@@ -20,13 +20,6 @@ void print_json_string(const char *text) {
   fputc('"', replies);
 }
 
-void print_event(int position, const char *source, int index, double milliseconds, const char *name) {
-  fprintf(replies, "%s{\"source\": \"%s\", \"index\": %d, \"ms\": %.6f, \"name\": ", position ? ", " : "", source,
-          index, milliseconds);
-  print_json_string(name);
-  fputc('}', replies);
-}
-
 void fail(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);

@@ -10,9 +10,6 @@ void open_replies(void);
 
 void print_json_string(const char *text);
 
-// An element of a list of events, at `position` in it.
-void print_event(int position, const char *source, int index, double milliseconds, const char *name);
-
 // Prints the message on stderr and exits with status 1.
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

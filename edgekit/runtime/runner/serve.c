@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "../clock.h"
+#include "captioning.h"
+#include "events.h"
 #include "output.h"
 
 enum { CHUNK_BYTES = 1 << 16, MOST_PROFILES = 5 };
@@ -71,12 +73,17 @@ static long status_kilobytes(const char *field) {
   return kilobytes;
 }
 
+static void run_and_print_events(const Engine *engine) {
+  engine->run_with_events();
+  print_and_clear_events();
+}
+
 // Events make long replies, so only the last runs are printed. A tiny model needs the earlier ones to reach its speed.
 static int skip_early_profiles(const Engine *engine, int runs) {
   FILE *const kept = replies;
   replies = fopen("/dev/null", "w");
   if (!replies) fail("cannot open /dev/null: %s", strerror(errno));
-  for (; runs > MOST_PROFILES; runs--) engine->run_and_print_events();
+  for (; runs > MOST_PROFILES; runs--) run_and_print_events(engine);
   fclose(replies);
   replies = kept;
   return runs;
@@ -87,7 +94,7 @@ static void print_runs(const Engine *engine, int runs, bool with_events) {
   fputc('[', replies);
   for (int run = 0; run < runs; run++) {
     if (run) fputc(',', replies);
-    if (with_events) engine->run_and_print_events();
+    if (with_events) run_and_print_events(engine);
     else fprintf(replies, "%.6f", engine->run());
   }
   fputc(']', replies);
@@ -108,6 +115,8 @@ void serve(const Engine *engine, const EngineSetup *setup) {
     const char *command = strsep(&argument, " ");
     if (!strcmp(command, "describe")) {
       engine->print_placement();
+    } else if (setup->steps && !strcmp(command, "stages")) {
+      print_stages();
     } else if (!strcmp(command, "costs")) {
       fprintf(replies, "{\"load_ms\": %.3f, \"first_inference_ms\": %.3f, \"peak_memory_bytes\": %ld}", load_ms,
               checked_run_ms, (status_kilobytes("VmHWM:") - libraries_kilobytes) * 1024);

@@ -7,6 +7,7 @@
 //   costs                 load time, first run's time and peak memory so far
 //   time N                the milliseconds of each of N runs
 //   profile N             makes N runs, and gives the events of each of the last five
+//   stages                of a captioner's latest run: the time of each part, and the words
 #pragma once
 
 #include "engine.h"

@@ -34,11 +34,19 @@ void open_session(Session *session, const Libraries *libraries, const Setup *set
   libraries->InterpreterOptionsDelete(options);
   if (!session->interpreter || libraries->InterpreterAllocateTensors(session->interpreter) != LITERT_OK)
     fail("LiteRT cannot prepare %s", setup->model_path);
+  for (Stage stage = 0; stage < STAGE_COUNT && setup->steps; stage++) {
+    const char *name = stage == ENCODE ? "encode" : "step";
+    session->stages[stage] = libraries->InterpreterGetSignatureRunner(session->interpreter, name);
+    if (!session->stages[stage] || libraries->SignatureRunnerAllocateTensors(session->stages[stage]) != LITERT_OK)
+      fail("LiteRT cannot prepare the signature '%s' of %s", name, setup->model_path);
+  }
 }
 
 void close_session(Session *session) {
   if (!session->interpreter) return;
   const Libraries *libraries = session->libraries;
+  for (Stage stage = 0; stage < STAGE_COUNT; stage++)
+    if (session->stages[stage]) libraries->SignatureRunnerDelete(session->stages[stage]);
   libraries->InterpreterDelete(session->interpreter);
   libraries->XNNPackDelegateDelete(session->xnnpack);
   if (session->edgekit) libraries->destroy_delegate(session->edgekit);
@@ -74,6 +82,37 @@ void copy_inputs(const Session *to, const Session *from) {
     const LiteTensor *source = libraries->InterpreterGetInputTensor(from->interpreter, i);
     memcpy(libraries->InterpreterGetInputTensor(to->interpreter, i)->data, source->data, source->bytes);
   }
+}
+
+static const LiteTensor *stage_input(const Session *session, Stage stage, const char *name) {
+  const LiteTensor *tensor = session->libraries->SignatureRunnerGetInputTensor(session->stages[stage], name);
+  if (!tensor) fail("the model has no input '%s'", name);
+  return tensor;
+}
+
+static size_t input_size(void *session, Stage stage, const char *name) {
+  return stage_input(session, stage, name)->bytes;
+}
+
+static void write_input(void *session, Stage stage, const char *name, const void *data) {
+  const LiteTensor *tensor = stage_input(session, stage, name);
+  memcpy(tensor->data, data, tensor->bytes);
+}
+
+static void invoke_stage(void *model, Stage stage) {
+  const Session *session = model;
+  if (session->libraries->SignatureRunnerInvoke(session->stages[stage]) != LITERT_OK) fail("the model failed to run");
+}
+
+static Bytes read_output(void *model, Stage stage, const char *name) {
+  const Session *session = model;
+  const LiteTensor *tensor = session->libraries->SignatureRunnerGetOutputTensor(session->stages[stage], name);
+  if (!tensor) fail("the model has no output '%s'", name);
+  return (Bytes){tensor->data, tensor->bytes};
+}
+
+Captioner as_captioner(Session *session) {
+  return (Captioner){session, input_size, write_input, invoke_stage, read_output};
 }
 
 double invoke(const Session *session) {

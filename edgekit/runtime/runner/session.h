@@ -1,7 +1,7 @@
 // One model in one interpreter: edgekit's delegate if it is loaded, then XNNPACK for the rest.
 #pragma once
 
-#include "engine.h"
+#include "captioning.h"
 #include "trace.h"
 
 enum { MAX_DELEGATE_OPTIONS = 16 };
@@ -10,6 +10,7 @@ typedef struct {
   const char *model_path;
   int threads;
   bool fp16;
+  int steps;
   const char *option_keys[MAX_DELEGATE_OPTIONS], *option_values[MAX_DELEGATE_OPTIONS];
   size_t option_count;
 } Setup;
@@ -19,6 +20,7 @@ typedef struct {
   LiteModel *model;
   LiteDelegate *edgekit, *xnnpack;
   LiteInterpreter *interpreter;
+  LiteSignature *stages[STAGE_COUNT];  // a captioner's
   Trace trace;
 } Session;
 
@@ -29,6 +31,8 @@ void close_session(Session *session);
 void write_inputs(const Session *session, Bytes inputs);
 Bytes read_outputs(const Session *session);
 void copy_inputs(const Session *to, const Session *from);
+
+Captioner as_captioner(Session *session);
 
 // Returns the milliseconds that it took.
 double invoke(const Session *session);

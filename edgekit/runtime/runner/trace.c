@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "../clock.h"
+#include "events.h"
 #include "output.h"
 
 static const char *const SOURCE_NAMES[] = {"litert", "xnnpack", "edgekit"};
@@ -17,22 +18,23 @@ static void *with_room(void *items, int count, size_t item_size) {
 #define APPEND(items, count, ...) \
   ((items) = with_room(items, count, sizeof *(items)), (items)[(count)++] = (typeof(*(items))){__VA_ARGS__})
 
-// LiteRT offers each delegate the main subgraph first.
-static bool is_main(Trace *trace, const LiteContext *context) {
-  if (!trace->main_subgraph) trace->main_subgraph = context;
-  return context == trace->main_subgraph;
+// Subgraphs beyond the range of an int count as the last one within it. No report reads so far.
+static int node_number(int64_t subgraph, int64_t index) {
+  return (int)((subgraph < 2000 ? subgraph : 2000) * SUBGRAPH_STRIDE + index);
 }
 
-static void add_event(Trace *trace, Source source, int64_t index, const char *name, double milliseconds) {
-  APPEND(trace->events, trace->event_count, source, (int)index, .milliseconds = milliseconds);
-  Event *event = &trace->events[trace->event_count - 1];
-  snprintf(event->name, sizeof event->name, "%s", name);
+// LiteRT offers each delegate the subgraphs in order.
+static int first_node(Trace *trace, const LiteContext *context) {
+  int subgraph = 0;
+  while (subgraph < trace->subgraph_count && trace->subgraphs[subgraph] != context) subgraph++;
+  if (subgraph == trace->subgraph_count) APPEND(trace->subgraphs, trace->subgraph_count, context);
+  return node_number(subgraph, 0);
 }
 
 static void on_claimed(void *data, const LiteContext *context, const EdgekitClaim *claim) {
   Trace *trace = data;
-  if (!is_main(trace, context)) return;
-  APPEND(trace->verdicts, trace->verdict_count, claim->node, claim->host, claim->kernel, NULL);
+  const int first = first_node(trace, context);
+  APPEND(trace->verdicts, trace->verdict_count, first + claim->node, first + claim->host, claim->kernel, NULL);
   Verdict *verdict = &trace->verdicts[trace->verdict_count - 1];
   snprintf(verdict->key, sizeof verdict->key, "%s", claim->key);
   snprintf(verdict->tiling, sizeof verdict->tiling, "%s", claim->tiling);
@@ -40,54 +42,64 @@ static void on_claimed(void *data, const LiteContext *context, const EdgekitClai
 
 static void on_declined(void *data, const LiteContext *context, int node, const char *reason) {
   Trace *trace = data;
-  if (is_main(trace, context)) APPEND(trace->verdicts, trace->verdict_count, node, node, NULL, reason);
+  node += first_node(trace, context);
+  APPEND(trace->verdicts, trace->verdict_count, node, node, NULL, reason);
 }
 
 static void on_timed(void *data, const LiteContext *context, int host, double milliseconds) {
-  if (is_main(data, context)) add_event(data, BY_EDGEKIT, host, "", milliseconds);
+  Trace *trace = data;
+  if (!trace->nested_ops)
+    add_event(SOURCE_NAMES[BY_EDGEKIT], host < 0 ? host : first_node(trace, context) + host, "", milliseconds);
 }
 
 // A delegate that takes nothing. Coming last, it sees the order in which LiteRT will run things.
 static LiteStatus read_plan(LiteContext *context, LiteDelegate *probe) {
   Trace *trace = probe->data;
   LiteInts *order;
-  if (!is_main(trace, context)) return LITERT_OK;
+  const int first = first_node(trace, context);
   if (context->get_execution_plan(context, &order) != LITERT_OK) return LITERT_ERROR;
-  trace->plan_count = 0;
+  // LiteRT may offer a subgraph again.
+  int kept = 0;
+  for (int i = 0; i < trace->plan_count; i++)
+    if (trace->plan[i].first_node != first) trace->plan[kept++] = trace->plan[i];
+  trace->plan_count = kept;
   for (int i = 0; i < order->size; i++) {
     LiteNode *node;
     LiteRegistration *registration;
     if (context->get_node(context, order->data[i], &node, &registration) != LITERT_OK) return LITERT_ERROR;
     const LitePartition *partition = registration->builtin_code == LITERT_DELEGATE ? node->options : NULL;
     const Source source = !partition ? BY_LITERT : partition->delegate == trace->edgekit ? BY_EDGEKIT : BY_XNNPACK;
-    APPEND(trace->plan, trace->plan_count, source, order->data[i], partition ? partition->nodes : NULL);
+    APPEND(trace->plan, trace->plan_count, source, first, first + order->data[i], partition ? partition->nodes : NULL);
   }
   return LITERT_OK;
 }
 
-enum { NO_EVENT = UINT32_MAX - 1, NESTED_EVENT = UINT32_MAX - 2 };
+enum { OWN_EVENT = 1, NESTED_EVENT, NO_EVENT };
 
 // An op that runs another subgraph counts as one, with all that happens inside it.
-static uint32_t begin_op(LiteProfiler *profiler, const char *name, int64_t node, int64_t) {
+static uint32_t begin_op(LiteProfiler *profiler, const char *name, int64_t index, int64_t subgraph) {
   Trace *trace = profiler->data;
+  const int node = node_number(subgraph, index);
   for (int i = 0; i < trace->plan_count && !trace->nested_ops; i++)
     if (trace->plan[i].node == node && trace->plan[i].replaced) return NO_EVENT;
   if (trace->nested_ops++) return NESTED_EVENT;
-  add_event(trace, BY_LITERT, node, name, 0);
-  trace->events[trace->event_count - 1].milliseconds = -now_milliseconds();
-  return (uint32_t)trace->event_count - 1;
+  trace->op_node = node;
+  trace->op_name = name;
+  trace->op_start = now_milliseconds();
+  return OWN_EVENT;
 }
 
 static void end_op(LiteProfiler *profiler, uint32_t handle) {
   Trace *trace = profiler->data;
   if (handle == NO_EVENT) return;
   trace->nested_ops--;
-  if (handle != NESTED_EVENT) trace->events[handle].milliseconds += now_milliseconds();
+  if (handle == OWN_EVENT)
+    add_event(SOURCE_NAMES[BY_LITERT], trace->op_node, trace->op_name, now_milliseconds() - trace->op_start);
 }
 
 static void timed_op(LiteProfiler *profiler, const char *name, uint64_t microseconds, int64_t position, int64_t) {
   Trace *trace = profiler->data;
-  if (!trace->nested_ops) add_event(trace, BY_XNNPACK, position, name, (double)microseconds / 1e3);
+  if (!trace->nested_ops) add_event(SOURCE_NAMES[BY_XNNPACK], (int)position, name, (double)microseconds / 1e3);
 }
 
 static void ignore_event(LiteProfiler *, const char *, uint64_t) {}
@@ -105,7 +117,7 @@ void trace_init(Trace *trace, const LiteDelegate *edgekit) {
 void trace_free(Trace *trace) {
   free(trace->verdicts);
   free(trace->plan);
-  free(trace->events);
+  free(trace->subgraphs);
 }
 
 EdgekitObserver trace_observer(Trace *trace, bool with_events) {
@@ -119,7 +131,7 @@ void print_placement(const Trace *trace) {
     fprintf(replies, "%s{\"source\": \"%s\", \"nodes\": [", i ? ", " : "", SOURCE_NAMES[entry->source]);
     if (!entry->replaced) fprintf(replies, "%d", entry->node);
     for (int j = 0; entry->replaced && j < entry->replaced->size; j++)
-      fprintf(replies, "%s%d", j ? ", " : "", entry->replaced->data[j]);
+      fprintf(replies, "%s%d", j ? ", " : "", entry->first_node + entry->replaced->data[j]);
     fprintf(replies, "]}");
   }
   fprintf(replies, "], \"verdicts\": [");
@@ -132,14 +144,4 @@ void print_placement(const Trace *trace) {
     fputc('}', replies);
   }
   fprintf(replies, "]}");
-}
-
-void print_and_clear_events(Trace *trace) {
-  fputc('[', replies);
-  for (int i = 0; i < trace->event_count; i++) {
-    const Event *event = &trace->events[i];
-    print_event(i, SOURCE_NAMES[event->source], event->index, event->milliseconds, event->name);
-  }
-  fputc(']', replies);
-  trace->event_count = 0;
 }

@@ -1,16 +1,12 @@
-// Records where each node of the main subgraph runs and, when asked, how long each step takes.
+// Records where each node runs and, when asked, how long each step takes.
 #pragma once
 
 #include "libraries.h"
 
-typedef enum { BY_LITERT, BY_XNNPACK, BY_EDGEKIT } Source;
+// A node's number is its index, plus this for each subgraph before its own.
+enum { SUBGRAPH_STRIDE = 1000000 };
 
-typedef struct {
-  Source source;
-  int index;  // a node; for XNNPACK, a position among the operators of its partition
-  char name[64];
-  double milliseconds;
-} Event;
+typedef enum { BY_LITERT, BY_XNNPACK, BY_EDGEKIT } Source;
 
 typedef struct {
   int node, host;
@@ -20,20 +16,22 @@ typedef struct {
 
 typedef struct {
   Source source;
-  int node;
+  int first_node, node;
   const LiteInts *replaced;
 } PlanEntry;
 
 typedef struct {
-  const LiteContext *main_subgraph;
+  const LiteContext **subgraphs;
   const LiteDelegate *edgekit;
   LiteDelegate probe;
   LiteProfiler profiler;
   int nested_ops;
+  double op_start;
+  int op_node;
+  const char *op_name;
   Verdict *verdicts;
   PlanEntry *plan;
-  Event *events;
-  int verdict_count, plan_count, event_count;
+  int subgraph_count, verdict_count, plan_count;
 } Trace;
 
 // Add `probe` to the interpreter after every other delegate, and set `profiler` on it to get events.
@@ -42,4 +40,3 @@ void trace_free(Trace *trace);
 EdgekitObserver trace_observer(Trace *trace, bool with_events);
 
 void print_placement(const Trace *trace);
-void print_and_clear_events(Trace *trace);

@@ -2,6 +2,9 @@
 #include "channelwise.h"
 #include "convert.h"
 #include "convolve.h"
+#if ELEMENT_BITS == 32
+#include "multiply.h"
+#endif
 
 #define LOOP_pattern LOOP_FORMS
 #define LOOP_window LOOP_WINDOW
@@ -37,4 +40,7 @@ const Variant VARIANT = {
     .run_channelwise = run_channelwise,
     .to_patches = to_patches,
     .from_patches = from_patches,
+#if ELEMENT_BITS == 32
+    .sum_rungs = sum_rungs,
+#endif
 };
