@@ -31,7 +31,7 @@ from edgekit.options import CompressSettings, Library
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.dense import prepare_dense
 from edgekit.training.hardware import best_hardware
-from edgekit.training.loop import Trainer
+from edgekit.training.images import Trainer
 
 STAGES = [(32,), (64, 64), (96, 96)]
 SPEC = BUILT_IN["vgg16-cifar"].spec

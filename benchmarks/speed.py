@@ -17,13 +17,13 @@ from workloads import AS_COMPRESS, HEADLINE, LARGER_IMAGES, UNPROMISING, WORKLOA
 
 from edgekit.bench.contest import Contest, Entrant
 from edgekit.bench.engines import ENGINES
-from edgekit.bench.graph import read_graph
 from edgekit.bench.mnn_files import mnn_file
 from edgekit.bench.profile import load_profile
 from edgekit.bench.records import EngineResults
 from edgekit.bench.speedup import speedup
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
+from edgekit.bundle.graph import read_graph
 from edgekit.devices.host import Host
 from edgekit.progress import say
 from edgekit.runtime import DELEGATE, built

@@ -1,6 +1,7 @@
 """Defaults and limits. The command line reads them here without loading torch or LiteRT."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat
 
@@ -17,23 +18,30 @@ FEWEST_ROUNDS = 5
 MOST_THREADS = 256
 ISAS = ("auto", "avx512", "avx2", "neon", "armv8", "reference")
 
-METHOD_NAMES = ("pattern",)
+METHOD_NAMES = ("pattern", "gates", "gradual", "hard")
+CAPTIONERS = ("captioner-lstm", "captioner-gru")
+Criterion = Literal["class-blind", "class-uniform", "class-distribution"]
 Library = Literal["frequent", "paper", "random"]
 # Four taps of nine, with every kernel kept.
 LEAST_RATE = 2.25
+DEFAULT_RATE = 8.0
 CENTRED_SHAPE_COUNT = 56
 LARGEST_INPUT_SIDE = 2048
+CLASSIFIER_EPOCHS, CAPTIONER_EPOCHS = 4, 8
+DEFAULT_ENCODER = "timm:resnet18.a1_in1k"
+WIDEST_BEAM, LARGEST_HIDDEN_SIZE = 8, 4096
 
 
 class CompressSettings(Record):
     """All that shapes a result, but for the model and the data. None leaves the choice to edgekit."""
 
     method: str = "pattern"
-    rate: float = Field(default=8.0, ge=LEAST_RATE, allow_inf_nan=False)
+    rate: float | None = Field(default=None, ge=LEAST_RATE, allow_inf_nan=False)
     sparsity: float | None = Field(default=None, gt=0, lt=1)
+    criterion: Criterion | None = None
     library: Library = "frequent"
     patterns: int | None = Field(default=None, ge=1, le=CENTRED_SHAPE_COUNT)
-    epochs: int = Field(default=4, ge=0)
+    epochs: int = Field(default=CLASSIFIER_EPOCHS, ge=0)
     dense_epochs: int | None = Field(default=None, ge=0)
     from_scratch: bool = False
     input_size: int | None = Field(default=None, ge=1, le=LARGEST_INPUT_SIDE)
@@ -43,3 +51,30 @@ class CompressSettings(Record):
     learning_rate: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     flip: bool = True
     seed: int = Field(default=0, ge=0, lt=2**32)
+
+
+class CaptionerSettings(Record):
+    encoder: str = DEFAULT_ENCODER
+    hidden_size: int = Field(default=512, ge=2, le=LARGEST_HIDDEN_SIZE)
+    beam: int = Field(default=3, ge=1, le=WIDEST_BEAM)
+    fine_tune_epochs: int = Field(default=2, ge=0)
+
+
+def find_conflict(arguments: Mapping[str, Any]) -> str | None:
+    """Which of compress's arguments do not go together, if any."""
+    given = {name for name, value in arguments.items() if value is not None and value is not False}
+    method, is_captioner = arguments["method"], arguments["model"] in CAPTIONERS
+    if arguments["library"] == "paper" and arguments.get("patterns") not in (None, 4):
+        return "--library paper has four shapes, so --patterns cannot change their number"
+    if method != "pattern" and "sparsity" not in given:
+        return f"--method {method} needs --sparsity, the share of weights to remove, such as 0.9"
+    if method != "hard" and "criterion" in given:
+        return "--criterion is for --method hard"
+    if method != "pattern" and "rate" in given and not is_captioner:
+        return f"--rate is for patterns; --method {method} goes by --sparsity"
+    if method != "pattern" and "patterns" in given and "rate" not in given:
+        return "--patterns is for --method pattern, or for a captioner's encoder with --rate"
+    misplaced = given & ({"int8", "from_scratch"} if is_captioner else set(CaptionerSettings.model_fields))
+    if misplaced:
+        return f"--{min(misplaced).replace('_', '-')} is for {'classifiers' if is_captioner else 'captioners'}"
+    return None

@@ -7,8 +7,9 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+import edgekit
 from edgekit.cli import main
-from tests.support import networks
+from tests.support import captions, networks
 from tests.support.images import write_colour_classes
 from tests.support.targets import make_target
 from tests.support.tools import SDK
@@ -91,6 +92,20 @@ def compressed(tmp_path_factory, data):
     result = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     return folder, result
+
+
+@pytest.fixture(scope="session")
+def caption_data(tmp_path_factory):
+    return captions.write_csv(tmp_path_factory.mktemp("captions"))
+
+
+@pytest.fixture(scope="session")
+def captioner(tmp_path_factory, caption_data):
+    model = {"encoder": f"{captions.__file__}:encoder", "input_size": 16, "hidden_size": 32}
+    training = {"batch_size": 2, "dense_epochs": 25, "epochs": 20, "fine_tune_epochs": 1}
+    pruning = {"method": "gates", "sparsity": 0.8, "rate": 4}
+    output = tmp_path_factory.mktemp("out") / "captioner"
+    return edgekit.compress("captioner-lstm", data=caption_data, output=output, **model, **training, **pruning)
 
 
 @pytest.fixture

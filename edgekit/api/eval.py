@@ -1,8 +1,10 @@
 from pathlib import Path
 
-from edgekit.bundle.folder import open_bundle
+from edgekit.bundle.folder import SEEN_CAPTIONS, open_bundle
 from edgekit.bundle.manifest import Difference, Record, SplitRecord
+from edgekit.data.captions import read_scoring_captions
 from edgekit.data.folders import read_scoring_split
+from edgekit.inference.caption_scoring import score_captions
 from edgekit.inference.scoring import SCORED_FILES, score
 
 
@@ -13,13 +15,16 @@ class Evaluation(Record):
 
 
 def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
-    """Score a bundle's dense and compressed TFLite files on an image folder."""
+    """Score a bundle's dense and compressed TFLite files on an image folder, or a captioner's on captions."""
     opened = open_bundle(Path(bundle))
-    split = read_scoring_split(Path(data), opened.manifest.labels, opened.manifest.settings.get("data_sha256"))
-    paths = {name: opened.file(name) for name in SCORED_FILES.values() if name in opened.manifest.files}
-    scores = score(paths, split.samples, opened.manifest.input)
-    return Evaluation(
-        split=SplitRecord(source=split.source, images=len(split.samples)),
-        metrics=scores.metrics,
-        difference=scores.difference,
-    )
+    manifest, trained_on = opened.manifest, opened.manifest.settings.get("data_sha256")
+    paths = {name: opened.file(name) for name in (*SCORED_FILES.values(), SEEN_CAPTIONS) if name in manifest.files}
+    if manifest.captioning:
+        captioned = read_scoring_captions(Path(data), trained_on)
+        split = SplitRecord(source=captioned.source, images=len(captioned.images))
+        scores = score_captions(paths, captioned.images, manifest.input, manifest.labels)
+    else:
+        labelled = read_scoring_split(Path(data), manifest.labels, trained_on)
+        split = SplitRecord(source=labelled.source, images=len(labelled.samples))
+        scores = score(paths, labelled.samples, manifest.input)
+    return Evaluation(split=split, metrics=scores.metrics, difference=scores.difference)

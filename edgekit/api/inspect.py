@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from edgekit.bench.graph import read_graph
 from edgekit.bench.layers import assign_kernels
 from edgekit.bundle.folder import MODEL_TFLITE, open_bundle
+from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Manifest, Record
 from edgekit.devices.host import Host
 from edgekit.errors import EdgekitError

@@ -41,10 +41,11 @@ class Contest:
         self.programs, self.hardware = device.install(), device.read_hardware()
         self.cores = self.hardware.choose_cores(profile.cores, profile.threads)
         self.sample = bundle.sample()
+        self.steps = bundle.manifest.captioning.sample_steps if bundle.manifest.captioning else 0
         self._device = device
 
     def entrant(self, spec: EngineSpec, **delegate_options: str) -> Entrant:
-        command = spec.command(self.programs, self.profile.threads, delegate_options)
+        command = spec.command(self.programs, self.profile.threads, delegate_options, self.steps)
         return Entrant(spec.file, spec.tolerance(self.sample), command)
 
     def run(
@@ -63,7 +64,8 @@ class Contest:
             for name, (file, tolerance, command) in entrants.items():
                 planned[name] = PlannedEngine(tolerance, f"{file}.expected", command)
                 self.sample[file].tofile(Path(scratch, planned[name].expected_file))
-            plan = plan_text(profile, self.cores, planned, self.hardware.spare_cores(profile.cores), with_layers)
+            spare_cores = self.hardware.spare_cores(profile.cores)
+            plan = plan_text(profile, self.cores, planned, spare_cores, with_layers, with_stages=self.steps > 0)
             Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape")
             inputs = {**files, **{path.name: path for path in sorted(Path(scratch).iterdir())}}
             with closing(self._device.conduct(self.folder, inputs)) as lines:

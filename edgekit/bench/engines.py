@@ -35,13 +35,16 @@ class EngineSpec:
             return FP16_TOLERANCE
         return WINOGRAD_TOLERANCE if self.runtime == "mnn" else FP32_TOLERANCE
 
-    def command(self, programs: Programs, threads: int, delegate_options: Mapping[str, str]) -> list[str]:
+    def command(
+        self, programs: Programs, threads: int, delegate_options: Mapping[str, str], steps: int = 0
+    ) -> list[str]:
         # int8 goes by the file.
         floats = "fp16" if self.precision == "fp16" else "fp32"
         if self.runtime == "mnn":
-            return [*programs.mnn, self.model_on_device, str(threads), floats]
+            decoding = [f"steps={steps}", files.step_file(self.model_on_device)] if steps else []
+            return [*programs.mnn, self.model_on_device, str(threads), floats, *decoding]
         options = {"precision": floats, **delegate_options} if self.uses_delegate else None
-        return programs.litert_command(self.model_on_device, threads, floats, options)
+        return programs.litert_command(self.model_on_device, threads, floats, options, steps)
 
 
 OURS = EngineSpec("edgekit", "litert", files.MODEL_TFLITE, uses_delegate=True)

@@ -6,12 +6,13 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from edgekit.bench.graph import Graph, Layer, Node
+from edgekit.bundle.graph import Graph, Layer, Node
 from edgekit.devices.engine import Event, Placement
 from edgekit.report.schema import LayerTime
 
 LAYOUT_CHANGES = "(layout changes)"
 OTHER = "(other)"
+SEARCH = "(beam search)"
 
 # Words in the names of XNNPACK's events, and the TFLite ops that give them. Other ops keep their own names.
 _FAMILIES = [
@@ -74,17 +75,21 @@ def layer_times(graph: Graph, placement: Placement, runs: Sequence[Sequence[Even
 
 
 def layers_of_events(graph: Graph, placement: Placement, events: Sequence[Event]) -> list[str]:
-    xnnpack_nodes = [graph.nodes[n] for part in placement["plan"] if part["source"] == "xnnpack" for n in part["nodes"]]
+    numbers = [number for part in placement["plan"] if part["source"] == "xnnpack" for number in part["nodes"]]
+    xnnpack_nodes = [graph.nodes[number] for number in numbers if number in graph.nodes]
     matched = iter(match_xnnpack_events([e["name"] for e in events if e["source"] == "xnnpack"], xnnpack_nodes))
     known = [layer.name for layer in graph.layers()]
 
     def layer_of(event: Event) -> str:
         if event["source"] == "xnnpack":
             return next(matched)
+        if event["source"] == "search":
+            return SEARCH
         if event["source"] == "mnn":
             # MNN's ops carry the ONNX names, `layer#number`, but for the last, which is named after the output.
             name = known[-1] if event["name"].startswith("output") else event["name"].rpartition("#")[0]
-            return name if name in known else OTHER
+            # A captioner's `keys` come straight from the layer of that name.
+            return name if name in known else "decoder.keys" if event["name"].startswith("keys") else OTHER
         return graph.nodes[event["index"]].layer if event["index"] >= 0 else LAYOUT_CHANGES
 
     return [layer_of(event) for event in events]

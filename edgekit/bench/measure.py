@@ -53,6 +53,7 @@ def measure(bundle: Bundle, device: Device, profile: Profile, settings: Settings
         layers=summary.layers(),
         engines=summary.engines(),
         speedups=[] if device.record.emulated else summary.speedups(),
+        token_speedups=[] if device.record.emulated or not contest.steps else summary.token_speedups(),
         skipped=skipped,
     )
 
@@ -69,7 +70,11 @@ def _usable_engines(
             try:
                 if contest.programs.why_no_mnn:
                     raise EdgekitError(contest.programs.why_no_mnn)
-                models[spec.model_on_device] = mnn_file(checked_file(spec.file), sparse=spec.file == files.MODEL_ONNX)
+                sparse = spec.file == files.MODEL_ONNX
+                models[spec.model_on_device] = mnn_file(checked_file(spec.file), sparse)
+                if contest.steps:
+                    step = mnn_file(checked_file(files.step_file(spec.file)), sparse)
+                    models[files.step_file(spec.model_on_device)] = step
             except EdgekitError as error:
                 skipped.append(Skipped(name=spec.name, reason=str(error)))
                 continue

@@ -24,6 +24,7 @@ def plan_text(
     engines: Mapping[str, PlannedEngine],
     spare_cores: Sequence[int] = (),
     with_layers: bool = True,
+    with_stages: bool = False,
 ) -> str:
     rows: list[Sequence[object]] = [
         ("rounds", profile.rounds),
@@ -36,6 +37,7 @@ def plan_text(
         ("cool_down_s", profile.cool_down_s),
         ("engine_timeout_s", profile.engine_timeout_s),
         *([] if with_layers else [("totals_only", 1)]),
+        *([("with_stages", 1)] if with_stages else []),
         *(("core", core) for core in cores),
         *(("spare_core", core) for core in spare_cores),
         *(

@@ -21,6 +21,7 @@ class EngineResults:
     replies: dict[str, Any] = field(default_factory=dict)  # the latest of each kind
     totals: list[list[float]] = field(default_factory=list)
     profiles: list[list[Event]] = field(default_factory=list)
+    stages: list[dict[str, Any]] = field(default_factory=list)  # a captioner's, for each round
     log: list[str] = field(default_factory=list)
     failure: str | None = None
 
@@ -85,3 +86,4 @@ def _end_round(results: Results, record: RoundRecord) -> None:
             # The first run of a turn only brings the engine back into the caches.
             engine.totals.append(json.loads(engine.replies["time"])[1:])
             engine.profiles += json.loads(engine.replies.get("profile", "[]"))[1:]
+            engine.stages += [json.loads(engine.replies["stages"])] if "stages" in engine.replies else []

@@ -3,17 +3,18 @@
 import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from edgekit.bench.engines import EngineSpec
-from edgekit.bench.graph import Graph, read_graph
-from edgekit.bench.layers import layer_times, layers_of_events
-from edgekit.bench.records import Results
-from edgekit.bench.speedup import speedup
+from edgekit.bench.layers import SEARCH, layer_times, layers_of_events
+from edgekit.bench.records import EngineResults, Results
+from edgekit.bench.speedup import Rounds, speedup
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
-from edgekit.report.schema import BundleRecord, EngineRecord, LayerRecord, Speedup
+from edgekit.bundle.graph import Graph, read_graph
+from edgekit.inference.captioning import STEP, to_text
+from edgekit.report.schema import BundleRecord, CaptionTimes, EngineRecord, LayerRecord, Speedup
 from edgekit.report.table import printable
 
 
@@ -28,6 +29,7 @@ class Summary:
         return BundleRecord(
             name=printable(folder.resolve().name),
             rate=manifest.compression.rate,
+            decoder_rate=manifest.compression.decoder_rate,
             model_bytes=(folder / MODEL_TFLITE).stat().st_size,
             dense_bytes=(folder / DENSE_TFLITE).stat().st_size,
             difference=manifest.difference,
@@ -41,12 +43,10 @@ class Summary:
         return [self._engine(spec) for spec in self._specs]
 
     def speedups(self) -> list[Speedup]:
-        speedups = []
-        for ours, baseline in itertools.product(self._specs, repeat=2):
-            if ours.uses_delegate and not baseline.uses_delegate:
-                ratio, interval = speedup(self._results[ours.name].totals, self._results[baseline.name].totals)
-                speedups.append(Speedup(engine=ours.name, baseline=baseline.name, ratio=ratio, ci95=interval))
-        return speedups
+        return self._compare(lambda results: results.totals)
+
+    def token_speedups(self) -> list[Speedup]:
+        return self._compare(lambda results: [[stages["steps_ms"]] for stages in results.stages])
 
     def count_tuned_layers(self, tuning: bytes) -> int | None:
         """How many of the file's tilings ran, or None if it has none."""
@@ -64,20 +64,48 @@ class Summary:
             rows.append("\t".join([spec.name, *map(printable, layers)]) + "\n")
         return "".join(rows)
 
+    def _compare(self, times: Callable[[EngineResults], Rounds]) -> list[Speedup]:
+        speedups = []
+        for ours, baseline in itertools.product(self._specs, repeat=2):
+            if ours.uses_delegate and not baseline.uses_delegate:
+                ratio, interval = speedup(times(self._results[ours.name]), times(self._results[baseline.name]))
+                speedups.append(Speedup(engine=ours.name, baseline=baseline.name, ratio=ratio, ci95=interval))
+        return speedups
+
+    def _caption(self, results: EngineResults) -> CaptionTimes | None:
+        manifest = self._bundle.manifest
+        if manifest.captioning is None:
+            return None
+        steps, keys = manifest.captioning.sample_steps, ("encoder_ms", "steps_ms", "search_ms")
+        encoder, tokens, search = np.median([[stages[key] for key in keys] for stages in results.stages], axis=0)
+        text = to_text(results.stages[-1]["words"], manifest.labels)
+        return CaptionTimes(
+            encoder_ms=encoder, token_ms=tokens / steps, search_ms=search / steps, steps=steps, text=text
+        )
+
     def _graph(self, spec: EngineSpec) -> Graph:
         return self._graphs.get(spec.file, self._graphs[MODEL_TFLITE])
 
     def _engine(self, spec: EngineSpec) -> EngineRecord:
         results = self._results[spec.name]
         layers = layer_times(self._graph(spec), results.placement, results.profiles)
+        if caption := self._caption(results):
+            repeated = {SEARCH, *(node.layer for node in self._graph(spec).nodes.values() if node.signature == STEP)}
+            layers = [
+                layer.model_copy(update={"median_ms": layer.median_ms / caption.steps, "calls": caption.steps})
+                if layer.name in repeated
+                else layer
+                for layer in layers
+            ]
         return EngineRecord(
             name=spec.name,
             file=spec.file,
             precision=spec.precision,
             median_ms=float(np.median(results.totals)),
             p90_ms=float(np.percentile(results.totals, 90)),
-            layers_sum_ms=sum(layer.median_ms for layer in layers),
+            layers_sum_ms=sum(layer.median_ms * layer.calls for layer in layers),
             layers=layers,
+            caption=caption,
             rounds_ms=results.totals,
             **json.loads(results.replies["check"]),
             **json.loads(results.replies["costs"]),

@@ -11,10 +11,10 @@ import numpy as np
 
 from edgekit.bench.contest import Contest
 from edgekit.bench.engines import EngineSpec
-from edgekit.bench.graph import read_graph
 from edgekit.bench.layers import layer_times
 from edgekit.bench.records import EngineResults
 from edgekit.bench.speedup import speedup
+from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Record
 from edgekit.options import FEWEST_ROUNDS
 from edgekit.progress import say
@@ -145,7 +145,7 @@ def _tiling_times(results: EngineResults) -> dict[int, tuple[str, float]]:
     return {
         verdict["node"]: (verdict["tiling"], max(1e-6, float(np.median([run[verdict["node"]] for run in runs]))))
         for verdict in results.placement["verdicts"]
-        if "tiling" in verdict
+        if "tiling" in verdict and verdict["node"] in runs[0]
     }
 
 

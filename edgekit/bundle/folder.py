@@ -25,6 +25,7 @@ MODEL_ONNX, DENSE_ONNX = "model.onnx", "dense.onnx"
 WEIGHTS = "weights.safetensors"
 SAMPLE = "sample.npz"
 SAMPLE_INPUT = "input"
+SEEN_CAPTIONS = "seen_captions.npy"
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
@@ -47,6 +48,11 @@ class Bundle:
         """A channel-last input, and under each model file's name its output."""
         with np.load(self.file(SAMPLE)) as arrays:
             return dict(arrays)
+
+
+def step_file(encoder_file: str) -> str:
+    """ONNX and MNN hold one graph in a file, so a captioner's step has one beside its encoder's."""
+    return encoder_file.replace(".", ".step.", 1)
 
 
 def sha256(path: Path) -> str:

@@ -40,13 +40,22 @@ class Compression(Record):
     """Weights before over non-zero weights after: in the pruned layers, and in the whole model.
 
     Pruned 1x1 layers have their share of zeros in `sparsity`, and count in `rate` only if no 3x3 layer is pruned.
+    A method that prunes single weights has all of its layers in both.
     """
 
     rate: float
     sparsity: float | None = None
     whole_model_rate: float
+    decoder_rate: float | None = None
     layers: dict[str, float]
     details: dict[str, Any] = {}
+
+
+class Captioning(Record):
+    """`sample_steps` is how many steps the longer of the two models' searches takes on the sample."""
+
+    beam: int
+    sample_steps: int
 
 
 class Manifest(Record):
@@ -54,6 +63,7 @@ class Manifest(Record):
     method: str
     input: InputSpec
     labels: list[str]
+    captioning: Captioning | None = None
     metrics: dict[str, dict[str, float]] = {}
     difference: dict[str, Difference] = {}
     splits: dict[str, SplitRecord] = {}

@@ -4,10 +4,24 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo_json, json_option
-from edgekit.options import CENTRED_SHAPE_COUNT, LARGEST_INPUT_SIDE, LEAST_RATE, METHOD_NAMES, CompressSettings, Library
+from edgekit.options import (
+    CAPTIONER_EPOCHS,
+    CENTRED_SHAPE_COUNT,
+    DEFAULT_RATE,
+    LARGEST_HIDDEN_SIZE,
+    LARGEST_INPUT_SIDE,
+    LEAST_RATE,
+    METHOD_NAMES,
+    WIDEST_BEAM,
+    CaptionerSettings,
+    CompressSettings,
+    Criterion,
+    Library,
+    find_conflict,
+)
 from edgekit.report.summaries import format_bundle
 
-DEFAULTS = CompressSettings()
+DEFAULTS, CAPTIONER = CompressSettings(), CaptionerSettings()
 
 
 def _numbers(text: str) -> list[float]:
@@ -17,20 +31,27 @@ def _numbers(text: str) -> list[float]:
 @click.command()
 @click.argument("model")
 @click.option("--method", type=click.Choice(METHOD_NAMES), required=True)
-@click.option("--data", type=PATH, required=True, help="An image folder.")
+@click.option(
+    "--data", type=PATH, required=True, help="An image folder; for a captioner, a caption file or its folder."
+)
 @click.option("-o", "--output", type=PATH, required=True, help="The bundle to write.")
-@click.option("--weights", type=PATH, help="A state dict or .safetensors file for MODEL.")
+@click.option("--weights", type=PATH, help="A state dict or .safetensors file for MODEL, or a captioner's encoder.")
 @click.option(
     "--rate",
     type=click.FloatRange(LEAST_RATE),
-    default=DEFAULTS.rate,
-    help="Weights before over weights after, in the 3x3 layers after the stem that would gain.",
+    show_default=f"{DEFAULT_RATE:g} for pattern",
+    help="Weights before over weights after, in the 3x3 layers that would gain. In a captioner, the encoder's.",
 )
 @click.option(
     "--sparsity",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    show_default="they stay dense",
-    help="The share of zeros in 1x1 layers, such as 0.8.",
+    help="The share of zeros, such as 0.9: in all layers, or a captioner's decoder. For pattern, in the 1x1 layers.",
+)
+@click.option(
+    "--criterion",
+    type=click.Choice(get_args(Criterion)),
+    show_default="class-blind",
+    help="How hard pruning compares weights across layers.",
 )
 @click.option(
     "--library",
@@ -45,12 +66,15 @@ def _numbers(text: str) -> list[float]:
     help="How many shapes a frequent or random library has.",
 )
 @click.option(
-    "--epochs", type=click.IntRange(0), default=DEFAULTS.epochs, help="Epochs of ADMM and retraining together."
+    "--epochs",
+    type=click.IntRange(0),
+    show_default=f"{DEFAULTS.epochs}; {CAPTIONER_EPOCHS} for a decoder",
+    help="Epochs of pruning and retraining together.",
 )
 @click.option(
     "--dense-epochs",
     type=click.IntRange(0),
-    show_default="0 if the model knows the classes, 1 after a new head, 15 if untrained",
+    show_default="0 if the model knows the classes, 1 after a new head, 15 if untrained, 6 for a captioner",
     help="Epochs of the dense model, before pruning.",
 )
 @click.option(
@@ -63,20 +87,39 @@ def _numbers(text: str) -> list[float]:
 @click.option(
     "--learning-rate",
     type=click.FloatRange(0, min_open=True),
-    help="For every stage, relative to each tensor's root mean square.",
+    help="For every stage, or a captioner's decoder; relative to each tensor's root mean square.",
 )
 @click.option("--flip/--no-flip", default=DEFAULTS.flip, help="Train on mirrored images too.")
 @click.option("--int8", is_flag=True, help="Also write int8 files, calibrated on the training images.")
+@click.option("--encoder", metavar="MODEL", show_default=CAPTIONER.encoder, help="A captioner's image model.")
+@click.option(
+    "--hidden-size",
+    type=click.IntRange(2, LARGEST_HIDDEN_SIZE),
+    show_default=str(CAPTIONER.hidden_size),
+    help="The width of a captioner's decoder.",
+)
+@click.option(
+    "--beam",
+    type=click.IntRange(1, WIDEST_BEAM),
+    show_default=str(CAPTIONER.beam),
+    help="The width of a captioner's search.",
+)
+@click.option(
+    "--fine-tune-epochs",
+    type=click.IntRange(0),
+    show_default=str(CAPTIONER.fine_tune_epochs),
+    help="Epochs of a captioner's encoder and decoder together.",
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=DEFAULTS.seed)
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint of the same command.")
 @json_option
 def compress(as_json: bool, **arguments: Any) -> None:
     """Prune and retrain MODEL, and export it as a bundle.
 
-    MODEL is timm:NAME, torchvision:NAME, FILE.py:FACTORY, vgg16-cifar or digits-cnn.
+    MODEL is timm:NAME, torchvision:NAME, FILE.py:FACTORY, vgg16-cifar, digits-cnn, captioner-lstm or captioner-gru.
     """
-    if arguments["library"] == "paper" and arguments["patterns"] not in (None, 4):
-        raise click.UsageError("--library paper has four shapes, so --patterns cannot change their number")
+    if conflict := find_conflict(arguments):
+        raise click.UsageError(conflict)
     bundle = edgekit.compress(**arguments)
     if as_json:
         echo_json(bundle.manifest)

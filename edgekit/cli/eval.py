@@ -9,7 +9,7 @@ from edgekit.report.summaries import format_scores
 
 @click.command()
 @click.argument("bundle", type=PATH)
-@click.option("--data", type=PATH, required=True, help="An image folder, with the bundle's classes.")
+@click.option("--data", type=PATH, required=True, help="An image folder, with the bundle's classes; or captions.")
 @json_option
 def eval(bundle: Path, data: Path, as_json: bool) -> None:
     """Score BUNDLE's exported files, dense and compressed."""

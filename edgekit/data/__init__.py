@@ -1,1 +1,1 @@
-"""Image folders: finding, splitting, decoding and batching them."""
+"""Image folders and captions: finding, splitting, decoding and batching them."""

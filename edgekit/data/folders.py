@@ -16,9 +16,9 @@ from edgekit.errors import EdgekitError, explained
 from edgekit.progress import track
 
 HELD_OUT_SHARE = 0.1
-_SPLIT_OF_FOLDER = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+SPLIT_OF_NAME = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 # The same cut whatever --seed is, so that `eval` finds the images that `compress` reported on.
-_CUT_SEED = 0
+CUT_SEED = 0
 _UNREADABLE_IMAGES_NAMED = 10
 _IMAGE_FORMATS = {"JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM"}
 
@@ -105,25 +105,25 @@ def check_readable(samples: Sequence[Sample]) -> None:
         raise EdgekitError(f"{len(problems)} of {len(samples)} images are unreadable; mend or remove them:{named}")
 
 
-def _is_visible(path: Path) -> bool:
+def is_visible(path: Path) -> bool:
     return not any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
 
 
-def _subfolders(folder: Path) -> Iterable[Path]:
-    return (child for child in sorted(folder.iterdir()) if child.is_dir() and _is_visible(Path(child.name)))
+def subfolders(folder: Path) -> Iterable[Path]:
+    return (child for child in sorted(folder.iterdir()) if child.is_dir() and is_visible(Path(child.name)))
 
 
 def _split_folders(root: Path) -> dict[str, Path]:
     if not root.is_dir():
         raise EdgekitError(f"the data folder {root} {'is a file' if root.exists() else 'does not exist'}")
     folders: dict[str, Path] = {}
-    for child in _subfolders(root):
-        split = _SPLIT_OF_FOLDER.get(child.name.lower())
+    for child in subfolders(root):
+        split = SPLIT_OF_NAME.get(child.name.lower())
         if split and folders.setdefault(split, child) != child:
             raise EdgekitError(f"{folders[split]} and {child} could both be the {split} split; keep one")
     # Images directly in `train`, beside `bus` and `car`, are pictures of trains.
-    has_other_folders = len(list(_subfolders(root))) > len(folders)
-    are_classes = has_other_folders and not any(any(_subfolders(folder)) for folder in folders.values())
+    has_other_folders = len(list(subfolders(root))) > len(folders)
+    are_classes = has_other_folders and not any(any(subfolders(folder)) for folder in folders.values())
     return {} if are_classes else folders
 
 
@@ -132,13 +132,13 @@ def _images(folder: Path) -> list[Path]:
     return [
         path
         for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in extensions and _is_visible(path.relative_to(folder)) and not path.is_dir()
+        if path.suffix.lower() in extensions and is_visible(path.relative_to(folder)) and not path.is_dir()
     ]
 
 
 def _read_classes(folder: Path) -> ImagesByClass:
     classes: ImagesByClass = {}
-    for child in _subfolders(folder):
+    for child in subfolders(folder):
         if images := _images(child):
             with explained(f"the name of the class folder {str(child)!r} is not UTF-8; rename it"):
                 child.name.encode()
@@ -153,7 +153,7 @@ def _cut(classes: ImagesByClass) -> tuple[ImagesByClass, ImagesByClass]:
     """Hold out the same share of each class, leaving each at least one image."""
     kept, cut = {}, {}
     for name, paths in classes.items():
-        shuffled = random.Random(_CUT_SEED).sample(paths, len(paths))
+        shuffled = random.Random(CUT_SEED).sample(paths, len(paths))
         count = min(max(1, round(len(paths) * HELD_OUT_SHARE)), len(paths) - 1)
         cut[name], kept[name] = sorted(shuffled[:count]), sorted(shuffled[count:])
     return kept, cut

@@ -18,10 +18,12 @@ class Programs:
     mnn: list[str]
     why_no_mnn: str | None = None
 
-    def litert_command(self, model: str, threads: int, precision: str, options: Mapping[str, str] | None) -> list[str]:
-        """With `options`, edgekit's delegate goes before XNNPACK."""
+    def litert_command(
+        self, model: str, threads: int, precision: str, options: Mapping[str, str] | None, steps: int = 0
+    ) -> list[str]:
+        """With `options`, edgekit's delegate goes before XNNPACK. With `steps`, the model is a captioner."""
         delegate = [] if options is None else [self.delegate, *(f"{key}={value}" for key, value in options.items())]
-        return [*self.litert, model, str(threads), precision, *delegate]
+        return [*self.litert, model, str(threads), precision, *([f"steps={steps}"] if steps else []), *delegate]
 
 
 class Device(Protocol):

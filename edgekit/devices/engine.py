@@ -66,6 +66,10 @@ class Engine:
         milliseconds: list[float] = self._ask(f"time {runs}")
         return milliseconds
 
+    def stages(self) -> dict[str, Any]:
+        stages: dict[str, Any] = self._ask("stages")
+        return stages
+
     def costs(self) -> dict[str, float]:
         costs: dict[str, float] = self._ask("costs")
         return costs

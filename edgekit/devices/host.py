@@ -61,9 +61,11 @@ class Host:
     def keep(self, name: str, files: Mapping[str, Path]) -> None:
         """The host shows results in the terminal."""
 
-    def start_litert(self, tflite: Path, threads: int, delegate_options: Mapping[str, str] | None) -> Engine:
+    def start_litert(
+        self, tflite: Path, threads: int, delegate_options: Mapping[str, str] | None, steps: int = 0
+    ) -> Engine:
         """One engine to question directly. With `delegate_options`, edgekit's delegate goes before XNNPACK."""
-        return Engine(self.install().litert_command(str(tflite), threads, "fp32", delegate_options))
+        return Engine(self.install().litert_command(str(tflite), threads, "fp32", delegate_options, steps))
 
 
 def litert_library() -> Path:

@@ -51,6 +51,10 @@ def write_model_files(
     outputs = export_and_verify(dense, sample, folder, DENSE_NAMES, calibration)
     say("exporting the compressed model")
     outputs |= export_and_verify(compressed, sample, folder, COMPRESSED_NAMES, calibration)
+    write_sample_and_weights(folder, compressed, sample, outputs)
+
+
+def write_sample_and_weights(folder: Path, compressed: nn.Module, sample: Array, outputs: dict[str, Array]) -> None:
     with explained(f"cannot write in {folder}"):
         np.savez(folder / files.SAMPLE, allow_pickle=False, **{files.SAMPLE_INPUT: sample}, **outputs)
         state = {name: tensor.cpu().contiguous().clone() for name, tensor in compressed.state_dict().items()}
@@ -61,7 +65,7 @@ def export_and_verify(
     model: nn.Module, sample: Array, folder: Path, names: Names, calibration: Sequence[Array] = ()
 ) -> dict[str, Array]:
     """Returns each file's output, by the file's name."""
-    model, tflite, onnx = _plain_copy(model), folder / names.tflite, folder / names.onnx
+    model, tflite, onnx = plain_copy(model), folder / names.tflite, folder / names.onnx
     channel_first = to_channel_first(torch.from_numpy(sample))
     with torch.no_grad():
         expected = model(channel_first.clone()).numpy()
@@ -77,11 +81,7 @@ def export_and_verify(
 
     outputs = {tflite.name: from_tflite, onnx.name: from_onnx}
     for name, output in outputs.items():
-        if (error := relative_error(output, expected)) > FP32_TOLERANCE:
-            raise EdgekitError(
-                f"the model cannot be exported: {name} differs from PyTorch by {error:.1e} of the largest output,"
-                f" and at most {FP32_TOLERANCE:.0e} is allowed"
-            )
+        check_close(name, output, expected)
     if calibration:
         with explained("the model cannot be quantised to int8"), quiet():
             quantised = quantise(stored_densely, calibration)
@@ -91,6 +91,14 @@ def export_and_verify(
     return outputs
 
 
+def check_close(file: str, output: Array, expected: Array) -> None:
+    if (error := relative_error(output, expected)) > FP32_TOLERANCE:
+        raise EdgekitError(
+            f"the model cannot be exported: {file} differs from PyTorch by {error:.1e} of the largest output,"
+            f" and at most {FP32_TOLERANCE:.0e} is allowed"
+        )
+
+
 def _write_and_run(flatbuffer: Any, path: Path, sparse: bool, sample: Array) -> Array:
     if sparse:
         encode_sparse_weights(flatbuffer)
@@ -98,7 +106,7 @@ def _write_and_run(flatbuffer: Any, path: Path, sparse: bool, sample: Array) -> 
     return LiteModel(path)(sample)
 
 
-def _plain_copy(model: nn.Module) -> nn.Module:
+def plain_copy(model: nn.Module) -> nn.Module:
     """Channel-last weights, which training uses, make the exporters insert gathers."""
     plain = copy.deepcopy(model).cpu().eval()
     store_weights_as(plain, torch.contiguous_format)

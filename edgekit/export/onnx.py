@@ -16,20 +16,30 @@ _PART_OF_PRODUCER = {"BatchNormalization", "Relu", "Clip"}
 
 
 def to_onnx(model: nn.Module, channel_first_input: Tensor) -> onnx.ModelProto:
+    return _export(model, {INPUT: channel_first_input}, [OUTPUT], "")
+
+
+def stage_to_onnx(model: nn.Module, inputs: dict[str, Tensor], scope: str) -> onnx.ModelProto:
+    """The model returns a dict, whose keys name the outputs. `scope` names the ops that belong to no module."""
+    with torch.no_grad():
+        return _export(model, inputs, list(model(*inputs.values())), scope)
+
+
+def _export(model: nn.Module, inputs: dict[str, Tensor], outputs: list[str], scope: str) -> onnx.ModelProto:
     # The exporter's own optimiser would name a convolution after the batch norm that it folds in.
     program = torch.onnx.export(
-        model, (channel_first_input,), input_names=[INPUT], output_names=[OUTPUT], optimize=False, verbose=False
+        model, tuple(inputs.values()), input_names=list(inputs), output_names=outputs, optimize=False, verbose=False
     )
     assert program is not None
     onnxscript.optimizer.fold_constants(program.model, onnx_shape_inference=True)
     exported = program.model_proto
-    _name_nodes(exported.graph, model)
+    _name_nodes(exported.graph, model, scope)
     simplified: onnx.ModelProto = onnxsim.simplify(exported)[0]
     _name_outputs_after_nodes(simplified.graph)
     return simplified
 
 
-def _name_nodes(graph: onnx.GraphProto, model: nn.Module) -> None:
+def _name_nodes(graph: onnx.GraphProto, model: nn.Module, scope: str) -> None:
     modules = dict(model.named_modules())
     layer_of: dict[str, str] = {}
     for number, node in enumerate(graph.node):
@@ -38,7 +48,7 @@ def _name_nodes(graph: onnx.GraphProto, model: nn.Module) -> None:
         scopes = [
             name for name in ast.literal_eval(notes.get("pkg.torch.onnx.name_scopes", "[]"))[:-1] if name in modules
         ]
-        layer = layer_name(model, scopes[-1:], node.op_type.removeprefix("Reduce"))
+        layer = layer_name(model, scopes[-1:], node.op_type.removeprefix("Reduce"), scope)
         if node.op_type in _PART_OF_PRODUCER:
             layer = layer_of.get(node.input[0], layer)
         layer_of |= dict.fromkeys(node.output, layer)
@@ -50,7 +60,8 @@ def _name_nodes(graph: onnx.GraphProto, model: nn.Module) -> None:
 def _name_outputs_after_nodes(graph: onnx.GraphProto) -> None:
     """MNN names an op after its first output."""
     in_subgraphs = any(attribute.HasField("g") for node in graph.node for attribute in node.attribute)
-    renamed = {node.output[0]: node.name for node in graph.node if "#" in node.name and node.output[0] != OUTPUT}
+    outputs = {output.name for output in graph.output}
+    renamed = {node.output[0]: node.name for node in graph.node if "#" in node.name and node.output[0] not in outputs}
     if in_subgraphs or len(set(renamed.values())) < len(renamed):
         return
     for node in graph.node:

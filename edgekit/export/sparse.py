@@ -1,4 +1,4 @@
-"""Stores pruned weights in TFLite's own sparse encoding: CSR over input channels, behind a DENSIFY op."""
+"""Stores pruned weights in TFLite's own sparse encoding: CSR over the last axis, behind a DENSIFY op."""
 
 import copy
 from typing import Any
@@ -10,15 +10,24 @@ from numpy.typing import NDArray
 
 # Each element type, and the share of weights above which it would not shrink with an index beside each.
 _ENCODED = {schema.TensorType.FLOAT32: (np.float32, 0.6), schema.TensorType.INT8: (np.int8, 0.3)}
+# XNNPACK fails on a fully connected layer whose int8 weights come from a DENSIFY.
+_WEIGHTED = {
+    "CONV_2D": tuple(_ENCODED),
+    "FULLY_CONNECTED": (schema.TensorType.FLOAT32,),
+    "EMBEDDING_LOOKUP": (schema.TensorType.FLOAT32,),
+}
 
 
 def encode_sparse_weights(model: Any) -> None:
     for graph in model.subgraphs:
-        operators, densified = [], set()
+        operators, densified = list[Any](), set()
         for op in graph.operators or ():
-            is_conv = flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) == "CONV_2D"
-            if is_conv and op.inputs[1] not in densified and (densify := _encode(model, graph, op)):
-                operators.append(densify)
+            types = _WEIGHTED.get(flatbuffer_utils.opcode_to_name(model, op.opcodeIndex), ())
+            is_weighted = types and graph.tensors[op.inputs[1]].type in types
+            if is_weighted and op.inputs[1] not in densified and (densify := _encode(model, graph, op)):
+                # An earlier op of another kind may read the same weights.
+                readers = (place for place, earlier in enumerate(operators) if op.inputs[1] in earlier.inputs)
+                operators.insert(next(readers, len(operators)), densify)
                 densified.add(op.inputs[1])
             operators.append(op)
         graph.operators = operators
@@ -29,11 +38,11 @@ def encode_sparse_weights(model: Any) -> None:
             buffer.data = None
 
 
-def _encode(model: Any, graph: Any, conv: Any) -> Any | None:
-    """Makes the convolution's weights the output of a new DENSIFY op, and returns that op."""
-    dense = graph.tensors[conv.inputs[1]]
+def _encode(model: Any, graph: Any, layer: Any) -> Any | None:
+    """Makes the layer's weights the output of a new DENSIFY op, and returns that op."""
+    dense = graph.tensors[layer.inputs[1]]
     data = model.buffers[dense.buffer].data
-    if data is None or dense.type not in _ENCODED:
+    if data is None:
         return None
     element, densest = _ENCODED[dense.type]
     rows = np.frombuffer(data, element).reshape(-1, dense.shape[-1])
@@ -47,12 +56,14 @@ def _encode(model: Any, graph: Any, conv: Any) -> Any | None:
     dimensions = [schema.DimensionMetadataT(denseSize=int(side)) for side in dense.shape[:-1]]
 
     sparse = copy.copy(dense)
-    sparse.sparsity = schema.SparsityParametersT(traversalOrder=[0, 1, 2, 3], dimMetadata=[*dimensions, compressed])
+    sparse.sparsity = schema.SparsityParametersT(
+        traversalOrder=list(range(len(dense.shape))), dimMetadata=[*dimensions, compressed]
+    )
     sparse.buffer, dense.buffer = len(model.buffers), 0
-    dense.name = graph.tensors[conv.outputs[0]].name + b".weight"
+    dense.name = graph.tensors[layer.outputs[0]].name + b".weight"
     model.buffers.append(schema.BufferT(data=rows[row_numbers, channels].view(np.uint8)))
     graph.tensors.append(sparse)
-    return schema.OperatorT(_densify_code(model), inputs=[len(graph.tensors) - 1], outputs=[conv.inputs[1]])
+    return schema.OperatorT(_densify_code(model), inputs=[len(graph.tensors) - 1], outputs=[layer.inputs[1]])
 
 
 def _indices(values: NDArray[np.intp]) -> tuple[int, Any]:

@@ -2,7 +2,8 @@
 
 import copy
 import re
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
@@ -12,6 +13,14 @@ from edgekit.models.layout import to_channel_first
 
 _TAG = "EdgekitLayer"
 _TAG_NUMBER = re.compile(rf"{_TAG}(\d+)")
+
+
+class Signature(NamedTuple):
+    """`wrap` gives the module to export, which returns a dict. `scope` names the ops that belong to no module."""
+
+    wrap: Callable[[nn.Module], nn.Module]
+    inputs: dict[str, Tensor]
+    scope: str
 
 
 class _ChannelLastInput(nn.Module):
@@ -32,9 +41,17 @@ def to_tflite(model: nn.Module, channel_last_input: Tensor) -> Any:
 
     tagged, names = _tagged_copy(model)
     converted = litert_torch.convert(_ChannelLastInput(tagged).eval(), (channel_last_input,))
-    flatbuffer = flatbuffer_utils.read_model_from_bytearray(bytearray(converted.model_content()))
-    _name_tensors(flatbuffer, model, names)
-    return flatbuffer
+    return _named(converted, model, names, {})
+
+
+def signatures_to_tflite(model: nn.Module, signatures: Mapping[str, Signature]) -> Any:
+    import litert_torch  # noqa: PLC0415
+
+    tagged, names = _tagged_copy(model)
+    converter = litert_torch
+    for key, signature in signatures.items():
+        converter = converter.signature(key, signature.wrap(tagged), sample_kwargs=signature.inputs)
+    return _named(converter.convert(), model, names, {key: signature.scope for key, signature in signatures.items()})
 
 
 def _tagged_copy(model: nn.Module) -> tuple[nn.Module, list[str]]:
@@ -47,12 +64,14 @@ def _tagged_copy(model: nn.Module) -> tuple[nn.Module, list[str]]:
     return tagged, names
 
 
-def _name_tensors(flatbuffer: Any, model: nn.Module, names: list[str]) -> None:
+def _named(converted: Any, model: nn.Module, names: list[str], scope_of: Mapping[str, str]) -> Any:
     def origins(tensor: Any) -> list[str]:
         scopes = (_TAG_NUMBER.findall(scope) for scope in (tensor.name or b"").decode().split(";"))
         return [names[int(numbers[-1])] for numbers in scopes if numbers]
 
+    flatbuffer = flatbuffer_utils.read_model_from_bytearray(bytearray(converted.model_content()))
     for graph in flatbuffer.subgraphs:
+        scope = scope_of.get((graph.name or b"").decode(), "")
         found = [origins(tensor) for tensor in graph.tensors]
         for number, tensor in enumerate(graph.tensors):
             if found[number]:
@@ -61,4 +80,5 @@ def _name_tensors(flatbuffer: Any, model: nn.Module, names: list[str]) -> None:
             # The model's output is named after the signature, which leaves the op's constants to go by.
             sources = found[op.outputs[0]] or [name for index in op.inputs[1:] if index >= 0 for name in found[index]]
             operation = flatbuffer_utils.opcode_to_name(flatbuffer, op.opcodeIndex)
-            graph.tensors[op.outputs[0]].name = layer_name(model, sources, operation).encode()
+            graph.tensors[op.outputs[0]].name = layer_name(model, sources, operation, scope).encode()
+    return flatbuffer

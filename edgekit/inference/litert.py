@@ -1,7 +1,8 @@
-"""A TFLite file with one input and one output, as a function."""
+"""TFLite files in the stock runtime."""
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -13,12 +14,18 @@ from edgekit.quiet import quiet
 MOST_THREADS = 4
 
 
+def open_interpreter(path: Path, threads: int = MOST_THREADS) -> Any:
+    with explained(f"LiteRT cannot load {path}"), quiet():
+        interpreter = Interpreter(model_content=path.read_bytes(), num_threads=min(threads, os.cpu_count() or 1))
+        interpreter.allocate_tensors()
+    return interpreter
+
+
 class LiteModel:
+    """A file with one input and one output, as a function."""
+
     def __init__(self, path: Path) -> None:
-        threads = min(MOST_THREADS, os.cpu_count() or 1)
-        with explained(f"LiteRT cannot load {path}"), quiet():
-            self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=threads)
-            self._interpreter.allocate_tensors()
+        self._interpreter = open_interpreter(path)
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._output = self._interpreter.get_output_details()[0]["index"]
 

@@ -6,9 +6,16 @@ from typing import Protocol
 from torch import Tensor, nn
 
 from edgekit.bundle.manifest import Compression
+from edgekit.methods.gates.method import Gates
+from edgekit.methods.magnitude.gradual import Gradual
+from edgekit.methods.magnitude.hard import Hard
+from edgekit.methods.masking import fold_masks
 from edgekit.methods.pattern.method import PatternPruning
+from edgekit.methods.weights import WeightPruning
 from edgekit.options import CompressSettings
-from edgekit.training.loop import Trainer
+from edgekit.training.images import Trainer
+
+__all__ = ["METHODS", "Gates", "Gradual", "Hard", "Method", "fold_masks"]
 
 
 class Method(Protocol):
@@ -18,4 +25,9 @@ class Method(Protocol):
         """A compressed copy of `dense`, which stays as it is."""
 
 
-METHODS: dict[str, Callable[[nn.Module, Tensor, CompressSettings], Method]] = {"pattern": PatternPruning}
+METHODS: dict[str, Callable[[nn.Module, Tensor, CompressSettings], Method]] = {
+    "pattern": PatternPruning,
+    "gates": WeightPruning,
+    "gradual": WeightPruning,
+    "hard": WeightPruning,
+}

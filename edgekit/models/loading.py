@@ -14,6 +14,7 @@ from edgekit.bundle.manifest import InputSpec
 from edgekit.errors import EdgekitError, explained
 from edgekit.models.builtin import BUILT_IN
 from edgekit.models.weights import load_weights
+from edgekit.options import CAPTIONERS
 
 IMAGENET = InputSpec(size=(224, 224), mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 GREY = InputSpec(size=(224, 224), mean=(0.449,), std=(0.226,))
@@ -40,7 +41,7 @@ def load_model(source: str, weights: Path | None) -> LoadedModel:
     elif prefix.endswith(".py"):
         loaded = _from_file(Path(prefix).expanduser(), name)
     else:
-        expected = ", ".join(["timm:NAME", "torchvision:NAME", "FILE.py:FACTORY", *BUILT_IN])
+        expected = ", ".join(["timm:NAME", "torchvision:NAME", "FILE.py:FACTORY", *BUILT_IN, *CAPTIONERS])
         raise EdgekitError(f"unknown model {source!r}; expected {expected}")
     if weights is not None:
         load_weights(loaded.module, weights)

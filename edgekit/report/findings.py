@@ -17,6 +17,16 @@ def speedup_text(speedup: Speedup) -> str:
     return f"{speedup.ratio:.2f}x ({speedup.ci95[0]:.2f} to {speedup.ci95[1]:.2f})"
 
 
+def token_speedup_texts(report: Report) -> dict[str, str]:
+    """edgekit's, by baseline."""
+    return {item.baseline: speedup_text(item) for item in report.token_speedups if item.engine == "edgekit"}
+
+
+def caption_note(report: Report) -> str:
+    steps = max(engine.caption.steps for engine in report.engines if engine.caption)
+    return f"Every engine takes {steps} steps. A layer marked x{steps} runs in each, and its time is for one."
+
+
 def verdict(report: Report) -> str:
     if not report.speedups:
         return "This device is emulated. The outputs are right, but its times say nothing about a phone."

@@ -11,7 +11,12 @@ class LayerRow:
     sparsity: float | None
     kernel: str  # edgekit's
     reason: str | None
+    calls: int
     times: list[float]  # in the order of the report's engines, and zero where one has no such layer
+
+    @property
+    def title(self) -> str:
+        return self.name if self.calls == 1 else f"{self.name} (x{self.calls})"
 
 
 def layer_rows(report: Report) -> list[LayerRow]:
@@ -21,5 +26,6 @@ def layer_rows(report: Report) -> list[LayerRow]:
     for name in dict.fromkeys([*sparsity, *(name for layers in engines for name in layers)]):
         found = [layers.get(name, LayerTime(name=name, kernel="", median_ms=0)) for layers in engines]
         kernel = "(fused)" if found[0].fused_into else found[0].kernel
-        rows.append(LayerRow(name, sparsity.get(name), kernel, found[0].reason, [layer.median_ms for layer in found]))
+        calls, times = max(layer.calls for layer in found), [layer.median_ms for layer in found]
+        rows.append(LayerRow(name, sparsity.get(name), kernel, found[0].reason, calls, times))
     return rows

@@ -46,6 +46,7 @@ class Conditions(Record):
 class BundleRecord(Record):
     name: str
     rate: float
+    decoder_rate: float | None = None
     model_bytes: int
     dense_bytes: int
     difference: dict[str, Difference]
@@ -66,12 +67,25 @@ class LayerRecord(Record):
 
 
 class LayerTime(Record):
+    """`median_ms` is for one of its `calls`: a layer of a captioner's step has one for each word."""
+
     name: str
     kernel: str
     median_ms: float
     fused_into: str | None = None
     reason: str | None = None
     tiling: str | None = None
+    calls: int = 1
+
+
+class CaptionTimes(Record):
+    """A caption takes the encoder's time, and then `steps` times a token's and its search's."""
+
+    encoder_ms: float
+    token_ms: float
+    search_ms: float
+    steps: int
+    text: str
 
 
 class EngineRecord(Record):
@@ -88,6 +102,7 @@ class EngineRecord(Record):
     layers_sum_ms: float
     layers: list[LayerTime]
     rounds_ms: list[list[float]]
+    caption: CaptionTimes | None = None
 
 
 class Speedup(Record):
@@ -114,6 +129,7 @@ class Report(Record):
     layers: list[LayerRecord]
     engines: list[EngineRecord]
     speedups: list[Speedup]
+    token_speedups: list[Speedup] = []
     skipped: list[Skipped]
     others: list["Report"] = []
 

@@ -16,11 +16,12 @@ def report_csv(report: Report) -> str:
         device, sparsity = entry.device, {layer.name: layer.sparsity for layer in entry.layers}
         for engine in entry.engines:
             start = (device.name, device.emulated, engine.name)
-            rows.append((*start, TOTAL, None, None, engine.median_ms))
+            rows.append((*start, TOTAL, None, None, engine.median_ms, 1))
             rows += [
-                (*start, part.name, part.kernel, sparsity.get(part.name), part.median_ms) for part in engine.layers
+                (*start, part.name, part.kernel, sparsity.get(part.name), part.median_ms, part.calls)
+                for part in engine.layers
             ]
-    return _csv(["device", "emulated", "engine", "layer", "kernel", "sparsity", "median_ms"], rows)
+    return _csv(["device", "emulated", "engine", "layer", "kernel", "sparsity", "median_ms", "calls"], rows)
 
 
 def comparison_csv(comparison: Comparison) -> str:

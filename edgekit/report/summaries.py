@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
-from edgekit.bundle.manifest import Difference, SplitRecord
-from edgekit.report.table import printable
+from edgekit.bundle.manifest import Compression, Difference, SplitRecord
+from edgekit.report.table import percent, printable, table
 
 
 def format_scores(
     split: SplitRecord, metrics: Mapping[str, Mapping[str, float]], difference: Mapping[str, Difference]
 ) -> str:
+    if "cider" in difference:
+        return _caption_scores(split, metrics, difference["cider"])
     text = (
         f"top-1 on {split.images} images ({split.source}):"
         f" dense {metrics['dense']['top1']:.1%}, compressed {metrics['compressed']['top1']:.1%}\n"
@@ -23,6 +25,18 @@ def format_scores(
     return text
 
 
+def _caption_scores(split: SplitRecord, metrics: Mapping[str, Mapping[str, float]], change: Difference) -> str:
+    rows = [
+        [name, f"{of['bleu4']:.3f}", f"{of['cider']:.3f}", f"{of['caption_words']:.1f}", percent(of["novel_captions"])]
+        for name, of in metrics.items()
+    ]
+    headers = [f"{split.images} images ({split.source})", "BLEU-4", "CIDEr", "words", "not seen in training"]
+    return (
+        f"{table(headers, rows, numbers=range(1, 5))}\n"
+        f"paired difference in CIDEr: {change.value:+.3f} (95% interval {change.ci95[0]:+.3f} to {change.ci95[1]:+.3f})"
+    )
+
+
 def _points(change: Difference) -> str:
     low, high = (100 * end for end in change.ci95)
     return f"{100 * change.value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
@@ -31,14 +45,29 @@ def _points(change: Difference) -> str:
 def format_bundle(bundle: Bundle) -> str:
     manifest, compression = bundle.manifest, bundle.manifest.compression
     dense, compressed = ((bundle.folder / name).stat().st_size / 1e6 for name in (DENSE_TFLITE, MODEL_TFLITE))
-    zeros = f" {compression.sparsity:.1%} zeros in the 1x1 ones," if compression.sparsity else ""
-    rate = f" {compression.rate:.2f}x in the 3x3 ones," if compression.details.get("patterns", True) else ""
     skipped = compression.details.get("skipped", {})
+    pruned = _patterns(compression) if manifest.method == "pattern" else _weights(compression)
     return (
         f"bundle: {printable(str(bundle.folder))}\n"
         + "".join(f"left {printable(name)} dense: {reason}\n" for name, reason in skipped.items())
-        + f"pruned {len(compression.layers)} layers:{rate}{zeros}"
-        f" {compression.whole_model_rate:.2f}x over the whole model\n"
+        + f"{pruned} {compression.whole_model_rate:.2f}x over the whole model\n"
         f"{MODEL_TFLITE}: {compressed:.2f} MB, {dense / compressed:.2f}x smaller than {DENSE_TFLITE} ({dense:.2f} MB)\n"
         f"{format_scores(manifest.splits['report'], manifest.metrics, manifest.difference)}"
     )
+
+
+def _patterns(compression: Compression) -> str:
+    zeros = f" {compression.sparsity:.1%} zeros in the 1x1 ones," if compression.sparsity else ""
+    rate = f" {compression.rate:.2f}x in the 3x3 ones," if compression.details.get("patterns", True) else ""
+    return f"pruned {len(compression.layers)} layers:{rate}{zeros}"
+
+
+def _weights(compression: Compression) -> str:
+    rows = [[printable(name), f"{zeros:.2%}"] for name, zeros in compression.layers.items()]
+    parts = [
+        f"{compression.sparsity:.2%} zeros" + " in the decoder's weights" * bool(compression.decoder_rate),
+        compression.decoder_rate and f"{compression.decoder_rate:.2f}x over the whole decoder",
+        "encoder_rate" in compression.details
+        and f"{compression.details['encoder_rate']:.2f}x in the encoder's 3x3 layers",
+    ]
+    return f"{table(['layer', 'zeros'], rows, numbers={1})}\n" + " ".join(f"{part}," for part in parts if part)

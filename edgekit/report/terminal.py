@@ -27,18 +27,49 @@ def _format_device(report: Report) -> str:
             f"After: {findings.state_text(conditions.after)}",
         ]
     notes += findings.warnings(report)
-    parts = [title, _layer_table(report), _total_table(report), "\n".join(notes), findings.verdict(report)]
+    parts = [
+        title,
+        _layer_table(report),
+        _total_table(report),
+        _caption_table(report),
+        "\n".join(notes),
+        findings.verdict(report),
+    ]
     return "\n\n".join(filter(None, parts))
 
 
 def _layer_table(report: Report) -> str:
     rows: list[Sequence[str] | str] = [
-        [printable(row.name), percent(row.sparsity), row.kernel, *(f"{ms:.3f}" if ms else "-" for ms in row.times)]
+        [printable(row.title), percent(row.sparsity), row.kernel, *(f"{ms:.3f}" if ms else "-" for ms in row.times)]
         for row in layer_rows(report)
     ]
     rows += [SEPARATING_LINE, ["sum of layers", "", "", *(f"{engine.layers_sum_ms:.3f}" for engine in report.engines)]]
     headers = ["layer", "sparsity", "kernel", *(engine.name for engine in report.engines)]
     return table(headers, rows, numbers={1, *range(3, len(headers))})
+
+
+def _caption_table(report: Report) -> str:
+    speedups = findings.token_speedup_texts(report)
+    rows = [
+        [
+            engine.name,
+            *(f"{ms:.3f}" for ms in (times.encoder_ms, times.token_ms, times.search_ms, engine.median_ms)),
+            speedups.get(engine.name, ""),
+            printable(times.text),
+        ]
+        for engine in report.engines
+        if (times := engine.caption)
+    ]
+    headers = [
+        "engine",
+        "encoder",
+        "per token",
+        "its search",
+        "per caption",
+        "speed-up per token" * bool(speedups),
+        "caption",
+    ]
+    return f"{table(headers, rows, numbers=range(1, 5))}\n{findings.caption_note(report)}" if rows else ""
 
 
 def _total_table(report: Report) -> str:

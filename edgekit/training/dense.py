@@ -10,7 +10,8 @@ from torch.nn.functional import cross_entropy
 from edgekit.models.head import Head, find_head, resize_head
 from edgekit.progress import say
 from edgekit.quiet import quiet
-from edgekit.training.loop import Stage, Trainer
+from edgekit.training.images import Trainer
+from edgekit.training.loop import Stage
 
 SCRATCH_EPOCHS, SCRATCH_LEARNING_RATE = 15, 0.05
 FINE_TUNING_EPOCHS, FINE_TUNING_LEARNING_RATE = 1, 0.001

@@ -38,20 +38,24 @@ class Distillation:
     student: nn.Module
     teacher: nn.Module
     layers: Sequence[str]
+    is_classifier: bool = True
 
     def __call__(self, images: Tensor, labels: Tensor) -> Tensor:
         with torch.no_grad(), recorded_inputs(self.teacher, self.layers) as wanted:
             taught = self.teacher(images).float()
         with recorded_inputs(self.student, self.layers) as features:
             logits = self.student(images).float()
+        errors = [_relative_error(feature, target) for feature, target in zip(features, wanted, strict=True)]
+        matching = torch.stack(errors).mean() if errors else 0
+        if not self.is_classifier:
+            return _relative_error(logits, taught) + matching
         soft = functional.kl_div(
             (logits / TEMPERATURE).log_softmax(1), (taught / TEMPERATURE).softmax(1), reduction="batchmean"
         )
-        errors = [_relative_error(feature, target) for feature, target in zip(features, wanted, strict=True)]
         return (
             LABEL_WEIGHT * functional.cross_entropy(logits, labels)
             + (1 - LABEL_WEIGHT) * TEMPERATURE**2 * soft
-            + FEATURE_WEIGHT * torch.stack(errors).mean()
+            + FEATURE_WEIGHT * matching
         )
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from edgekit.bench.graph import Node, read_graph
 from edgekit.bench.layers import LAYOUT_CHANGES, layer_times, match_xnnpack_events
 from edgekit.bench.speedup import speedup
+from edgekit.bundle.graph import Node, read_graph
 from edgekit.devices.host import Host
 from edgekit.errors import EdgekitError
 from tests.support.graphs import residual_net

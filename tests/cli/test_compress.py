@@ -12,7 +12,7 @@ import edgekit
 from edgekit.bundle.tolerance import relative_error
 from edgekit.export import files as export_files
 from edgekit.models.loading import load_model
-from edgekit.training.loop import Trainer
+from edgekit.training.images import Trainer
 from tests.support import networks
 
 FILES = {"model.tflite", "dense.tflite", "model.onnx", "dense.onnx", "weights.safetensors", "sample.npz"}
@@ -89,6 +89,19 @@ def test_bad_input_gets_one_message_before_training(
     assert contents(existing) == contents(bundle)
 
 
+def test_gates_prune_every_layer_of_a_classifier(edgekit_command, data, tmp_path):
+    options = ["--method", "gates", "--sparsity", 0.85, "--input-size", 16, "--batch-size", 4, "--epochs", 8, "--int8"]
+    result = edgekit_command(
+        "compress", f"{networks.__file__}:Tutorial", "--data", data, "-o", tmp_path / "b", *options
+    )
+    inspection = edgekit.inspect(tmp_path / "b")
+    assert inspection.manifest.compression.sparsity == pytest.approx(0.85, abs=0.001)
+    assert f"{inspection.manifest.compression.sparsity:.2%} zeros" in result.stdout
+    sparsities = {layer.name: layer.sparsity for layer in inspection.layers if layer.sparsity is not None}
+    assert sparsities == pytest.approx(inspection.manifest.compression.layers)
+    assert min(scores["top1"] for scores in inspection.manifest.metrics.values()) > 0.9
+
+
 def test_a_wrong_export_keeps_the_old_bundle_and_resume_finishes_without_training(bundle, data, tmp_path, monkeypatch):
     existing = shutil.copytree(bundle, tmp_path / "existing")
     settings = {"data": data, "output": existing, "input_size": 16, "epochs": 1, "dense_epochs": 1}
@@ -109,7 +122,17 @@ def test_a_wrong_export_keeps_the_old_bundle_and_resume_finishes_without_trainin
 
 
 @pytest.mark.parametrize(
-    "options", [["--rate", "2"], ["--sparsity", "80"], ["--method", "magic"], ["--library", "paper", "--patterns", "8"]]
+    "options",
+    [
+        ["--rate", "2"],
+        ["--sparsity", "80"],
+        ["--method", "magic"],
+        ["--library", "paper", "--patterns", "8"],
+        ["--method", "gates"],
+        ["--criterion", "class-blind"],
+        ["--beam", "2"],
+        ["--method", "hard", "--sparsity", "0.5", "--rate", "8"],
+    ],
 )
 def test_usage_errors_exit_with_2(edgekit_command, options):
     assert edgekit_command("compress", "x", "--method", "pattern", "--data", "d", "-o", "b", *options).exit_code == 2

@@ -45,6 +45,12 @@ def test_a_whole_deploy(lab, transport, android, small_bundle, tmp_path, threads
     assert "pattern3x3/neon" in {layer["kernel"] for layer in report["engines"][0]["layers"]}
 
 
+def test_a_captioner(lab, android, captioner, tmp_path):
+    phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
+    report, _ = lab.deploy(captioner.folder, tmp_path, "--device", phone.serial, build=[])
+    assert [engine["caption"]["text"] for engine in report["engines"]] == ["look one red ripe tomato"] * 5
+
+
 def test_the_jni_library_loads_and_holds_a_working_delegate(lab, android, small_bundle, tmp_path):
     runtime = shutil.copytree(built("android-arm64"), tmp_path / "runtime")
     shutil.copy(runtime / JNI, runtime / "libedgekit_delegate.so")

@@ -95,6 +95,16 @@ def test_arm64_under_qemu_gives_the_hosts_outputs_and_claims_no_speed(lab, trans
     assert "times the speed" not in (tmp_path / "report.html").read_text()
 
 
+def test_a_captioner_decodes_on_arm64(lab, targets, captioner, tmp_path):
+    neon = targets("neon")
+    phone = lab.phone("arm64-v8a", arm_sysroot=neon.binaries / "sysroot")
+    build = ["--runtime", neon.binaries, "--litert-lib", neon.litert]
+    report, _ = lab.deploy(captioner.folder, tmp_path, "--device", phone.serial, build=build)
+    texts = {name: engine["caption"]["text"] for name, engine in engines(report).items()}
+    assert texts == dict.fromkeys([*LITERT_ENGINES, "litert-fp16", "edgekit-fp16"], "look one red ripe tomato")
+    assert report["token_speedups"] == []
+
+
 def test_on_arm64_xnnpack_has_its_own_sparse_kernel_for_mobilenet(lab, targets, tmp_path):
     neon = targets("neon")
     phone = lab.phone("arm64-v8a", arm_sysroot=neon.binaries / "sysroot")

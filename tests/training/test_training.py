@@ -11,7 +11,7 @@ from edgekit.options import CompressSettings
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.dense import prepare_dense
 from edgekit.training.hardware import Hardware, best_hardware
-from edgekit.training.loop import Trainer
+from edgekit.training.images import Trainer
 from tests.support import networks
 from tests.support.images import COLOURS, write_colour_classes
 

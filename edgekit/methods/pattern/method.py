@@ -15,9 +15,9 @@ from edgekit.methods.pattern.admm import Admm
 from edgekit.methods.pattern.choice import choose_layers
 from edgekit.methods.pattern.projection import kernel_budgets, pointwise_budgets, projection_mask
 from edgekit.methods.pattern.reconstruction import calibration_image_count, prune_layer_by_layer
-from edgekit.options import CompressSettings
-from edgekit.training.distillation import Distillation
-from edgekit.training.loop import Stage, Trainer
+from edgekit.options import DEFAULT_RATE, CompressSettings
+from edgekit.training.images import Trainer
+from edgekit.training.loop import Stage
 
 ADMM_SHARE = 0.3
 LEARNING_RATE = 0.0025
@@ -29,7 +29,7 @@ class PatternPruning:
             raise EdgekitError(f"the paper's library has four shapes, not {settings.patterns}")
         self._settings = settings
         self._choice = choice = choose_layers(model, image, with_pointwise=settings.sparsity is not None)
-        self._budgets = kernel_budgets(choice.patterned, settings.rate)
+        self._budgets = kernel_budgets(choice.patterned, settings.rate or DEFAULT_RATE)
         self._budgets |= pointwise_budgets(choice.pointwise, settings.sparsity or 0)
         self._matched_layers = list(dict.fromkeys([*list(choice.patterned or choice.pointwise)[1:], choice.last]))
 
@@ -50,7 +50,7 @@ class PatternPruning:
             prune_layer_by_layer(model, layers, _calibration_images(model, trainer), mask)
 
         trainer.once("layer-wise ADMM", model, reconstruct)
-        loss = Distillation(model, dense, self._matched_layers)
+        loss = trainer.distillation(model, dense, self._matched_layers)
         admm_epochs = int(ADMM_SHARE * self._settings.epochs)
         if admm_epochs:
             admm = Admm(weights, mask)

@@ -1,6 +1,7 @@
-"""The ops of a TFLite file's main graph, grouped into named layers."""
+"""The ops of a TFLite file's main graph, or of all its signatures, grouped into named layers."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,11 @@ from ai_edge_litert.tools import flatbuffer_utils
 
 from edgekit.errors import EdgekitError, explained
 
-_WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
+_WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "EMBEDDING_LOOKUP"}
 _HELPERS = {"DENSIFY", "PAD", "PADV2", "RESHAPE", "TRANSPOSE", "RELU", "RELU6"}
 _ELEMENTS = {schema.TensorType.FLOAT32: np.float32, schema.TensorType.INT8: np.int8}
+# A node's index is its place in its subgraph, plus this for each earlier subgraph, as in runtime/runner/trace.h.
+SUBGRAPH_STRIDE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,11 @@ class Node:
     index: int
     operation: str
     layer: str
+    signature: str = ""
     weights: int = 0
     nonzero_weights: int = 0
     uses_per_weight: int = 0
+    biases: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,12 +57,12 @@ class Layer:
 
 @dataclass(frozen=True)
 class Graph:
-    nodes: list[Node]
+    nodes: dict[int, Node]
 
     def layers(self) -> list[Layer]:
         """In the order of their last ops, which is when they run."""
         grouped: dict[str, list[Node]] = {}
-        for node in self.nodes:
+        for node in self.nodes.values():
             grouped[node.layer] = [*grouped.pop(node.layer, []), node]
         return [Layer(name, nodes) for name, nodes in grouped.items()]
 
@@ -68,17 +73,21 @@ def read_graph(path: Path) -> Graph:
         if not schema.Model.ModelBufferHasIdentifier(content.ljust(8), 0):
             raise EdgekitError(f"{path} is not a TFLite model")
         model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
-        operators = model.subgraphs[0].operators or []
-        operations = [flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) for op in operators]
-        densified = {op.outputs[0]: op for op, name in zip(operators, operations, strict=True) if name == "DENSIFY"}
-        readers = {tensor: op for op in reversed(operators) for tensor in op.inputs}
-        nodes = []
-        for index, (op, operation) in enumerate(zip(operators, operations, strict=True)):
-            owner = readers.get(op.outputs[0], op) if operation == "DENSIFY" else op
-            name = _tensor_name(model.subgraphs[0].tensors[owner.outputs[0]]) or f"{operation.lower()}#{index}"
-            counts = _count_weights(model, op, operation, densified) if operation in _WEIGHTED else ()
-            nodes.append(Node(index, operation, name, *counts))
-        return Graph(nodes)
+        signatures = {entry.subgraphIndex: (entry.signatureKey or b"").decode() for entry in model.signatureDefs or ()}
+        subgraphs = sorted(({0: ""} | signatures).items())
+        return Graph({node.index: node for number, name in subgraphs for node in _read_nodes(model, number, name)})
+
+
+def _read_nodes(model: Any, subgraph: int, signature: str) -> Iterator[Node]:
+    operators, tensors = model.subgraphs[subgraph].operators or [], model.subgraphs[subgraph].tensors
+    operations = [flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) for op in operators]
+    densified = {op.outputs[0]: op for op, name in zip(operators, operations, strict=True) if name == "DENSIFY"}
+    readers = {tensor: op for op in reversed(operators) for tensor in op.inputs}
+    for index, (op, operation) in enumerate(zip(operators, operations, strict=True), subgraph * SUBGRAPH_STRIDE):
+        owner = readers.get(op.outputs[0], op) if operation == "DENSIFY" else op
+        name = _tensor_name(tensors[owner.outputs[0]]) or f"{operation.lower()}#{index}"
+        counts = _count_weights(model, tensors, op, operation, densified) if operation in _WEIGHTED else ()
+        yield Node(index, operation, name, signature, *counts)
 
 
 def _tensor_name(tensor: Any) -> str:
@@ -86,11 +95,13 @@ def _tensor_name(tensor: Any) -> str:
     return str((tensor.name or b"").decode(errors="replace").split(";")[0])
 
 
-def _count_weights(model: Any, op: Any, operation: str, densified: dict[int, Any]) -> tuple[int, int, int]:
-    tensors = model.subgraphs[0].tensors
+def _count_weights(
+    model: Any, tensors: Any, op: Any, operation: str, densified: dict[int, Any]
+) -> tuple[int, int, int, int]:
     stored = tensors[densified[op.inputs[1]].inputs[0] if op.inputs[1] in densified else op.inputs[1]]
     data, count = model.buffers[stored.buffer].data, math.prod(map(int, stored.shape))
     is_readable = data is not None and stored.type in _ELEMENTS
     nonzero = int(np.count_nonzero(np.frombuffer(data, _ELEMENTS[stored.type]))) if is_readable else count
     filters = int(stored.shape[-1 if operation == "DEPTHWISE_CONV_2D" else 0])
-    return count, nonzero, math.prod(map(int, tensors[op.outputs[0]].shape)) // filters
+    uses = 0 if operation == "EMBEDDING_LOOKUP" else math.prod(map(int, tensors[op.outputs[0]].shape)) // filters
+    return count, nonzero, uses, filters if len(op.inputs) > 2 and op.inputs[2] >= 0 else 0

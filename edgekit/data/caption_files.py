@@ -1,0 +1,159 @@
+"""Reads COCO caption JSON, Karpathy split JSON and image-caption CSV, keeping each caption's line for messages."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from edgekit.errors import EdgekitError, explained
+
+IMAGE_COLUMNS = ("image", "image_name", "image_path", "file", "filename", "file_name", "path")
+CAPTION_COLUMNS = ("caption", "comment", "text", "sentence")
+_DELIMITERS = ",;\t|"
+# A string, so that the braces in it are passed over, or a brace.
+_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}]')
+
+
+class Place(NamedTuple):
+    file: Path
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}"
+
+
+class Entry(NamedTuple):
+    """`split` is empty where the file names none."""
+
+    place: Place
+    image: str
+    text: str
+    split: str = ""
+
+
+def read_text(path: Path) -> str:
+    with explained(f"cannot read {path}"):
+        content = path.read_bytes()
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise EdgekitError(f"{Place(path, line)}: the text is not UTF-8; save the file as UTF-8") from error
+
+
+def read_entries(path: Path) -> list[Entry]:
+    text = read_text(path)
+    entries = list((_json_entries if path.suffix.lower() == ".json" else _csv_entries)(path, text))
+    if not entries:
+        raise EdgekitError(f"{path} has no captions")
+    return entries
+
+
+def _csv_entries(path: Path, text: str) -> Iterator[Entry]:
+    header_line = next((line for line in text.splitlines() if line.strip()), "")
+    rows = _rows(path, text, max(_DELIMITERS, key=header_line.count))
+    place, header = next(rows, (Place(path, 1), []))
+    names = [re.sub(r"\s+", "_", name.lower()) for name in header]
+    image, caption = (_column(place, names, accepted) for accepted in (IMAGE_COLUMNS, CAPTION_COLUMNS))
+    named = max(position for position, name in enumerate(names) if name) + 1
+    for place, row in rows:
+        if any(row[named:]):
+            raise EdgekitError(
+                f"{place}: more fields than the header's {named}; put quotes around a caption that holds the separator"
+            )
+        cells = row + [""] * len(names)
+        yield Entry(place, cells[image], cells[caption], cells[names.index("split")] if "split" in names else "")
+
+
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[Place, list[str]]]:
+    """Those that are not blank, each with the line on which it starts."""
+    lines = io.StringIO(text, newline="")
+    # Flickr30k's file has bars and no quoting, and some of its captions start with a quote.
+    quote = None if delimiter == "|" else '"'
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True)
+    place = Place(path, 1)
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                yield place, cells
+            place = Place(path, reader.line_num + 1)
+    except csv.Error as error:
+        raise EdgekitError(f"{place}: {error}; a quoted field ends with a quote, and doubles any inside it") from error
+
+
+def _column(place: Place, names: list[str], accepted: tuple[str, ...]) -> int:
+    wanted = next((name for name in accepted if name in names), None)
+    if wanted is None:
+        found = ", ".join(repr(name[:40]) for name in names[:8]) or "nothing"
+        raise EdgekitError(f"{place}: no column is named {accepted[0]!r} (or {', '.join(accepted[1:])}); found {found}")
+    if names.count(wanted) > 1:
+        raise EdgekitError(f"{place}: two columns are named {wanted!r}; give each caption a row of its own")
+    return names.index(wanted)
+
+
+class _Object(dict[str, Any]):
+    place: Place
+
+    def field(self, key: str, *kinds: type) -> Any:
+        if not isinstance(self.get(key), kinds):
+            raise EdgekitError(f"{self.place}: {key!r} is {f'not a {kinds[0].__name__}' if key in self else 'missing'}")
+        return self[key]
+
+    def objects(self, key: str) -> list["_Object"]:
+        items: list[_Object] = self.field(key, list)
+        if not all(isinstance(item, _Object) for item in items):
+            raise EdgekitError(f"{self.place}: {key!r} must be a list of objects")
+        return items
+
+
+def _opening_lines(text: str) -> Iterator[int]:
+    """The line on which each object opens, in the order in which they close, which is the parser's."""
+    line, counted, opened = 1, 0, []
+    for token in _JSON_TOKEN.finditer(text):
+        if token[0] == "{":
+            line, counted = line + text.count("\n", counted, token.start()), token.start()
+            opened.append(line)
+        elif token[0] == "}":
+            yield opened.pop()
+
+
+def _json_entries(path: Path, text: str) -> Iterator[Entry]:
+    lines = _opening_lines(text)
+
+    def placed(pairs: list[tuple[str, Any]]) -> _Object:
+        found = _Object(pairs)
+        found.place = Place(path, next(lines))
+        return found
+
+    with explained(f"cannot read {path} as JSON"):
+        root = json.loads(text, object_pairs_hook=placed)
+    if not isinstance(root, _Object) or "images" not in root:
+        raise EdgekitError(f"{Place(path, 1)}: expected an object with 'images', as in COCO's and Karpathy's files")
+    return _coco_entries(root) if "annotations" in root else _karpathy_entries(root)
+
+
+def _coco_entries(root: _Object) -> Iterator[Entry]:
+    files: dict[str, str] = {}
+    for image in root.objects("images"):
+        number, name = str(image.field("id", int, str)), image.field("file_name", str)
+        if files.setdefault(number, name) != name:
+            raise EdgekitError(f"{image.place}: the id {number} is also that of {files[number]}")
+    for note in root.objects("annotations"):
+        if (number := str(note.field("image_id", int, str))) not in files:
+            raise EdgekitError(f"{note.place}: no image has the id {number}")
+        yield Entry(note.place, files[number], note.field("caption", str))
+
+
+def _karpathy_entries(root: _Object) -> Iterator[Entry]:
+    for image in root.objects("images"):
+        folder = f"{image.field('filepath', str)}/" if image.get("filepath") else ""
+        name, split = folder + image.field("filename", str), image.field("split", str)
+        if not (sentences := image.objects("sentences")):
+            raise EdgekitError(f"{image.place}: {name} has no caption")
+        for sentence in sentences:
+            has_text = "raw" in sentence
+            text = sentence.field("raw", str) if has_text else " ".join(map(str, sentence.field("tokens", list)))
+            yield Entry(sentence.place, name, text, split)

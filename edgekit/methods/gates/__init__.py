@@ -1,0 +1,1 @@
+"""Learnable gates (Tan, Chan and Chuah, arXiv 1908.10797)."""

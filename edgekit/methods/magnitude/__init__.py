@@ -1,0 +1,1 @@
+"""Magnitude pruning: gradual, and all at once."""

@@ -1,0 +1,39 @@
+"""Runs a method that prunes single weights in edgekit's own training loop."""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+
+from torch import Tensor, nn
+
+from edgekit.bundle.manifest import Compression
+from edgekit.methods.counting import measure_compression
+from edgekit.methods.gates.method import Gates
+from edgekit.methods.magnitude.gradual import Gradual
+from edgekit.methods.magnitude.hard import Hard
+from edgekit.methods.masking import Pruner, prunable_weights
+from edgekit.options import CompressSettings
+from edgekit.training.loop import Loop
+
+
+class WeightPruning:
+    def __init__(self, model: nn.Module, example: Tensor, settings: CompressSettings) -> None:
+        assert settings.sparsity is not None
+        prunable_weights(model)
+        pruners: dict[str, Callable[[nn.Module, float, int], Pruner]] = {
+            "gates": Gates,
+            "gradual": Gradual,
+            "hard": partial(Hard, criterion=settings.criterion or "class-blind"),
+        }
+        self._pruner, self._sparsity, self._name = pruners[settings.method], settings.sparsity, settings.method
+
+    def compress(self, dense: nn.Module, trainer: Loop) -> tuple[nn.Module, Compression]:
+        model = copy.deepcopy(dense)
+        stage = trainer.recovery(model, dense)
+        trainer.seed(self._name)
+        pruner = self._pruner(model, self._sparsity, stage.epochs * trainer.steps_per_epoch)
+        trainer.fit(model, dataclasses.replace(stage, name=self._name, after_step=lambda done: pruner.step()))
+        weights = dict(zip(pruner.finish(), pruner.weights, strict=True))
+        compression = measure_compression(model, weights)
+        return model, compression.model_copy(update={"sparsity": 1 - 1 / compression.rate})

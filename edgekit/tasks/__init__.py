@@ -1,0 +1,1 @@
+"""The whole of `compress` for each kind of model: checking, training, exporting and scoring."""

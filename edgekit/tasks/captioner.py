@@ -1,0 +1,159 @@
+"""Training and compressing an image captioner."""
+
+import copy
+import dataclasses
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edgekit.bundle import folder as files
+from edgekit.bundle.folder import Bundle, publish, staging_folder
+from edgekit.bundle.manifest import Captioning, Compression, InputSpec, Manifest, SplitRecord
+from edgekit.data.captions import CaptionSplits, read_caption_splits
+from edgekit.data.folders import Split, Splits, check_readable
+from edgekit.data.images import load_input
+from edgekit.data.words import Vocabulary
+from edgekit.export.captioner import export_captioner, read_decoder_rate
+from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES, Array, write_sample_and_weights
+from edgekit.inference.caption_scoring import hash_captions, score_captions
+from edgekit.inference.captioning import open_captioner
+from edgekit.methods.counting import measure_compression
+from edgekit.methods.pattern.method import PatternPruning
+from edgekit.methods.weights import WeightPruning
+from edgekit.models.captioner import CELLS, Captioner, Decoder
+from edgekit.models.encoder import FlatFeatures, prepare_encoder
+from edgekit.models.layout import to_channel_first
+from edgekit.models.loading import load_model
+from edgekit.options import CLASSIFIER_EPOCHS, CaptionerSettings, CompressSettings
+from edgekit.progress import say
+from edgekit.tasks.job import Job, hardware_for, memory_explained, recorded_versions, without_folders
+from edgekit.training.captions import CaptionerTrainer, DecoderTrainer, cache_features, numbered_samples
+from edgekit.training.checkpoints import Checkpoints
+from edgekit.training.hardware import Hardware
+from edgekit.training.images import Trainer
+
+
+def compress_captioner(job: Job, options: CaptionerSettings) -> Bundle:
+    # Whatever can fail is tried before any training.
+    settings, splits = job.settings, read_caption_splits(job.data)
+    vocabulary, loaded = Vocabulary(splits.train.captions()), load_model(options.encoder, job.weights)
+    spec = job.input_spec(loaded.spec)
+    sample = load_input(splits.train.images[0].path, spec)[None]
+    image = to_channel_first(torch.from_numpy(sample))
+    channels = prepare_encoder(loaded.module, image)
+    dense = Captioner(loaded.module, Decoder(CELLS[job.model](), len(vocabulary.words), channels, options.hidden_size))
+    patterns = PatternPruning(FlatFeatures(dense.encoder), image, _for_encoder(settings)) if settings.rate else None
+    run = (
+        job.describe(dense, splits.fingerprint()) | options.model_dump() | {"encoder": without_folders(options.encoder)}
+    )
+    checkpoints = job.checkpoints(run)
+    check_readable(numbered_samples([image for split in splits.by_role().values() for image in split.images]))
+    say("checking that the model can be exported")
+    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+        export_captioner(dense, sample, options.beam, Path(scratch), DENSE_NAMES)
+
+    hardware = hardware_for(FlatFeatures(dense.encoder), image)
+    say(f"training on {len(splits.train.captions())} captions with {len(vocabulary.words)} words ({hardware})")
+    with staging_folder(job.destination) as staged:
+        training = _Training(splits, vocabulary, spec, hardware, checkpoints, settings, staged.parent)
+        with memory_explained(hardware):
+            hardware.place_model(dense)
+            compressed, compression = training.run(dense, patterns, options.fine_tune_epochs)
+        captioning = write_captioner_files(staged, dense, compressed, sample, options.beam)
+        np.save(staged / files.SEEN_CAPTIONS, np.unique(hash_captions(map(" ".join, splits.train.captions()))))
+        scores = score_captions({p.name: p for p in staged.iterdir()}, splits.report.images, spec, vocabulary.words)
+        manifest = Manifest(
+            method=settings.method,
+            input=spec,
+            labels=vocabulary.words,
+            captioning=captioning,
+            metrics=scores.metrics,
+            difference=scores.difference,
+            splits={role: SplitRecord(source=s.source, images=len(s.images)) for role, s in splits.by_role().items()},
+            compression=compression.model_copy(update={"decoder_rate": read_decoder_rate(staged / files.MODEL_TFLITE)}),
+            settings=run | {"hardware": str(hardware)},
+            versions=recorded_versions("pycocoevalcap"),
+        )
+        bundle = publish(staged, manifest, job.destination)
+    checkpoints.remove()
+    return bundle
+
+
+def write_captioner_files(
+    folder: Path, dense: Captioner, compressed: Captioner, sample: Array, beam: int
+) -> Captioning:
+    say("exporting the dense model")
+    outputs = export_captioner(dense, sample, beam, folder, DENSE_NAMES)
+    say("exporting the compressed model")
+    outputs |= export_captioner(compressed, sample, beam, folder, COMPRESSED_NAMES)
+    write_sample_and_weights(folder, compressed, sample, outputs)
+    steps = (open_captioner(folder / name).caption(sample).steps for name in (files.DENSE_TFLITE, files.MODEL_TFLITE))
+    return Captioning(beam=beam, sample_steps=max(steps))
+
+
+def _for_encoder(settings: CompressSettings) -> CompressSettings:
+    """Unless patterns are the method, `sparsity`, `epochs` and `learning_rate` are the decoder's."""
+    changes = {"sparsity": None, "epochs": min(settings.epochs, CLASSIFIER_EPOCHS), "learning_rate": None}
+    return settings if settings.method == "pattern" else settings.model_copy(update=changes)
+
+
+@dataclass(frozen=True)
+class _Training:
+    splits: CaptionSplits
+    vocabulary: Vocabulary
+    spec: InputSpec
+    hardware: Hardware
+    checkpoints: Checkpoints
+    settings: CompressSettings
+    scratch: Path
+
+    def run(
+        self, dense: Captioner, patterns: PatternPruning | None, tuning_epochs: int
+    ) -> tuple[Captioner, Compression]:
+        parts = (self.splits, self.vocabulary, self.hardware, self.checkpoints)
+        trainer = DecoderTrainer(*parts, self.settings, self._features(dense.encoder))
+        trainer.train_dense(dense.decoder)
+        trainer.validate(dense.decoder, "dense decoder")
+        model, layers, details = copy.deepcopy(dense), list[str](), dict[str, Any]()
+        if patterns:
+            flat, of_encoder = patterns.compress(FlatFeatures(dense.encoder), self._encoder_trainer())
+            model.encoder, details = (
+                flat.get_submodule("encoder"),
+                of_encoder.details | {"encoder_rate": of_encoder.rate},
+            )
+            compression, layers = of_encoder, list(of_encoder.layers)
+            trainer = dataclasses.replace(trainer, features=self._features(model.encoder))
+        if self.settings.method != "pattern":
+            decoder, compression = WeightPruning(dense.decoder, torch.empty(0), self.settings).compress(
+                dense.decoder, trainer
+            )
+            model.set_submodule("decoder", decoder)
+            layers += [f"decoder.{name}" for name in compression.layers]
+        trainer.validate(model.decoder, "compressed model")
+        if tuning_epochs:
+            tuner = CaptionerTrainer(
+                *parts, self.settings.model_copy(update={"epochs": tuning_epochs, "learning_rate": None}), self.spec
+            )
+            tuner.fine_tune(dense, "dense fine-tuning", keep_zeros=False)
+            tuner.fine_tune(model, "fine-tuning", keep_zeros=True)
+        counted = measure_compression(
+            model, {name: model.get_parameter(f"{name}.weight") for name in layers}, **details
+        )
+        return model, counted.model_copy(update={"rate": compression.rate, "sparsity": compression.sparsity})
+
+    def _features(self, encoder: nn.Module) -> dict[str, Tensor]:
+        return {
+            role: cache_features(
+                encoder, split.images, self.spec, self.hardware, self.settings.batch_size, self.scratch
+            )
+            for role, split in {"train": self.splits.train, "choose": self.splits.choose}.items()
+        }
+
+    def _encoder_trainer(self) -> Trainer:
+        splits = [Split(split.source, numbered_samples(split.images)) for split in self.splits.by_role().values()]
+        return Trainer(Splits([], *splits), self.spec, self.hardware, self.checkpoints, _for_encoder(self.settings))

@@ -1,0 +1,112 @@
+"""Training on an image folder."""
+
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.parametrize import ParametrizationList
+
+from edgekit.bundle.manifest import InputSpec
+from edgekit.data.batches import Augmentation, scoring_batches, training_batches
+from edgekit.data.folders import Sample, Splits
+from edgekit.options import CompressSettings
+from edgekit.progress import say, track
+from edgekit.training.checkpoints import Checkpoints
+from edgekit.training.distillation import Distillation
+from edgekit.training.hardware import Hardware
+from edgekit.training.loop import Batch, Loop, Stage
+
+# Fine-tuning runs on small crops, which fits nearly three steps into the time of one, but for its last steps.
+FULL_SIZE_SHARE = 0.12
+SMALL_CROP_SCALE = 0.6
+SMALLEST_CROP = 96
+SMALL_CROP_LEAST_AREA = 0.3
+FULL_CROP_LEAST_AREA = 0.6
+RECOVERY_LEARNING_RATE = 0.005
+
+
+class Validation(NamedTuple):
+    top1: float
+    loss: float
+
+
+@dataclass(frozen=True)
+class Trainer(Loop):
+    """With no labels in `splits`, the model's outputs are features, and only a teacher can train it."""
+
+    splits: Splits
+    spec: InputSpec
+    hardware: Hardware
+    checkpoints: Checkpoints
+    settings: CompressSettings
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """A short last batch is dropped, because batch norm cannot train on one image."""
+        return max(1, len(self.splits.train.samples) // self.settings.batch_size)
+
+    def distillation(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Distillation:
+        return Distillation(model, dense, layers, is_classifier=bool(self.splits.labels))
+
+    def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
+        weighted = [name for name, layer in model.named_modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+        loss = self.distillation(model, dense, weighted[1:])
+        return Stage("recovery", self.settings.epochs, RECOVERY_LEARNING_RATE, loss)
+
+    def validate(self, model: nn.Module, title: str) -> Validation:
+        """On the split that choices are made on."""
+        samples = self.splits.choose.samples
+        scores, labels = self.outputs(model, samples, "validating"), torch.tensor([label for _, label in samples])
+        result = Validation((scores.argmax(1) == labels).float().mean().item(), cross_entropy(scores, labels).item())
+        say(f"{title}: validation top-1 {result.top1:.1%}, loss {result.loss:.3f}")
+        return result
+
+    def some_samples(self, count: int) -> list[Sample]:
+        """Training images, with the classes taking turns so that none is left out."""
+        shuffled = random.Random(self.settings.seed).sample(self.splits.train.samples, len(self.splits.train.samples))
+        turns = defaultdict[int, Iterator[int]](itertools.count)
+        return sorted(shuffled, key=lambda sample: next(turns[sample.label]))[:count]
+
+    def outputs(self, model: nn.Module, samples: Sequence[Sample], title: str) -> Tensor:
+        batches = scoring_batches(samples, self.spec, self.settings.batch_size, self.hardware.device)
+        model.eval()
+        with torch.no_grad(), self.hardware.autocast():
+            results = [model(self.hardware.place_images(images)).float().cpu() for images, _ in track(batches, title)]
+        return torch.cat(results)
+
+    def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
+        samples, flip = self.splits.train.samples, self.settings.flip
+        batch_size, steps = min(self.settings.batch_size, len(samples)), self.steps_per_epoch
+        scale = max(SMALL_CROP_SCALE, SMALLEST_CROP / min(self.spec.size))
+        small = (round(self.spec.size[0] * scale), round(self.spec.size[1] * scale))
+        small_steps = 0.0
+        if not stage.from_scratch and scale < 1 and self._accepts(model, small):
+            small_steps = (stage.epochs * (1 - FULL_SIZE_SHARE * stage.anneal) - epoch) * steps
+        crops = [
+            Augmentation(small, SMALL_CROP_LEAST_AREA, flip)
+            if step < small_steps
+            else Augmentation(self.spec.size, FULL_CROP_LEAST_AREA, flip)
+            for step in range(steps)
+        ]
+        # Fine-tuning keeps batch norm's statistics, so that small crops and small batches cannot spoil them.
+        model.train(stage.from_scratch)
+        for module in model.modules():
+            if isinstance(module, ParametrizationList):
+                module.train()
+        for images, labels in training_batches(samples, self.spec, batch_size, crops, self.hardware.device):
+            yield self.hardware.place_images(images), labels.to(self.hardware.device)
+
+    def _accepts(self, model: nn.Module, size: tuple[int, int]) -> bool:
+        """Models that flatten their last feature map take one image size only."""
+        try:
+            with torch.no_grad():
+                model.eval()(torch.zeros(1, self.spec.channels, *size, device=self.hardware.device))
+        except (RuntimeError, AssertionError, ValueError):
+            return False
+        return True

@@ -1,0 +1,120 @@
+import json
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+from safetensors.torch import load_file, load_model
+
+import edgekit
+from edgekit.bundle.folder import open_bundle
+from edgekit.data.images import load_input
+from edgekit.devices.host import Host
+from edgekit.export.captioner import torch_stages
+from edgekit.inference.beam import LONGEST
+from edgekit.inference.captioning import open_captioner
+from edgekit.models.captioner import Captioner, Decoder, Lstm
+from edgekit.training.loop import Loop
+from tests.support import captions
+
+OPTIONS = ["--encoder", f"{captions.__file__}:encoder", "--input-size", 16, "--hidden-size", 32, "--batch-size", 2]
+RED = "look one red ripe tomato"
+
+
+def test_the_manifest_has_the_scores_and_the_zeros(captioner):
+    manifest, weights = captioner.manifest, load_file(captioner.file("weights.safetensors"))
+    decoder = [tensor for name, tensor in weights.items() if name.startswith("decoder.")]
+    matrices = np.concatenate([tensor.flatten() for tensor in decoder if tensor.dim() > 1])
+    assert (matrices == 0).mean() == pytest.approx(0.8, abs=0.001) == manifest.compression.sparsity
+    kept = np.count_nonzero(matrices) + sum(len(tensor) for tensor in decoder if tensor.dim() == 1)
+    assert manifest.compression.decoder_rate == pytest.approx(sum(tensor.numel() for tensor in decoder) / kept)
+    assert manifest.compression.details["encoder_rate"] == pytest.approx(4, rel=0.01)
+    assert (weights["encoder.2.weight"] == 0).float().mean() > 0.7
+    for metrics in manifest.metrics.values():
+        assert metrics["bleu4"] > 0.7 > metrics["novel_captions"]
+    assert {"model.onnx", "model.step.onnx", "dense.step.onnx"} < set(manifest.files)
+
+
+def test_the_file_has_two_signatures_with_explicit_state(captioner):
+    signatures = Interpreter(str(captioner.file("model.tflite"))).get_signature_list()
+    assert {name: (set(ends["inputs"]), set(ends["outputs"])) for name, ends in signatures.items()} == {
+        "encode": ({"image"}, {"features", "keys", "state"}),
+        "step": ({"words", "state", "features", "keys"}, {"probabilities", "next_state"}),
+    }
+
+
+def test_run_and_eval(edgekit_command, captioner, caption_data):
+    photo = caption_data / "images" / "test 0é.png"
+    assert edgekit_command("run", captioner.folder, photo).stdout == f"{photo}: {RED}\n"
+    assert (
+        json.loads(edgekit_command("run", captioner.folder, photo, "--beam", 1, "--json").stdout)[0]["caption"] == RED
+    )
+    assert "exported for 1 to 3" in edgekit_command("run", captioner.folder, photo, "--beam", 4).stderr
+    assert edgekit.eval(captioner.folder, data=caption_data).metrics == captioner.manifest.metrics
+    assert "BLEU-4" in edgekit_command("eval", captioner.folder, "--data", caption_data).stdout
+
+
+def test_pytorch_the_file_and_the_runner_give_the_same_captions(captioner, caption_data):
+    model = Captioner(captions.encoder(), Decoder(Lstm(), len(captioner.manifest.labels), 32, 32))
+    load_model(model, captioner.file("weights.safetensors"))
+    original, exported = torch_stages(model, 3), open_captioner(captioner.file("model.tflite"))
+    images = [load_input(path, captioner.manifest.input)[None] for path in (caption_data / "images").glob("test*")]
+    # Mixed images leave the model unsure, so the beam's slots change places.
+    images += [np.float32(share) * images[0] - images[1] + images[2] for share in np.linspace(-2, 2, 20)]
+    with Host().start_litert(captioner.file("model.tflite"), 1, {"claim": "all"}, LONGEST) as runner:
+        for image in images:
+            runner.run(image)
+            assert runner.stages()["words"] == exported.caption(image).words == original.caption(image).words
+            assert exported.caption(image, 1).words == original.caption(image, 1).words
+
+
+def test_deploy_times_the_whole_loop(edgekit_command, captioner, tmp_path):
+    result = edgekit_command("deploy", captioner.folder, "--device", "host", "--profile", "quick", "-o", tmp_path)
+    report, steps = json.loads((tmp_path / "report.json").read_bytes()), captioner.manifest.captioning.sample_steps
+    assert (result.exit_code, report["skipped"], steps) == (0, [], 6)
+    assert "mnn-dense" in {speedup["baseline"] for speedup in report["token_speedups"]}
+    for engine in report["engines"]:
+        calls = {layer["name"]: layer["calls"] for layer in engine["layers"]}
+        assert (calls["encoder.2"], calls["decoder.output"], calls["(beam search)"]) == (1, steps, steps)
+        assert (engine["caption"]["text"], engine["caption"]["steps"]) == (RED, steps)
+        assert min(engine["caption"][key] for key in ("encoder_ms", "token_ms", "search_ms")) > 0
+    for text in (result.stdout, (tmp_path / "report.html").read_text(encoding="utf-8")):
+        assert all(part in text for part in ("per token", "decoder.output (x6)", RED, "CIDEr" * text.startswith("<")))
+
+
+def test_inspect_lists_both_signatures(captioner):
+    layers = {layer.name: layer for layer in edgekit.inspect(captioner.folder, isa="reference").layers}
+    kernels = [layers[name].kernel for name in ("encoder.2", "decoder.embedding", "decoder.from_hidden")]
+    assert kernels == ["pattern3x3/reference", "sparse-lookup", "sparse-fc/reference"]
+
+
+def test_a_gru_goes_on_after_an_interruption(edgekit_command, caption_data, tmp_path, monkeypatch):
+    command = ["compress", "captioner-gru", "--method", "gradual", "--sparsity", 0.6, "--data", caption_data, *OPTIONS]
+    command += ["-o", tmp_path / "gru", "--beam", 1, "--fine-tune-epochs", 0, "--resume"]
+    train, titles = Loop._train_epoch, []
+
+    def interrupting(*arguments):
+        titles.append(arguments[-1])
+        if titles[-1] == "gradual 3/8" and titles.count(titles[-1]) == 1:
+            raise KeyboardInterrupt
+        return train(*arguments)
+
+    monkeypatch.setattr(Loop, "_train_epoch", interrupting)
+    assert edgekit_command(*command).exit_code == 1
+    result = edgekit_command(*command)
+    assert len(titles) == len(set(titles)) + 1
+    assert all(
+        part in result.stdout for part in ("decoder.from_input", "60.00% zeros", "over the whole decoder", "CIDEr")
+    )
+    assert open_bundle(tmp_path / "gru").manifest.captioning.beam == 1
+    assert list(tmp_path.iterdir()) == [tmp_path / "gru"]
+
+
+def test_bad_captions_stop_it_before_training(edgekit_command, tmp_path):
+    data = captions.write_csv(tmp_path / "data")
+    with (data / "captions.csv").open("a") as file:
+        file.write("gone.png,A cat\n")
+    result = edgekit_command(
+        "compress", "captioner-lstm", "--method", "hard", "--sparsity", 0.5, "--data", data, "-o", tmp_path / "out"
+    )
+    assert (result.exit_code, len(result.stderr.splitlines())) == (1, 1)
+    assert "captions.csv, line 146: the image 'gone.png'" in result.stderr

@@ -1,0 +1,151 @@
+import csv
+import json
+import re
+
+import pytest
+
+from edgekit import EdgekitError
+from edgekit.data.captions import read_caption_splits, read_scoring_captions
+from edgekit.data.words import MOST_WORDS, Vocabulary, to_words
+from edgekit.inference.beam import END, LONGEST, UNKNOWN
+from tests.support.captions import write_coco, write_csv, write_karpathy
+
+
+def contents(source):
+    splits = read_caption_splits(source).by_role()
+    return {role: [(path.name, captions) for path, captions in split.images] for role, split in splits.items()}
+
+
+@pytest.fixture
+def root(tmp_path):
+    return write_csv(tmp_path / "csv")
+
+
+def test_every_format_gives_the_same_splits(root, tmp_path):
+    expected = contents(root)
+    assert [len(images) for images in expected.values()] == [24, 6, 6]
+    assert expected["report"][0] == (
+        "test 0é.png",
+        [("look", "one", "red", "ripe", "tomato")] * 3 + [("the", "ripe", "tomato", "is", "red")],
+    )
+    assert contents(root / "captions.csv") == expected
+    assert contents(write_karpathy(tmp_path / "karpathy")) == expected
+    assert contents(write_coco(tmp_path / "coco")) == expected
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace("image,caption", "Image ; Caption").replace(".png,", ".png; "),
+        lambda text: text.replace("image,", "image\t").replace(".png,", ".png\t"),
+        lambda text: "\n" + text.replace("\n", ",,\n") + ",,\n\n",
+        lambda text: text.replace("é", "e\u0301").replace("\ntrain", "\nimages\\train"),
+    ],
+)
+def test_a_csv_as_people_save_it(root, resave):
+    expected, file = contents(root), root / "captions.csv"
+    file.write_bytes(resave(file.read_text(encoding="utf-8")).encode())
+    assert contents(root) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "message"),
+    [
+        (5, "gone.png,A cat", "'gone.png' is not in"),
+        (5, "val 0é.png,", "is empty"),
+        (5, "val 0é.png", "is empty"),
+        (5, "val 0é.png,...", "has no words"),
+        (5, ",A cat", "no image is named"),
+        (5, "val 0é.png,A cat, asleep", "more fields"),
+        (5, 'val 0é.png,"A cat', "quote"),
+        (1, "image,description", "no column is named 'caption'"),
+        (1, "image,caption,caption", "two columns"),
+    ],
+)
+def test_a_bad_row_is_named_with_its_line(root, line, text, message):
+    lines = (root / "captions.csv").read_text(encoding="utf-8").splitlines()
+    lines[line - 1] = text
+    (root / "captions.csv").write_text("\n".join(lines), encoding="utf-8")
+    with pytest.raises(EdgekitError, match=rf"captions\.csv, line {line}: .*{re.escape(message)}"):
+        read_caption_splits(root)
+
+
+def test_another_encoding_is_refused_by_name(root):
+    (root / "captions.csv").write_bytes((root / "captions.csv").read_text(encoding="utf-8").encode("cp1252"))
+    with pytest.raises(EdgekitError, match="line 2: the text is not UTF-8"):
+        read_caption_splits(root)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"caption": ""}, "is empty"), ({"caption": None}, "not a str"), ({"image_id": 999}, "no image has the id")],
+)
+def test_a_bad_json_entry_is_named_with_its_line(tmp_path, change, message):
+    file = write_coco(tmp_path) / "annotations" / "captions_train2017.json"
+    content = json.loads(file.read_bytes())
+    content["annotations"][2]["caption"] = 'Braces } and "quotes\\" { in a text'
+    content["annotations"][7] = {"here": 1} | content["annotations"][7] | change
+    file.write_text(text := json.dumps(content, indent=1))
+    line = text[: text.index('"here"')].count("\n")
+    with pytest.raises(EdgekitError, match=rf"captions_train2017\.json, line {line}: .*{message}"):
+        read_caption_splits(file)
+
+
+def test_flickrs_own_layouts(root):
+    expected = contents(root)
+    (root / "train.txt").unlink()
+    (root / "val.txt").rename(root / "Flickr_8k.devImages.txt")
+    with (root / "captions.csv").open(encoding="utf-8") as file:
+        rows = [f'{name}| 0| "{text[:3]}" {text[3:]}' for name, text in list(csv.reader(file))[1:]]
+    (root / "captions.csv").unlink()
+    text = "\n".join(["image_name| comment_number| comment", *rows]).replace('"Loo" k', '"Look"')
+    (root / "results.csv").write_text(text, encoding="utf-8")
+    assert contents(root) == expected
+
+
+def test_images_of_one_name_are_told_apart_by_their_split(tmp_path):
+    for split in ("train", "val", "test"):
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "1.jpg").touch()
+        (tmp_path / f"{split}.csv").write_text("image,caption\n1.jpg,A cat")
+    assert read_caption_splits(tmp_path).choose.images[0].path == tmp_path / "val" / "1.jpg"
+    with pytest.raises(EdgekitError, match="give its folder too"):
+        read_caption_splits(tmp_path / "train.csv")
+
+
+def test_an_image_in_two_splits_is_refused(root):
+    (root / "val.txt").write_text("train 3é.png", encoding="utf-8")
+    with pytest.raises(EdgekitError, match=r"val\.txt, line 1: .* both train and val"):
+        read_caption_splits(root)
+
+
+def test_without_splits_both_are_cut_from_the_data_and_eval_finds_the_same(root):
+    for file in root.glob("*.txt"):
+        file.unlink()
+    splits = read_caption_splits(root)
+    paths = [image.path for split in splits.by_role().values() for image in split.images]
+    assert len(set(paths)) == len(paths) == 36
+    assert read_scoring_captions(root, splits.fingerprint()) == splits.report
+    assert len(read_scoring_captions(root, "other data").images) == 36
+
+
+def test_words():
+    assert to_words("A dog\u2019s well-worn <b>ball</b> - CAFE\u0301!\n") == (
+        "a",
+        "dog's",
+        "well-worn",
+        "b",
+        "ball",
+        "b",
+        "café",
+    )
+    assert to_words("नमस्ते दुनिया") == ("नमस्ते", "दुनिया")
+
+
+def test_the_vocabulary_and_the_captions_have_limits():
+    vocabulary = Vocabulary([("common",), (*tuple(f"w{n}" for n in range(MOST_WORDS)), "common")])
+    assert (len(vocabulary.words), vocabulary.words[2]) == (MOST_WORDS, "common")
+    assert vocabulary.encode(("common", "unheard")) == [2, UNKNOWN, END]
+    assert vocabulary.encode(("common",) * 100) == [2] * (LONGEST - 1) + [END]
