@@ -1,7 +1,8 @@
 """Gates, gradual and hard pruning of a caption decoder, beside small dense decoders of the same size.
 
-The encoder stays frozen. Each row tries the same learning rates, and validation CIDEr chooses among them. Scores and
-ratios come from exported files. Each run is kept in FOLDER as it ends, and a second call does only what is missing.
+The encoder stays frozen. Each row gets two trials, and validation CIDEr chooses between them: two learning rates, or
+for hard pruning two criteria. Scores and ratios come from exported files. Each run is kept in FOLDER as it ends, and a
+second call does only what is missing.
 """
 
 import json
@@ -27,7 +28,7 @@ from edgekit.inference.captioning import open_captioner, to_text
 from edgekit.methods.weights import WeightPruning
 from edgekit.models import loading
 from edgekit.models.captioner import CELLS, SPARSE_DROPOUT, Captioner, Decoder
-from edgekit.options import CaptionerSettings, CompressSettings
+from edgekit.options import CaptionerSettings, CompressSettings, Criterion
 from edgekit.training.captions import DecoderTrainer, cache_features
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import best_hardware
@@ -37,6 +38,7 @@ PAPER = CaptionerSettings()
 SIDE = 160
 DENSE, LONGER, SMALL = "dense", "dense, trained on", "small dense"
 SPARSITIES = (0.9, 0.975)
+LEARNING_RATES = (0.12, 0.04)
 
 
 class Row(NamedTuple):
@@ -48,9 +50,18 @@ class Row(NamedTuple):
 class Run(NamedTuple):
     row: Row
     learning_rate: float | None = None
+    criterion: Criterion | None = None
 
     def file(self, folder: Path, suffix: str) -> Path:
-        return folder / f"{'-'.join(map(str, [*self.row, self.learning_rate]))}.{suffix}"
+        return folder / f"{'-'.join(map(str, [*self.row, self.criterion or self.learning_rate]))}.{suffix}"
+
+
+def trials(row: Row) -> list[Run]:
+    if row.method == DENSE:
+        return [Run(row)]
+    if row.method == "hard":
+        return [Run(row, LEARNING_RATES[0]), Run(row, LEARNING_RATES[0], "class-distribution")]
+    return [Run(row, rate) for rate in LEARNING_RATES]
 
 
 ROWS = [
@@ -128,7 +139,11 @@ def do_run(data: Path, folder: Path, epochs: int, dense_epochs: int, run: Run) -
     # A small decoder gets as many epochs as a pruned one has had in all.
     schedule = {"epochs": epochs, "dense_epochs": dense_epochs + epochs * (run.row.method == SMALL)}
     settings = CompressSettings(
-        method=run.row.method, sparsity=run.row.sparsity, learning_rate=run.learning_rate, **schedule
+        method=run.row.method,
+        sparsity=run.row.sparsity,
+        learning_rate=run.learning_rate,
+        criterion=run.criterion,
+        **schedule,
     )
     checkpoints = Checkpoints(run.file(folder, "checkpoints"), settings.model_dump(), resume=True)
     trainer = DecoderTrainer(
@@ -143,10 +158,10 @@ def do_run(data: Path, folder: Path, epochs: int, dense_epochs: int, run: Run) -
     checkpoints.remove()
 
 
-def table_row(folder: Path, row: Row, learning_rates: tuple[float | None, ...]) -> dict[str, str]:
-    tried = {rate: json.loads(Run(row, rate).file(folder, "json").read_bytes()) for rate in learning_rates}
-    rate = max(tried, key=lambda rate: tried[rate]["choose"]["cider"])
-    result, dense = tried[rate], json.loads(Run(Row(row.cell)).file(folder, "json").read_bytes())
+def table_row(folder: Path, row: Row) -> dict[str, str]:
+    tried = {run: json.loads(run.file(folder, "json").read_bytes()) for run in trials(row)}
+    best = max(tried, key=lambda run: tried[run]["choose"]["cider"])
+    result, dense = tried[best], json.loads(Run(Row(row.cell)).file(folder, "json").read_bytes())
     test = result["report"]
     change = bootstrap_difference(np.array(dense["report"]["by_image"]), np.array(test["by_image"]))
     low, high = (1 + end / dense["report"]["cider"] for end in change.ci95)
@@ -154,7 +169,7 @@ def table_row(folder: Path, row: Row, learning_rates: tuple[float | None, ...]) 
         "decoder": f"{row.cell.upper()}, {row.method}" + (f" {row.sparsity:.1%}" if row.sparsity else ""),
         "parameters": f"{result['parameters']:,}",
         "ratio": f"{dense['parameters'] / result['parameters']:.1f}",
-        "rate": str(rate or ""),
+        "chosen": str(best.criterion or best.learning_rate or ""),
         "validation CIDEr": f"{result['choose']['cider']:.3f}",
         "BLEU-4": f"{test['bleu4']:.3f}",
         "CIDEr": f"{test['cider']:.3f}",
@@ -169,13 +184,10 @@ def table_row(folder: Path, row: Row, learning_rates: tuple[float | None, ...]) 
 @click.command(help=__doc__)
 @click.argument("data", type=Path)
 @click.argument("folder", type=Path)
-@click.option("--learning-rate", "learning_rates", type=float, multiple=True, default=(0.12, 0.04))
 @click.option("--dense-epochs", default=6)
 @click.option("--epochs", default=3, help="Of pruning.")
 @click.option("--workers", default=2)
-def main(
-    data: Path, folder: Path, learning_rates: tuple[float, ...], dense_epochs: int, epochs: int, workers: int
-) -> None:
+def main(data: Path, folder: Path, dense_epochs: int, epochs: int, workers: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     # Refuses a folder whose runs had other data or another schedule.
     schedule = {"data": dataset(data)[0].fingerprint(), "dense_epochs": dense_epochs, "epochs": epochs}
@@ -183,10 +195,10 @@ def main(
     save_features(data, folder)
     dense_rows = [Row("lstm"), Row("gru")]
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        for runs in ([Run(row) for row in dense_rows], [Run(row, rate) for rate in learning_rates for row in ROWS]):
+        for stage in (dense_rows, ROWS):
+            runs = [run for row in stage for run in trials(row)]
             list(pool.map(partial(do_run, data, folder, epochs, dense_epochs), runs))
-    rows = [table_row(folder, row, (None,)) for row in dense_rows]
-    rows += [table_row(folder, row, learning_rates) for row in ROWS]
+    rows = [table_row(folder, row) for row in dense_rows + ROWS]
     click.echo("On the test split. Intervals are 95%, from a paired bootstrap over its images.")
     click.echo(tabulate(rows, "keys", "github", disable_numparse=True))
 
