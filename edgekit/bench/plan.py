@@ -16,6 +16,7 @@ class PlannedEngine(NamedTuple):
     tolerance: float
     expected_file: str
     command: Sequence[str]
+    selection: str | None = None
 
 
 def plan_text(
@@ -40,9 +41,8 @@ def plan_text(
         *([("with_stages", 1)] if with_stages else []),
         *(("core", core) for core in cores),
         *(("spare_core", core) for core in spare_cores),
-        *(
-            ("engine", name, engine.tolerance, engine.expected_file, *engine.command)
-            for name, engine in engines.items()
-        ),
     ]
+    for name, engine in engines.items():
+        rows.append(("engine", name, engine.tolerance, engine.expected_file, *engine.command))
+        rows += [("select", engine.selection)] if engine.selection else []
     return "".join("\t".join(map(str, row)) + "\n" for row in rows)

@@ -55,6 +55,9 @@ class Engine:
         placement: Placement = self._ask("describe")
         return placement
 
+    def select(self, signatures: Sequence[str], threshold: float) -> None:
+        self._ask(f"select {threshold} {' '.join(signatures)}")
+
     def run(self, *inputs: NDArray[Any]) -> NDArray[Any]:
         """Every output, flat, end to end and of the inputs' type. Later runs use the same inputs."""
         self._tensors.write_bytes(b"".join(array.tobytes() for array in inputs))

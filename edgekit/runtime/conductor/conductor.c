@@ -12,6 +12,7 @@ typedef struct {
   MeasurementPlan plan;
   Records records;
   Child children[MAX_ENGINES];
+  Child *shared;          // runs every engine that has a selection
   int runs[MAX_ENGINES];  // timed runs in each turn
   CoreSet cores;
   int reference_core;
@@ -32,13 +33,26 @@ static int runs_per_turn(const MeasurementPlan *plan, const char *times) {
   return (int)(runs < plan->fewest_runs ? plan->fewest_runs : runs < plan->most_runs ? runs : plan->most_runs);
 }
 
+// Records go under the engine's name from here on.
+static Child *turn_to(Conductor *conductor, int number) {
+  const EnginePlan *engine = &conductor->plan.engines[number];
+  if (!engine->selection) return &conductor->children[number];
+  conductor->shared->name = engine->name;
+  ask_child(conductor->shared, "select %s", engine->selection);
+  return conductor->shared;
+}
+
 // Memory is read before profiling opens a second interpreter.
 static void prepare_engine(Conductor *conductor, int number, const char *folder) {
   const MeasurementPlan *plan = &conductor->plan;
   const EnginePlan *engine = &plan->engines[number];
   Child *child = &conductor->children[number];
-  *child = start_child(engine, folder, plan->engine_timeout_s, &conductor->records);
-  pass_on(conductor, "describe", child, ask_child(child, "describe"));
+  if (!engine->selection || !conductor->shared) {
+    *child = start_child(engine, folder, plan->engine_timeout_s, &conductor->records);
+    pass_on(conductor, "describe", child, ask_child(child, "describe"));
+    if (engine->selection) conductor->shared = child;
+  }
+  child = turn_to(conductor, number);
   ask_child(child, "input input.bin");
   pass_on(conductor, "check", child, ask_child(child, "check %s %s", engine->tolerance, engine->expected));
   conductor->runs[number] = runs_per_turn(plan, ask_child(child, "time %d", (int)plan->warm_up_runs));
@@ -55,7 +69,7 @@ static void run_round(Conductor *conductor, int round) {
   for (int turn = 0; turn < (conductor->plan.totals_only ? 1 : 2) * count; turn++) {
     const int number = (round + turn) % count, runs = conductor->runs[number];
     const char *request = turn < count ? "time" : "profile";
-    Child *child = &conductor->children[number];
+    Child *child = turn_to(conductor, number);
     pass_on(conductor, request, child, ask_child(child, "%s %d", request, 1 + (turn < count ? runs : (runs + 1) / 2)));
     if (turn < count && conductor->plan.with_stages) pass_on(conductor, "stages", child, ask_child(child, "stages"));
   }
@@ -109,7 +123,8 @@ bool conduct(const char *folder, const char *library_folder, FILE *records) {
     wake_and_pin(&conductor.cores);
     for (int i = 0; i < conductor.plan.engine_count; i++) prepare_engine(&conductor, i, folder);
     run_rounds(&conductor);
-    for (int i = 0; i < conductor.plan.engine_count; i++) stop_child(&conductor.children[i]);
+    for (int i = 0; i < conductor.plan.engine_count; i++)
+      if (conductor.children[i].name) stop_child(&conductor.children[i]);
     record(&conductor.records, "done", "", "null");
   } else {
     record(&conductor.records, "error", "", "this runner cannot read its plan; it may be from another edgekit");

@@ -41,6 +41,10 @@ static bool read_line(char *values, const char *library_folder, MeasurementPlan 
   if (!strcmp(name, "engine"))
     return plan->engine_count < MAX_ENGINES &&
            read_engine(values, library_folder, &plan->engines[plan->engine_count++]);
+  if (!strcmp(name, "select")) {
+    EnginePlan *engine = plan->engine_count ? &plan->engines[plan->engine_count - 1] : NULL;
+    return engine && !engine->selection && (engine->selection = strdup(values));
+  }
   if (!strcmp(name, "core") || !strcmp(name, "spare_core")) {
     const long core = strtol(values, NULL, 10);
     if (core < 0 || core >= MAX_CORES) return false;
@@ -75,6 +79,7 @@ void free_measurement_plan(MeasurementPlan *plan) {
     free(engine->name);
     free(engine->tolerance);
     free(engine->expected);
+    free(engine->selection);
     for (int i = 0; i < MAX_WORDS; i++) free(engine->command[i]);
   }
 }

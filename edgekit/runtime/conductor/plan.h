@@ -1,15 +1,16 @@
 // plan.tsv: one setting per line, as a name and its values, separated by tabs.
 //
 // An `engine` line has a name, a tolerance, the file of expected outputs, and then the command. Paths are relative to
-// the plan's folder, but a leading "@/" in a command's word stands for the library folder.
+// the plan's folder, but a leading "@/" in a command's word stands for the library folder. A `select` line has
+// the words of that request for the engine above it. Such engines all run in the process of the first of them.
 #pragma once
 
 #include "cores.h"
 
-enum { MAX_ENGINES = 16, MAX_WORDS = 32 };
+enum { MAX_ENGINES = 32, MAX_WORDS = 32 };
 
 typedef struct {
-  char *name, *tolerance, *expected;
+  char *name, *tolerance, *expected, *selection;
   char *command[MAX_WORDS + 1];
 } EnginePlan;
 

@@ -66,10 +66,7 @@ double caption_image(const Captioner *captioner, Bytes image, int steps, bool is
   return total_ms;
 }
 
-Bytes copy_first_probabilities(void) {
-  const size_t size = first_probabilities.size;
-  return (Bytes){memcpy(resize(NULL, size), first_probabilities.data, size), size};
-}
+Bytes copy_first_probabilities(void) { return copy_bytes(first_probabilities); }
 
 void print_stages(void) {
   const Caption *caption = best_caption(&beam);

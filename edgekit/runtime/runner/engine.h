@@ -31,6 +31,8 @@ typedef struct {
   double (*run)(void);
   // Fills the log of events.h.
   void (*run_with_events)(void);
+  // Null in a runtime that has no signatures. See chain.h.
+  void (*select)(char *words);
 } Engine;
 
 extern const Engine litert_engine, mnn_engine;

@@ -51,6 +51,10 @@ struct LiteProfiler {
   X(LiteStatus, SignatureRunnerInvoke, LiteSignature *)                                      \
   X(LiteTensor *, SignatureRunnerGetInputTensor, LiteSignature *, const char *)              \
   X(const LiteTensor *, SignatureRunnerGetOutputTensor, const LiteSignature *, const char *) \
+  X(size_t, SignatureRunnerGetInputCount, const LiteSignature *)                             \
+  X(size_t, SignatureRunnerGetOutputCount, const LiteSignature *)                            \
+  X(const char *, SignatureRunnerGetInputName, const LiteSignature *, int32_t)               \
+  X(const char *, SignatureRunnerGetOutputName, const LiteSignature *, int32_t)              \
   X(XnnpackOptions, XNNPackDelegateOptionsDefault, void)                                     \
   X(LiteDelegate *, XNNPackDelegateCreate, const XnnpackOptions *)                           \
   X(void, XNNPackDelegateDelete, LiteDelegate *)

@@ -1,12 +1,15 @@
+#include <stdlib.h>
 #include <string.h>
 
+#include "chain.h"
 #include "output.h"
 #include "session.h"
 
 static Libraries libraries;
 static Setup setup;
 static Session plain, profiled;
-static Bytes image;  // a captioner's
+static Chain chain;
+static Bytes image;  // a captioner's, or the chain's
 
 static void load_litert(const EngineSetup *given) {
   setup = (Setup){given->model, given->threads, given->fp16, given->steps};
@@ -24,6 +27,7 @@ static void load_litert(const EngineSetup *given) {
 static void open_litert(const EngineSetup *) { open_session(&plain, &libraries, &setup, false); }
 
 static void close_litert(void) {
+  close_chain(&chain);
   close_session(&profiled);
   close_session(&plain);
 }
@@ -31,24 +35,38 @@ static void close_litert(void) {
 static void print_litert_placement(void) { print_placement(&plain.trace); }
 
 static void set_inputs(Bytes inputs) {
-  if (setup.steps) image = (Bytes){memcpy(resize(image.data, inputs.size), inputs.data, inputs.size), inputs.size};
-  else write_inputs(&plain, inputs);
+  if (!setup.steps && !chain.length) {
+    write_inputs(&plain, inputs);
+    return;
+  }
+  free(image.data);
+  image = copy_bytes(inputs);
 }
 
-static Bytes copy_outputs(void) { return setup.steps ? copy_first_probabilities() : read_outputs(&plain); }
+static Bytes copy_outputs(void) {
+  if (chain.length) return copy_chain_scores(&chain);
+  return setup.steps ? copy_first_probabilities() : read_outputs(&plain);
+}
 
 static double run_session(Session *session) {
   const Captioner captioner = as_captioner(session);
   return setup.steps ? caption_image(&captioner, image, setup.steps, session == &profiled) : invoke(session);
 }
 
-static double run(void) { return run_session(&plain); }
+static double run(void) { return chain.length ? run_chain(&chain, image) : run_session(&plain); }
 
 static void run_with_events(void) {
+  if (chain.length) fail("selected signatures cannot be profiled");
   if (!profiled.interpreter) open_session(&profiled, &libraries, &setup, true);
   if (!setup.steps) copy_inputs(&profiled, &plain);
   run_session(&profiled);
 }
 
+static void select_chain(char *words) {
+  close_chain(&chain);
+  open_chain(&chain, &libraries, plain.interpreter, words);
+}
+
 const Engine litert_engine = {load_litert, open_litert,  close_litert, print_litert_placement,
-                              set_inputs,  copy_outputs, run,          run_with_events};
+                              set_inputs,  copy_outputs, run,          run_with_events,
+                              select_chain};

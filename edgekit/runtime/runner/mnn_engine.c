@@ -156,11 +156,7 @@ static void set_inputs(Bytes inputs) {
   memcpy(input->host.host, inputs.data, inputs.size);
 }
 
-static Bytes copy_outputs(void) {
-  if (steps) return copy_first_probabilities();
-  const Bytes outputs = fetch(output);
-  return (Bytes){memcpy(resize(NULL, outputs.size), outputs.data, outputs.size), outputs.size};
-}
+static Bytes copy_outputs(void) { return steps ? copy_first_probabilities() : copy_bytes(fetch(output)); }
 
 static double op_start;
 

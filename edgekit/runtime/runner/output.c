@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 FILE *replies;
@@ -35,3 +36,5 @@ void *resize(void *memory, size_t size) {
   if (!memory) fail("out of memory");
   return memory;
 }
+
+Bytes copy_bytes(Bytes bytes) { return (Bytes){memcpy(resize(NULL, bytes.size), bytes.data, bytes.size), bytes.size}; }

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "engine.h"
+
 extern FILE *replies;
 
 // Keeps stdout for replies. Whatever a library prints there goes to stderr.
@@ -15,3 +17,6 @@ _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)
 
 // Like realloc, but never returns null.
 void *resize(void *memory, size_t size);
+
+// The caller frees the copy.
+Bytes copy_bytes(Bytes bytes);

@@ -120,6 +120,9 @@ void serve(const Engine *engine, const EngineSetup *setup) {
     } else if (!strcmp(command, "costs")) {
       fprintf(replies, "{\"load_ms\": %.3f, \"first_inference_ms\": %.3f, \"peak_memory_bytes\": %ld}", load_ms,
               checked_run_ms, (status_kilobytes("VmHWM:") - libraries_kilobytes) * 1024);
+    } else if (argument && engine->select && !strcmp(command, "select")) {
+      engine->select(argument);
+      fprintf(replies, "null");
     } else if (argument && !strcmp(command, "input")) {
       read_inputs(engine, argument);
       fprintf(replies, "null");

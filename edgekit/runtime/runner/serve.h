@@ -1,6 +1,7 @@
 // Answers each line on stdin with one line of JSON:
 //
 //   describe              where each node runs
+//   select LIMIT NAME...  from now on, runs these signatures in turn until one's confidence reaches the limit
 //   input PATH            reads the inputs
 //   output PATH           runs once and writes the outputs
 //   check TOLERANCE PATH  runs once, and fails unless the outputs are those in the file
