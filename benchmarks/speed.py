@@ -156,7 +156,8 @@ def _entrant(contest: Contest, name: str) -> Entrant:
     if name in ("ncnn", "onnxruntime"):
         side = contest.sample[files.SAMPLE_INPUT].shape[1]
         program = [sys.executable, str(Path(__file__).resolve().with_name("peers.py")), name, files.DENSE_ONNX]
-        return Entrant(files.DENSE_ONNX, PEER_TOLERANCE, [*program, str(contest.profile.threads), str(side)])
+        command = [*program, str(contest.profile.threads), str(side)]
+        return Entrant(files.DENSE_ONNX, contest.sample[files.DENSE_ONNX], PEER_TOLERANCE, command)
     if name == "mnn-dense":
         return contest.entrant(SPECS[name])._replace(tolerance=PEER_TOLERANCE)
     if name.endswith("-1"):

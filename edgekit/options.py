@@ -9,6 +9,7 @@ from edgekit.bundle.manifest import Record
 
 DEFAULT_DEMO_FOLDER = "edgekit-demo"
 DEFAULT_REPORT_FOLDER = "edgekit-report"
+DEFAULT_MASK_FOLDER = "edgekit-masks"
 DEFAULT_TUNING_FILE = "edgekit-tuning.txt"
 LARGEST_TUNING_FILE = 1 << 20
 DEFAULT_TRIALS, MOST_TRIALS = 15, 255
@@ -18,7 +19,8 @@ FEWEST_ROUNDS = 5
 MOST_THREADS = 256
 ISAS = ("auto", "avx512", "avx2", "neon", "armv8", "reference")
 
-METHOD_NAMES = ("pattern", "gates", "gradual", "hard")
+METHOD_NAMES = ("pattern", "gates", "gradual", "hard", "mixture")
+MIXTURE = "cnmm"
 CAPTIONERS = ("captioner-lstm", "captioner-gru")
 Criterion = Literal["class-blind", "class-uniform", "class-distribution"]
 Library = Literal["frequent", "paper", "random"]
@@ -30,6 +32,13 @@ LARGEST_INPUT_SIDE = 2048
 CLASSIFIER_EPOCHS, CAPTIONER_EPOCHS = 4, 8
 DEFAULT_ENCODER = "timm:resnet18.a1_in1k"
 WIDEST_BEAM, LARGEST_HIDDEN_SIZE = 8, 4096
+Rule = Literal["marginal", "marginal-per-flop", "greedy", "random"]
+MOST_STAGES, MOST_SCALES, NARROWEST_MIXTURE, WIDEST_MIXTURE = 8, 4, 8, 512
+MOST_POINTS, MOST_MASK_CLASSES = 14, 256
+MIXTURE_DEFAULTS = {
+    "labels": {"width": 64, "epochs": 30, "batch_size": 128},
+    "masks": {"width": 32, "epochs": 100, "batch_size": 8},
+}
 
 
 class CompressSettings(Record):
@@ -60,10 +69,31 @@ class CaptionerSettings(Record):
     fine_tune_epochs: int = Field(default=2, ge=0)
 
 
+class MixtureSettings(Record):
+    depth: int = Field(default=4, ge=1, le=MOST_STAGES)
+    scales: int = Field(default=3, ge=1, le=MOST_SCALES)
+    width: int | None = Field(default=None, ge=NARROWEST_MIXTURE, le=WIDEST_MIXTURE)
+    rule: Rule = "marginal-per-flop"
+    sampling: bool = True
+    ignore_label: int = 255
+    classes: int | None = Field(default=None, ge=2, le=MOST_MASK_CLASSES)
+
+
+_NOT_FOR_MIXTURES = {"weights", "rate", "sparsity", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
+
+
 def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     """Which of compress's arguments do not go together, if any."""
-    given = {name for name, value in arguments.items() if value is not None and value is not False}
+    given = {name for name, value in arguments.items() if value is not None}
+    given -= {flag for flag in ("int8", "from_scratch") if not arguments[flag]}
     method, is_captioner = arguments["method"], arguments["model"] in CAPTIONERS
+    if (method == "mixture") != (arguments["model"] == MIXTURE):
+        return f"--method mixture and the model {MIXTURE} go only with each other"
+    if method == "mixture":
+        misplaced = given & (_NOT_FOR_MIXTURES | set(CaptionerSettings.model_fields))
+        return f"{_flag(misplaced)} does not apply to a mixture" if misplaced else None
+    if misplaced := given & set(MixtureSettings.model_fields):
+        return f"{_flag(misplaced)} is for --method mixture"
     if arguments["library"] == "paper" and arguments.get("patterns") not in (None, 4):
         return "--library paper has four shapes, so --patterns cannot change their number"
     if method != "pattern" and "sparsity" not in given:
@@ -76,5 +106,9 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
         return "--patterns is for --method pattern, or for a captioner's encoder with --rate"
     misplaced = given & ({"int8", "from_scratch"} if is_captioner else set(CaptionerSettings.model_fields))
     if misplaced:
-        return f"--{min(misplaced).replace('_', '-')} is for {'classifiers' if is_captioner else 'captioners'}"
+        return f"{_flag(misplaced)} is for {'classifiers' if is_captioner else 'captioners'}"
     return None
+
+
+def _flag(names: set[str]) -> str:
+    return f"--{min(names).replace('_', '-')}"

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 import edgekit
 from edgekit.cli import main
 from tests.support import captions, networks
-from tests.support.images import write_colour_classes
+from tests.support.images import write_colour_classes, write_scenes
 from tests.support.targets import make_target
 from tests.support.tools import SDK
 
@@ -106,6 +106,26 @@ def captioner(tmp_path_factory, caption_data):
     pruning = {"method": "gates", "sparsity": 0.8, "rate": 4}
     output = tmp_path_factory.mktemp("out") / "captioner"
     return edgekit.compress("captioner-lstm", data=caption_data, output=output, **model, **training, **pruning)
+
+
+@pytest.fixture(scope="session")
+def mixture(tmp_path_factory, data):
+    shape = {"depth": 3, "scales": 2, "width": 16, "epochs": 12, "batch_size": 8}
+    return edgekit.compress("cnmm", method="mixture", data=data, output=tmp_path_factory.mktemp("out") / "m", **shape)
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("scenes")
+    for seed, (name, count) in enumerate({"train": 24, "val": 6, "test": 6}.items()):
+        write_scenes(root / name, count, seed)
+    return root
+
+
+@pytest.fixture(scope="session")
+def segmenter(tmp_path_factory, scenes):
+    shape = {"depth": 2, "scales": 2, "width": 16, "epochs": 15, "batch_size": 4}
+    return edgekit.compress("cnmm", method="mixture", data=scenes, output=tmp_path_factory.mktemp("out") / "s", **shape)
 
 
 @pytest.fixture

@@ -16,11 +16,14 @@ from edgekit.options import (
     CompressSettings,
     Criterion,
     Library,
+    MixtureSettings,
+    Rule,
     find_conflict,
 )
 from edgekit.tasks.captioner import compress_captioner
 from edgekit.tasks.classifier import compress_classifier
 from edgekit.tasks.job import Job
+from edgekit.tasks.mixture import compress_mixture
 
 _DEFAULTS = CompressSettings()
 
@@ -43,7 +46,7 @@ def compress(
     input_size: int | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
-    batch_size: int = _DEFAULTS.batch_size,
+    batch_size: int | None = None,
     learning_rate: float | None = None,
     flip: bool = _DEFAULTS.flip,
     int8: bool = False,
@@ -51,10 +54,17 @@ def compress(
     hidden_size: int | None = None,
     beam: int | None = None,
     fine_tune_epochs: int | None = None,
+    depth: int | None = None,
+    scales: int | None = None,
+    width: int | None = None,
+    rule: Rule | None = None,
+    sampling: bool | None = None,
+    ignore_label: int | None = None,
+    classes: int | None = None,
     seed: int = _DEFAULTS.seed,
     resume: bool = False,
 ) -> Bundle:
-    """Prune and retrain a classifier on an image folder, or a captioner on captions, and write the bundle `output`."""
+    """Prune and retrain a classifier or a captioner, or train a mixture, and write the bundle `output`."""
     given = {name: value for name, value in locals().items() if value is not None}
     if method not in METHOD_NAMES:
         raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHOD_NAMES)}")
@@ -68,6 +78,8 @@ def compress(
     job = Job(model, None if weights is None else Path(weights), Path(data), Path(output), settings, resume)
     check_destination(job.destination)
     torch.manual_seed(seed)
+    if method == "mixture":
+        return compress_mixture(job, _validated(MixtureSettings, given))
     return compress_captioner(job, options) if model in CAPTIONERS else compress_classifier(job, int8)
 
 

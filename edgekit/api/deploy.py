@@ -1,3 +1,4 @@
+import math
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -9,6 +10,7 @@ from edgekit.android.libraries import LibraryChoice
 from edgekit.bench.measure import measure
 from edgekit.bench.profile import load_profile
 from edgekit.bundle.folder import open_bundle
+from edgekit.bundle.points import points_of
 from edgekit.devices.opening import open_device
 from edgekit.errors import EdgekitError, explained
 from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE
@@ -32,16 +34,20 @@ def deploy(
     mnn_lib: str | Path | None = None,
     runtime: str | Path | None = None,
     tuning: str | Path | None = None,
+    budget_ms: float | None = None,
 ) -> Report:
     """Measure a bundle against its dense baselines, and write `report.json` and `report.html` in `output`.
 
     `device` is `host`, a serial, HOST:PORT or `all`, or several of them; by default, the only phone.
     The report is the first device's, with those of the rest in `others`.
+    With `budget_ms`, it names the most accurate of a mixture's points whose p90 fits.
     """
     opened, plan = open_bundle(Path(bundle)), load_profile(profile, threads=threads, rounds=rounds)
     settings = Settings(profile=Path(profile).stem, threads=plan.threads, rounds=plan.rounds, isa=isa)
     if tuning is not None and not (Path(tuning).is_file() and Path(tuning).stat().st_size <= LARGEST_TUNING_FILE):
         raise EdgekitError(f"{tuning} is not a file of at most 1 MB; expected one from 'edgekit tune'")
+    if budget_ms is not None and points_of(opened) and not 0 < budget_ms < math.inf:
+        raise EdgekitError(f"the budget is {budget_ms}: expected a positive number of milliseconds")
     libraries = LibraryChoice(*(None if path is None else Path(path) for path in (litert_lib, mnn_lib, runtime)))
     link = choose_transport(transport)
     names = choose_devices([device] if isinstance(device, str) else device, link)
@@ -52,7 +58,7 @@ def deploy(
     with ThreadPoolExecutor(len(names)) as pool, ExitStack() as stack:
 
         def measure_on(name: str) -> Report:
-            return measure(opened, devices[name], plan, settings, None if tuning is None else Path(tuning))
+            return measure(opened, devices[name], plan, settings, None if tuning is None else Path(tuning), budget_ms)
 
         devices = {name: stack.enter_context(open_device(name, link, libraries, app, apk)) for name in names}
         with explained(f"cannot write in {output}"):

@@ -4,7 +4,9 @@ from edgekit.bundle.folder import SEEN_CAPTIONS, open_bundle
 from edgekit.bundle.manifest import Difference, Record, SplitRecord
 from edgekit.data.captions import read_scoring_captions
 from edgekit.data.folders import read_scoring_split
+from edgekit.data.masks import read_scoring_masks
 from edgekit.inference.caption_scoring import score_captions
+from edgekit.inference.points import score_masks
 from edgekit.inference.scoring import SCORED_FILES, score
 
 
@@ -15,7 +17,7 @@ class Evaluation(Record):
 
 
 def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
-    """Score a bundle's dense and compressed TFLite files on an image folder, or a captioner's on captions."""
+    """Score a bundle's dense and compressed TFLite files on the kind of data that it was trained on."""
     opened = open_bundle(Path(bundle))
     manifest, trained_on = opened.manifest, opened.manifest.settings.get("data_sha256")
     paths = {name: opened.file(name) for name in (*SCORED_FILES.values(), SEEN_CAPTIONS) if name in manifest.files}
@@ -23,6 +25,11 @@ def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
         captioned = read_scoring_captions(Path(data), trained_on)
         split = SplitRecord(source=captioned.source, images=len(captioned.images))
         scores = score_captions(paths, captioned.images, manifest.input, manifest.labels)
+    elif manifest.segmentation:
+        ignored, classes = manifest.segmentation.ignore_label, len(manifest.labels)
+        masked, masks = read_scoring_masks(Path(data), ignored, classes, trained_on)
+        split = SplitRecord(source=masked.source, images=len(masked.samples))
+        scores = score_masks(paths, masked.samples, masks, manifest.input)
     else:
         labelled = read_scoring_split(Path(data), manifest.labels, trained_on)
         split = SplitRecord(source=labelled.source, images=len(labelled.samples))

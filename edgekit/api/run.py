@@ -1,14 +1,23 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 from scipy.special import softmax
 
 from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE, Bundle, open_bundle
-from edgekit.bundle.manifest import Record
-from edgekit.data.images import load_input
+from edgekit.bundle.graph import stage_names
+from edgekit.bundle.manifest import Point, Record
+from edgekit.bundle.points import find_point
+from edgekit.data.images import load_input, read_image
 from edgekit.errors import EdgekitError
 from edgekit.inference.captioning import open_captioner, to_text
 from edgekit.inference.litert import LiteModel
+from edgekit.inference.painting import mask_path, write_mask
+from edgekit.inference.points import Array, Signatures, labels_at
+from edgekit.options import DEFAULT_MASK_FOLDER
+
+# Gives an image's scores, and any exit that they came from.
+_Model = Callable[[Array], tuple[Array, int | None]]
 
 
 class Guess(Record):
@@ -17,13 +26,15 @@ class Guess(Record):
 
 
 class Prediction(Record):
-    """A captioner's `label` is its `caption`."""
+    """A captioner's `label` is its `caption`. With a `mask`, a probability is a class's share of its pixels."""
 
     file: str
     label: str
     probability: float
     top: list[Guess]
     caption: str | None = None
+    mask: str | None = None
+    exit: int | None = None  # where a mixture stopped
 
 
 def run(
@@ -33,13 +44,19 @@ def run(
     top: int = 1,
     int8: bool = False,
     beam: int | None = None,
+    point: str | None = None,
+    output: str | Path | None = None,
 ) -> list[Prediction]:
-    """Label or caption images with a bundle's compressed TFLite file.
+    """Label, segment or caption images with a bundle's compressed TFLite file.
 
     Each prediction lists its `top` likeliest labels. `beam` narrows a captioner's search, and 1 is greedy.
+    A mixture stops at its first confident exit, or runs the operating point `point`. Masks go in the folder `output`.
     """
     opened, paths = open_bundle(Path(bundle)), [files] if isinstance(files, str | Path) else files
     file = opened.file(MODEL_INT8 if int8 else MODEL_TFLITE)
+    chosen = None if point is None else find_point(opened, point)
+    if output is not None and not opened.manifest.segmentation:
+        raise EdgekitError("--output is for masks, and this bundle does not segment")
     if captioning := opened.manifest.captioning:
         if top != 1:
             raise EdgekitError("a captioner gives one caption for each image, so --top does not apply")
@@ -47,8 +64,21 @@ def run(
             raise EdgekitError(f"beam is {beam}: this bundle was exported for 1 to {captioning.beam}")
         return _captions(opened, file, paths, beam)
     if beam is not None:
-        raise EdgekitError("--beam is for captioners, and this bundle holds a classifier")
-    return _labels(opened, file, paths, top)
+        raise EdgekitError("--beam is for captioners, and this bundle holds none")
+    model = _open_model(opened, file, chosen)
+    if opened.manifest.segmentation:
+        return _masks(opened, model, paths, top, Path(output or DEFAULT_MASK_FOLDER))
+    return [_label(opened, model, path, top) for path in paths]
+
+
+def _open_model(opened: Bundle, tflite: Path, point: Point | None) -> _Model:
+    if (mixture := opened.manifest.mixture) is None:
+        plain = LiteModel(tflite)
+        return lambda image: (plain(image), None)
+    signatures = Signatures(tflite)
+    if point:
+        return lambda image: (signatures.run([point.id], image).scores, point.exit)
+    return lambda image: signatures.run(stage_names(mixture.depth), image, mixture.early_exit.threshold)
 
 
 def _captions(opened: Bundle, tflite: Path, files: Sequence[str | Path], beam: int | None) -> list[Prediction]:
@@ -60,10 +90,24 @@ def _captions(opened: Bundle, tflite: Path, files: Sequence[str | Path], beam: i
     return predictions
 
 
-def _labels(opened: Bundle, tflite: Path, files: Sequence[str | Path], top: int) -> list[Prediction]:
-    model, labels, predictions = LiteModel(tflite), opened.manifest.labels, []
-    for file in files:
-        probabilities = softmax(model(load_input(Path(file), opened.manifest.input)[None])[0])
-        guesses = [Guess(label=labels[i], probability=probabilities[i]) for i in (-probabilities).argsort(stable=True)]
-        predictions.append(Prediction(file=str(file), top=guesses[:top], **guesses[0].model_dump()))
+def _label(opened: Bundle, model: _Model, file: str | Path, top: int) -> Prediction:
+    scores, exit = model(load_input(Path(file), opened.manifest.input)[None])
+    return _ranked(opened, file, softmax(scores[0]), top, exit)
+
+
+def _masks(opened: Bundle, model: _Model, files: Sequence[str | Path], top: int, folder: Path) -> list[Prediction]:
+    taken, predictions = {Path(file).resolve() for file in files}, []
+    for file in map(Path, files):
+        scores, exit = model(load_input(file, opened.manifest.input)[None])
+        labels, path = labels_at(scores, read_image(file).size[::-1]), mask_path(file, folder, taken)
+        write_mask(labels, path)
+        taken.add(path.resolve())
+        shares = (np.bincount(labels.ravel()) / labels.size).astype(np.float32)
+        predictions.append(_ranked(opened, file, shares, top, exit).model_copy(update={"mask": str(path)}))
     return predictions
+
+
+def _ranked(opened: Bundle, file: str | Path, probabilities: Array, top: int, exit: int | None) -> Prediction:
+    labels = opened.manifest.labels
+    guesses = [Guess(label=labels[i], probability=probabilities[i]) for i in (-probabilities).argsort(stable=True)]
+    return Prediction(file=str(file), top=guesses[:top], exit=exit, **guesses[0].model_dump())

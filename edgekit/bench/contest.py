@@ -2,10 +2,14 @@
 
 import re
 import tempfile
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from edgekit.bench.engines import EngineSpec
 from edgekit.bench.plan import INPUT, PLAN, PlannedEngine, plan_text
@@ -21,11 +25,13 @@ _ROUNDS_BETWEEN_LINES = 5
 
 
 class Entrant(NamedTuple):
-    """`file` is the one of the bundle's whose output it must give."""
+    """It must give `expected`, which `output` names. `selection` is as in runtime/runner/serve.h."""
 
-    file: str
+    output: str
+    expected: NDArray[np.float32]
     tolerance: float
     command: Sequence[str]
+    selection: str | None = None
 
 
 class Contest:
@@ -42,11 +48,14 @@ class Contest:
         self.cores = self.hardware.choose_cores(profile.cores, profile.threads)
         self.sample = bundle.sample()
         self.steps = bundle.manifest.captioning.sample_steps if bundle.manifest.captioning else 0
+        # Of every run so far.
+        self.rounds: list[RoundRecord] = []
+        self.cores_used: set[int] = set()
         self._device = device
 
     def entrant(self, spec: EngineSpec, **delegate_options: str) -> Entrant:
         command = spec.command(self.programs, self.profile.threads, delegate_options, self.steps)
-        return Entrant(spec.file, spec.tolerance(self.sample), command)
+        return Entrant(spec.file, self.sample[spec.file], spec.tolerance(self.sample), command)
 
     def run(
         self,
@@ -61,15 +70,24 @@ class Contest:
         with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
             self.sample[SAMPLE_INPUT].tofile(Path(scratch, INPUT))
             planned = {}
-            for name, (file, tolerance, command) in entrants.items():
-                planned[name] = PlannedEngine(tolerance, f"{file}.expected", command)
-                self.sample[file].tofile(Path(scratch, planned[name].expected_file))
+            for name, (output, expected, tolerance, command, selection) in entrants.items():
+                planned[name] = PlannedEngine(tolerance, f"{output}.expected", command, selection)
+                expected.tofile(Path(scratch, planned[name].expected_file))
             spare_cores = self.hardware.spare_cores(profile.cores)
             plan = plan_text(profile, self.cores, planned, spare_cores, with_layers, with_stages=self.steps > 0)
             Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape")
             inputs = {**files, **{path.name: path for path in sorted(Path(scratch).iterdir())}}
             with closing(self._device.conduct(self.folder, inputs)) as lines:
-                return read_records(lines, required, _progress(self._device.record.name, profile.rounds))
+                results = read_records(lines, required, _progress(self._device.record.name, profile.rounds))
+        self.rounds += results.rounds
+        self.cores_used.update(results.cores)
+        return results
+
+    def cool_down(self) -> None:
+        """A run that starts on a throttled CPU would take that for its normal speed."""
+        if self.profile.most_repeats and self.rounds[-1].throttled:
+            say(f"{self._device.record.name}: throttled; cooling down")
+            time.sleep(self.profile.cool_down_s)
 
 
 def _progress(device: str, rounds: int) -> Callable[[RoundRecord], None]:

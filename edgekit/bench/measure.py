@@ -7,24 +7,37 @@ from pathlib import Path
 from edgekit.bench.contest import Contest
 from edgekit.bench.engines import MAIN_BASELINE, OURS, EngineSpec, engines_for
 from edgekit.bench.mnn_files import mnn_file
+from edgekit.bench.points import fit_budget, measure_points
 from edgekit.bench.profile import Profile
 from edgekit.bench.summary import Summary
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
 from edgekit.devices.device import Device
 from edgekit.errors import EdgekitError
-from edgekit.report.schema import Conditions, Report, Settings, Skipped
+from edgekit.report.schema import Conditions, PointTimes, Report, Settings, Skipped
 from edgekit.versions import package_versions
 
 _LAYER_NAMES, _TUNING = "layers.tsv", "tuning.txt"
 
 
-def measure(bundle: Bundle, device: Device, profile: Profile, settings: Settings, tuning: Path | None = None) -> Report:
+def measure(
+    bundle: Bundle,
+    device: Device,
+    profile: Profile,
+    settings: Settings,
+    tuning: Path | None = None,
+    budget_ms: float | None = None,
+) -> Report:
     contest = Contest(bundle, device, profile)
     specs, inputs, skipped = _usable_engines(bundle, contest, settings.isa)
     options = {"isa": settings.isa}
     if tuning:
         inputs[_TUNING], options["tuning"] = tuning, _TUNING
+    points, early_exit = list[PointTimes](), None
+    # First, so that the plan that stays on a phone for its app is the main one.
+    if mixture := bundle.manifest.mixture:
+        points, early_exit = measure_points(bundle, mixture.early_exit, contest, options, inputs)
+        contest.cool_down()
     entrants = {spec.name: contest.entrant(spec, **options) for spec in specs}
     results = contest.run(entrants, inputs, {OURS.name, MAIN_BASELINE.name})
     after = device.read_hardware()
@@ -41,10 +54,10 @@ def measure(bundle: Bundle, device: Device, profile: Profile, settings: Settings
         settings=settings,
         conditions=Conditions(
             wanted_cores=contest.cores,
-            cores=results.cores,
+            cores=sorted(contest.cores_used),
             before=contest.hardware.state,
             after=after.state,
-            rounds=results.rounds,
+            rounds=contest.rounds,
         ),
         bundle=summary.bundle(),
         files=bundle.manifest.files,
@@ -54,6 +67,9 @@ def measure(bundle: Bundle, device: Device, profile: Profile, settings: Settings
         engines=summary.engines(),
         speedups=[] if device.record.emulated else summary.speedups(),
         token_speedups=[] if device.record.emulated or not contest.steps else summary.token_speedups(),
+        points=points,
+        early_exit=early_exit,
+        budget=None if budget_ms is None else fit_budget(bundle, points, budget_ms, device.record.emulated),
         skipped=skipped,
     )
 

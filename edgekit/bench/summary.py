@@ -12,8 +12,8 @@ from edgekit.bench.layers import SEARCH, layer_times, layers_of_events
 from edgekit.bench.records import EngineResults, Results
 from edgekit.bench.speedup import Rounds, speedup
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
-from edgekit.bundle.graph import Graph, read_graph
-from edgekit.inference.captioning import STEP, to_text
+from edgekit.bundle.graph import STEP, Graph, read_graph
+from edgekit.inference.captioning import to_text
 from edgekit.report.schema import BundleRecord, CaptionTimes, EngineRecord, LayerRecord, Speedup
 from edgekit.report.table import printable
 
@@ -30,6 +30,7 @@ class Summary:
             name=printable(folder.resolve().name),
             rate=manifest.compression.rate,
             decoder_rate=manifest.compression.decoder_rate,
+            point=manifest.mixture.default_point if manifest.mixture else None,
             model_bytes=(folder / MODEL_TFLITE).stat().st_size,
             dense_bytes=(folder / DENSE_TFLITE).stat().st_size,
             difference=manifest.difference,

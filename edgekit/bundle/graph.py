@@ -17,6 +17,11 @@ _HELPERS = {"DENSIFY", "PAD", "PADV2", "RESHAPE", "TRANSPOSE", "RELU", "RELU6"}
 _ELEMENTS = {schema.TensorType.FLOAT32: np.float32, schema.TensorType.INT8: np.int8}
 # A node's index is its place in its subgraph, plus this for each earlier subgraph, as in runtime/runner/trace.h.
 SUBGRAPH_STRIDE = 1_000_000
+ENCODE, STEP = "encode", "step"
+
+
+def stage_names(count: int) -> list[str]:
+    return [f"stage{number}" for number in range(1, count + 1)]
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,8 @@ def read_graph(path: Path) -> Graph:
             raise EdgekitError(f"{path} is not a TFLite model")
         model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
         signatures = {entry.subgraphIndex: (entry.signatureKey or b"").decode() for entry in model.signatureDefs or ()}
-        subgraphs = sorted(({0: ""} | signatures).items())
+        # A mixture's other signatures run in place of its main graph, and not with it.
+        subgraphs = sorted(({0: ""} | ({} if stage_names(1)[0] in signatures.values() else signatures)).items())
         return Graph({node.index: node for number, name in subgraphs for node in _read_nodes(model, number, name)})
 
 

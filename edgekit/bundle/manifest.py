@@ -13,11 +13,15 @@ class Record(BaseModel):
 
 
 class InputSpec(Record):
-    """`size` is height and width. `mean` and `std` are per channel, on a 0 to 1 scale."""
+    """`size` is height and width. `mean` and `std` are per channel, on a 0 to 1 scale.
+
+    An image is scaled to cover the input and cropped at its centre, or with `stretch` scaled to fit it exactly.
+    """
 
     size: tuple[int, int]
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    stretch: bool = False
 
     @property
     def channels(self) -> int:
@@ -58,12 +62,49 @@ class Captioning(Record):
     sample_steps: int
 
 
+class Segmentation(Record):
+    ignore_label: int
+
+
+class Point(Record):
+    """A network cut out of a mixture. `validation` chose it, and `difference` is against the whole mixture."""
+
+    id: str
+    flops: int
+    exit: int
+    blocks: list[tuple[int, int]]
+    metrics: dict[str, float]
+    validation: dict[str, float]
+    difference: dict[str, Difference]
+
+
+class EarlyExit(Record):
+    """`shares` has the validation images that leave at each exit, and `flops` is their mean."""
+
+    threshold: float
+    shares: list[float]
+    flops: int
+    metrics: dict[str, float]
+    validation: dict[str, float]
+
+
+class MixtureRecord(Record):
+    depth: int
+    scales: int
+    width: int
+    default_point: str
+    early_exit: EarlyExit
+
+
 class Manifest(Record):
     format: int = FORMAT
     method: str
     input: InputSpec
     labels: list[str]
     captioning: Captioning | None = None
+    segmentation: Segmentation | None = None
+    mixture: MixtureRecord | None = None
+    points: list[Point] = []
     metrics: dict[str, dict[str, float]] = {}
     difference: dict[str, Difference] = {}
     splits: dict[str, SplitRecord] = {}

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from edgekit.cli import compress, demo, deploy, devices, eval, inspect, report, run, sdk, tune
+from edgekit.cli import compress, demo, deploy, devices, eval, export, inspect, report, run, sdk, tune
 from edgekit.errors import EdgekitError
 
 
@@ -23,6 +23,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         compress.compress,
+        export.export,
         deploy.deploy,
         tune.tune,
         devices.devices,

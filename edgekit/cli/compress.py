@@ -12,16 +12,28 @@ from edgekit.options import (
     LARGEST_INPUT_SIDE,
     LEAST_RATE,
     METHOD_NAMES,
+    MIXTURE_DEFAULTS,
+    MOST_MASK_CLASSES,
+    MOST_SCALES,
+    MOST_STAGES,
+    NARROWEST_MIXTURE,
     WIDEST_BEAM,
+    WIDEST_MIXTURE,
     CaptionerSettings,
     CompressSettings,
     Criterion,
     Library,
+    MixtureSettings,
+    Rule,
     find_conflict,
 )
 from edgekit.report.summaries import format_bundle
 
-DEFAULTS, CAPTIONER = CompressSettings(), CaptionerSettings()
+DEFAULTS, CAPTIONER, MIXTURE = CompressSettings(), CaptionerSettings(), MixtureSettings()
+
+
+def _of_mixtures(setting: str) -> str:
+    return f"{MIXTURE_DEFAULTS['labels'][setting]} for a mixture, or {MIXTURE_DEFAULTS['masks'][setting]} with masks"
 
 
 def _numbers(text: str) -> list[float]:
@@ -31,9 +43,7 @@ def _numbers(text: str) -> list[float]:
 @click.command()
 @click.argument("model")
 @click.option("--method", type=click.Choice(METHOD_NAMES), required=True)
-@click.option(
-    "--data", type=PATH, required=True, help="An image folder; for a captioner, a caption file or its folder."
-)
+@click.option("--data", type=PATH, required=True, help="An image folder, captions, or for a mixture images and masks.")
 @click.option("-o", "--output", type=PATH, required=True, help="The bundle to write.")
 @click.option("--weights", type=PATH, help="A state dict or .safetensors file for MODEL, or a captioner's encoder.")
 @click.option(
@@ -68,7 +78,7 @@ def _numbers(text: str) -> list[float]:
 @click.option(
     "--epochs",
     type=click.IntRange(0),
-    show_default=f"{DEFAULTS.epochs}; {CAPTIONER_EPOCHS} for a decoder",
+    show_default=f"{DEFAULTS.epochs}; {CAPTIONER_EPOCHS} for a decoder; {_of_mixtures('epochs')}",
     help="Epochs of pruning and retraining together.",
 )
 @click.option(
@@ -83,7 +93,9 @@ def _numbers(text: str) -> list[float]:
 @click.option("--from-scratch", is_flag=True, help="Treat MODEL as untrained, whatever it looks like.")
 @click.option("--mean", type=_numbers, metavar="R,G,B", help="Subtracted from pixels, on a 0 to 1 scale.")
 @click.option("--std", type=_numbers, metavar="R,G,B", help="What pixels are then divided by.")
-@click.option("--batch-size", type=click.IntRange(2), default=DEFAULTS.batch_size)
+@click.option(
+    "--batch-size", type=click.IntRange(2), show_default=f"{DEFAULTS.batch_size}; {_of_mixtures('batch_size')}"
+)
 @click.option(
     "--learning-rate",
     type=click.FloatRange(0, min_open=True),
@@ -110,13 +122,47 @@ def _numbers(text: str) -> list[float]:
     show_default=str(CAPTIONER.fine_tune_epochs),
     help="Epochs of a captioner's encoder and decoder together.",
 )
+@click.option(
+    "--depth",
+    type=click.IntRange(1, MOST_STAGES),
+    show_default=str(MIXTURE.depth),
+    help="A mixture's stages, each with an exit.",
+)
+@click.option(
+    "--scales", type=click.IntRange(1, MOST_SCALES), show_default=str(MIXTURE.scales), help="Resolutions in each stage."
+)
+@click.option(
+    "--width",
+    type=click.IntRange(NARROWEST_MIXTURE, WIDEST_MIXTURE),
+    show_default=_of_mixtures("width"),
+    help="Channels at the finest scale.",
+)
+@click.option(
+    "--rule", type=click.Choice(get_args(Rule)), show_default=MIXTURE.rule, help="Which blocks a mixture loses first."
+)
+@click.option(
+    "--sampling/--no-sampling",
+    default=None,
+    show_default="sampling",
+    help="Train a mixture on samples of its paths, or on their expectation.",
+)
+@click.option(
+    "--ignore-label", type=int, show_default=str(MIXTURE.ignore_label), help="Marks unlabelled pixels in masks."
+)
+@click.option(
+    "--classes",
+    type=click.IntRange(2, MOST_MASK_CLASSES),
+    show_default="as found",
+    help="How many classes the masks have.",
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=DEFAULTS.seed)
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint of the same command.")
 @json_option
 def compress(as_json: bool, **arguments: Any) -> None:
     """Prune and retrain MODEL, and export it as a bundle.
 
-    MODEL is timm:NAME, torchvision:NAME, FILE.py:FACTORY, vgg16-cifar, digits-cnn, captioner-lstm or captioner-gru.
+    MODEL is timm:NAME, torchvision:NAME, FILE.py:FACTORY, or one of vgg16-cifar, digits-cnn, captioner-lstm,
+    captioner-gru and cnmm.
     """
     if conflict := find_conflict(arguments):
         raise click.UsageError(conflict)

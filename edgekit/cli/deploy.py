@@ -19,6 +19,9 @@ from edgekit.report.terminal import format_report
 @click.option("-o", "--output", type=PATH, default=DEFAULT_REPORT_FOLDER, help="The folder for the report.")
 @measuring_options
 @click.option("--tuning", type=PATH, help="A file from 'edgekit tune'.")
+@click.option(
+    "--budget-ms", type=click.FloatRange(0, min_open=True), help="Name a mixture's best point whose p90 fits this."
+)
 @click.option("--mnn-lib", type=PATH, help="A folder with MNN's Android release, to measure MNN on phones.")
 @click.option("--clean", is_flag=True, help="Remove edgekit's folder and app from the phone, after any measuring.")
 @json_option

@@ -1,9 +1,11 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo_json, json_option
+from edgekit.options import DEFAULT_MASK_FOLDER
 from edgekit.report.table import printable
 
 
@@ -15,13 +17,18 @@ from edgekit.report.table import printable
 @click.option(
     "--beam", type=click.IntRange(1), show_default="the bundle's", help="A captioner's search width; 1 is greedy."
 )
+@click.option(
+    "--point", metavar="ID", show_default="stop at the first confident exit", help="A mixture's operating point."
+)
+@click.option("-o", "--output", type=PATH, show_default=DEFAULT_MASK_FOLDER, help="The folder for masks.")
 @json_option
-def run(bundle: Path, files: tuple[Path, ...], top: int, int8: bool, beam: int | None, as_json: bool) -> None:
-    """Label or caption images with BUNDLE's compressed model."""
-    predictions = edgekit.run(bundle, files, top=top, int8=int8, beam=beam)
+def run(bundle: Path, files: tuple[Path, ...], as_json: bool, **arguments: Any) -> None:
+    """Label, segment or caption images with BUNDLE's compressed model."""
+    predictions = edgekit.run(bundle, files, **arguments)
     if as_json:
         echo_json(predictions)
         return
     for prediction in predictions:
         guesses = ", ".join(f"{guess.label} ({guess.probability:.1%})" for guess in prediction.top)
-        click.echo(printable(f"{prediction.file}: {guesses if prediction.caption is None else prediction.caption}"))
+        result = (prediction.mask or guesses) if prediction.caption is None else prediction.caption
+        click.echo(printable(f"{prediction.file}: {result}" + f", from exit {prediction.exit}" * bool(prediction.exit)))

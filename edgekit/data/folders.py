@@ -50,7 +50,7 @@ class Splits:
 
 
 def read_splits(root: Path) -> Splits:
-    folders = _split_folders(root)
+    folders = split_folders(root)
     if folders and "train" not in folders:
         raise EdgekitError(f"{root} has no train folder, only {', '.join(sorted(folders))}")
     train = _read_classes(folders.get("train", root))
@@ -80,7 +80,7 @@ def fingerprint(splits: Splits, root: Path) -> str:
 
 def read_scoring_split(root: Path, labels: Sequence[str], trained_on: str | None = None) -> Split:
     """The split that reports. A folder without splits counts whole, unless its fingerprint is `trained_on`."""
-    folders = _split_folders(root)
+    folders = split_folders(root)
     for name in ("test", "val"):
         if name in folders:
             return _split(name, _read_classes(folders[name]), labels)
@@ -113,7 +113,7 @@ def subfolders(folder: Path) -> Iterable[Path]:
     return (child for child in sorted(folder.iterdir()) if child.is_dir() and is_visible(Path(child.name)))
 
 
-def _split_folders(root: Path) -> dict[str, Path]:
+def split_folders(root: Path) -> dict[str, Path]:
     if not root.is_dir():
         raise EdgekitError(f"the data folder {root} {'is a file' if root.exists() else 'does not exist'}")
     folders: dict[str, Path] = {}
@@ -127,7 +127,7 @@ def _split_folders(root: Path) -> dict[str, Path]:
     return {} if are_classes else folders
 
 
-def _images(folder: Path) -> list[Path]:
+def images_in(folder: Path) -> list[Path]:
     extensions = {suffix for suffix, kind in Image.registered_extensions().items() if kind in _IMAGE_FORMATS}
     return [
         path
@@ -139,7 +139,7 @@ def _images(folder: Path) -> list[Path]:
 def _read_classes(folder: Path) -> ImagesByClass:
     classes: ImagesByClass = {}
     for child in subfolders(folder):
-        if images := _images(child):
+        if images := images_in(child):
             with explained(f"the name of the class folder {str(child)!r} is not UTF-8; rename it"):
                 child.name.encode()
             # macOS stores accents decomposed, and other systems composed.

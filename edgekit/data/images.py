@@ -33,7 +33,13 @@ def normalise(image: Image.Image, spec: InputSpec) -> NDArray[np.float32]:
     return ((np.atleast_3d(pixels) - spec.mean) / spec.std).astype(np.float32)
 
 
+def fit_image(path: Path, spec: InputSpec) -> Image.Image:
+    image, (height, width) = read_image(path), spec.size
+    return (
+        image.resize((width, height), RESAMPLING) if spec.stretch else ImageOps.fit(image, (width, height), RESAMPLING)
+    )
+
+
 def load_input(path: Path, spec: InputSpec) -> NDArray[np.float32]:
-    """Scale the image to cover the input, crop its centre and normalise it. Channels come last."""
-    height, width = spec.size
-    return normalise(ImageOps.fit(read_image(path), (width, height), RESAMPLING), spec)
+    """Channels come last."""
+    return normalise(fit_image(path, spec), spec)

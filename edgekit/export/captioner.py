@@ -11,14 +11,14 @@ from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
 
 from edgekit.bundle.folder import step_file
-from edgekit.bundle.graph import read_graph
+from edgekit.bundle.graph import ENCODE, STEP, read_graph
 from edgekit.errors import explained
 from edgekit.export.files import Array, Names, check_close, plain_copy
 from edgekit.export.onnx import stage_to_onnx
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import Signature, signatures_to_tflite
 from edgekit.inference.beam import first_words
-from edgekit.inference.captioning import ENCODE, STEP, Stage, Stages, open_captioner
+from edgekit.inference.captioning import Stage, Stages, open_captioner
 from edgekit.models.captioner import Captioner
 from edgekit.models.encoder import feature_map
 from edgekit.models.layout import to_channel_first

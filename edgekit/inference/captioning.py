@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgekit.bundle.graph import ENCODE, STEP
 from edgekit.inference.beam import Array, Decoded, beam_search
 from edgekit.inference.litert import MOST_THREADS, open_interpreter
-
-ENCODE, STEP = "encode", "step"
 
 Stage = Callable[..., Mapping[str, Any]]
 

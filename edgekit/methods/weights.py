@@ -14,7 +14,7 @@ from edgekit.methods.magnitude.gradual import Gradual
 from edgekit.methods.magnitude.hard import Hard
 from edgekit.methods.masking import Pruner, prunable_weights
 from edgekit.options import CompressSettings
-from edgekit.training.loop import Loop
+from edgekit.training.loop import PruningLoop
 
 
 class WeightPruning:
@@ -28,7 +28,7 @@ class WeightPruning:
         }
         self._pruner, self._sparsity, self._name = pruners[settings.method], settings.sparsity, settings.method
 
-    def compress(self, dense: nn.Module, trainer: Loop) -> tuple[nn.Module, Compression]:
+    def compress(self, dense: nn.Module, trainer: PruningLoop) -> tuple[nn.Module, Compression]:
         model = copy.deepcopy(dense)
         stage = trainer.recovery(model, dense)
         trainer.seed(self._name)

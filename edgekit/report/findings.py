@@ -32,6 +32,8 @@ def verdict(report: Report) -> str:
         return "This device is emulated. The outputs are right, but its times say nothing about a phone."
     engines = dict.fromkeys(speedup.engine for speedup in report.speedups)
     first, *others = (_comparison(report.speedups_of(engine)) for engine in engines)
+    if point := report.bundle.point:
+        others.append(f"That is the point {point}, against the whole mixture.")
     return printable(" ".join([f"On {report.device.model or 'the host'}, {first}", *others]))
 
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-import jinja2
 import numpy as np
 
-from edgekit.report import findings
+from edgekit.report import findings, points
 from edgekit.report.rows import layer_rows
 from edgekit.report.schema import Report
 from edgekit.report.table import percent
+from edgekit.report.templates import render
 
 HISTOGRAM_BINS = 80
 
@@ -22,15 +22,8 @@ class _Distribution:
 
 
 def render_html(report: Report) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("edgekit.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     helpers = {"findings": findings, "layer_rows": layer_rows, "distribution": _distribution, "percent": percent}
-    return templates.get_template("page.html.jinja").render(reports=report.per_device(), **helpers)
+    return render("page.html.jinja", reports=report.per_device(), points=points, **helpers)
 
 
 def _distribution(report: Report) -> _Distribution:

@@ -1,6 +1,6 @@
 """What report.json holds. Times are in milliseconds."""
 
-from edgekit.bundle.manifest import Difference, Record
+from edgekit.bundle.manifest import Difference, EarlyExit, Record
 
 FORMAT = 1
 REPORT_JSON, REPORT_HTML = "report.json", "report.html"
@@ -47,6 +47,7 @@ class BundleRecord(Record):
     name: str
     rate: float
     decoder_rate: float | None = None
+    point: str | None = None  # the one of a mixture's that the engines run
     model_bytes: int
     dense_bytes: int
     difference: dict[str, Difference]
@@ -112,6 +113,35 @@ class Speedup(Record):
     ci95: tuple[float, float]
 
 
+class PointTimes(Record):
+    id: str
+    flops: int
+    exit: int
+    metrics: dict[str, float]
+    validation: dict[str, float]
+    median_ms: float
+    p90_ms: float
+    max_abs_error: float
+    relative_error: float
+
+
+class EarlyExitTimes(EarlyExit):
+    """`exits_ms` has the time up to each exit, and `mean_ms` weighs them by `shares`."""
+
+    exits_ms: list[float]
+    mean_ms: float
+    sample_exit: int
+    sample_ms: float
+
+
+class Budget(Record):
+    """`point` is None if none fits, or if the device is emulated."""
+
+    ms: float
+    point: str | None
+    fastest: str
+
+
 class Skipped(Record):
     name: str
     reason: str
@@ -130,6 +160,9 @@ class Report(Record):
     engines: list[EngineRecord]
     speedups: list[Speedup]
     token_speedups: list[Speedup] = []
+    points: list[PointTimes] = []
+    early_exit: EarlyExitTimes | None = None
+    budget: Budget | None = None
     skipped: list[Skipped]
     others: list["Report"] = []
 

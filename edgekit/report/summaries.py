@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
-from edgekit.bundle.manifest import Compression, Difference, SplitRecord
+from edgekit.bundle.manifest import Compression, Difference, EarlyExit, Manifest, Point, SplitRecord
+from edgekit.report.points import score_of, title_of
 from edgekit.report.table import percent, printable, table
 
 
@@ -12,10 +13,11 @@ def format_scores(
 ) -> str:
     if "cider" in difference:
         return _caption_scores(split, metrics, difference["cider"])
+    dense, compressed = metrics["dense"], metrics["compressed"]
     text = (
-        f"top-1 on {split.images} images ({split.source}):"
-        f" dense {metrics['dense']['top1']:.1%}, compressed {metrics['compressed']['top1']:.1%}\n"
-        f"paired difference: {_points(difference['top1'])}"
+        f"{title_of(dense)} on {split.images} images ({split.source}):"
+        f" dense {score_of(dense):.1%}, compressed {score_of(compressed):.1%}\n"
+        f"paired difference: {_points(difference[next(iter(dense))])}"
     )
     if "top1_int8" in difference:
         text += (
@@ -45,6 +47,8 @@ def _points(change: Difference) -> str:
 def format_bundle(bundle: Bundle) -> str:
     manifest, compression = bundle.manifest, bundle.manifest.compression
     dense, compressed = ((bundle.folder / name).stat().st_size / 1e6 for name in (DENSE_TFLITE, MODEL_TFLITE))
+    if manifest.points:
+        return f"bundle: {printable(str(bundle.folder))}\n{_mixture(manifest, compressed, dense)}"
     skipped = compression.details.get("skipped", {})
     pruned = _patterns(compression) if manifest.method == "pattern" else _weights(compression)
     return (
@@ -52,6 +56,26 @@ def format_bundle(bundle: Bundle) -> str:
         + "".join(f"left {printable(name)} dense: {reason}\n" for name, reason in skipped.items())
         + f"{pruned} {compression.whole_model_rate:.2f}x over the whole model\n"
         f"{MODEL_TFLITE}: {compressed:.2f} MB, {dense / compressed:.2f}x smaller than {DENSE_TFLITE} ({dense:.2f} MB)\n"
+        f"{format_scores(manifest.splits['report'], manifest.metrics, manifest.difference)}"
+    )
+
+
+def _mixture(manifest: Manifest, megabytes: float, dense_megabytes: float) -> str:
+    def figures(of: Point | EarlyExit) -> list[str]:
+        return [f"{of.flops / 1e6:.1f}", percent(score_of(of.validation)), percent(score_of(of.metrics))]
+
+    rows = [
+        [printable(point.id), str(point.exit), str(len(point.blocks)), *figures(point)] for point in manifest.points
+    ]
+    held, compressed = "one point", manifest.points[0].id
+    if mixture := manifest.mixture:
+        rows.append([f"early exit at {mixture.early_exit.threshold:g}", "", "", *figures(mixture.early_exit)])
+        held, compressed = "every point and stage", mixture.default_point
+    headers = ["point", "exit", "blocks", "MFLOPs", "validation", title_of(manifest.points[0].metrics)]
+    return (
+        f"{table(headers, rows, numbers=range(1, 6))}\n"
+        f"{MODEL_TFLITE}: {megabytes:.2f} MB with {held}; the whole mixture alone has {dense_megabytes:.2f} MB\n"
+        f"dense is the whole mixture, and compressed is {printable(compressed)}\n"
         f"{format_scores(manifest.splits['report'], manifest.metrics, manifest.difference)}"
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tabulate import SEPARATING_LINE
 
-from edgekit.report import findings
+from edgekit.report import findings, points
 from edgekit.report.rows import layer_rows
 from edgekit.report.schema import Report
 from edgekit.report.table import percent, printable, table
@@ -32,8 +32,10 @@ def _format_device(report: Report) -> str:
         _layer_table(report),
         _total_table(report),
         _caption_table(report),
+        _points_table(report),
         "\n".join(notes),
         findings.verdict(report),
+        printable(points.budget_text(report)),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -70,6 +72,13 @@ def _caption_table(report: Report) -> str:
         "caption",
     ]
     return f"{table(headers, rows, numbers=range(1, 5))}\n{findings.caption_note(report)}" if rows else ""
+
+
+def _points_table(report: Report) -> str:
+    if not report.points:
+        return ""
+    headers, *rows = ([*map(printable, row)] for row in points.points_table(report))
+    return f"{table(headers, rows, numbers=range(1, len(headers)))}\n{points.early_exit_text(report)}"
 
 
 def _total_table(report: Report) -> str:

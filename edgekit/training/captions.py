@@ -24,7 +24,7 @@ from edgekit.options import CompressSettings
 from edgekit.progress import say, track
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
-from edgekit.training.loop import Batch, Loop, Stage
+from edgekit.training.loop import Batch, PruningLoop, Stage
 
 DENSE_EPOCHS, DENSE_LEARNING_RATE = 6, 0.07
 RECOVERY_LEARNING_RATE = 0.12
@@ -60,7 +60,7 @@ def cache_features(
 
 
 @dataclass(frozen=True)
-class _CaptionLoop(Loop):
+class _CaptionLoop(PruningLoop):
     splits: CaptionSplits
     vocabulary: Vocabulary
     hardware: Hardware

@@ -20,7 +20,7 @@ from edgekit.progress import say, track
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.distillation import Distillation
 from edgekit.training.hardware import Hardware
-from edgekit.training.loop import Batch, Loop, Stage
+from edgekit.training.loop import Batch, PruningLoop, Stage
 
 # Fine-tuning runs on small crops, which fits nearly three steps into the time of one, but for its last steps.
 FULL_SIZE_SHARE = 0.12
@@ -37,7 +37,7 @@ class Validation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trainer(Loop):
+class Trainer(PruningLoop):
     """With no labels in `splits`, the model's outputs are features, and only a teacher can train it."""
 
     splits: Splits

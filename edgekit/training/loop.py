@@ -4,11 +4,12 @@ import math
 import time
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Adam, Muon, Optimizer
 
 from edgekit.errors import EdgekitError
 from edgekit.options import CompressSettings
@@ -19,6 +20,7 @@ from edgekit.training.hardware import Hardware
 WARM_UP_SHARE = 0.05
 # Keeps tensors that start at or near zero, such as biases, moving.
 LEAST_WEIGHT_SCALE = 0.02
+MUON_SHARE_OF_RATE, MUON_MOMENTUM, MUON_ITERATIONS = 0.6, 0.8, 3
 
 Batch = tuple[Tensor, ...]
 
@@ -29,7 +31,7 @@ class Stage:
 
     `learning_rate` is relative to each tensor's root mean square, because the scale of pretrained
     weights differs tenfold between training recipes. `after_step` gets the share of the stage done.
-    `state` is checkpointed with the model and restored in place.
+    `state` is checkpointed with the model and restored in place. Muon trains the `matrices`, and Adam the rest.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Stage:
     state: dict[str, Tensor] = field(default_factory=dict)
     anneal: bool = True
     from_scratch: bool = False
+    matrices: Sequence[Tensor] = ()
 
 
 class Loop(ABC):
@@ -57,24 +60,20 @@ class Loop(ABC):
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
         """On the device, and with the model in the mode in which it should train."""
 
-    @abstractmethod
-    def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
-        """How a copy of `dense` should train while it loses weights."""
-
     def fit(self, model: nn.Module, stage: Stage) -> None:
-        optimizer = _optimizer(model, self.settings.learning_rate or stage.learning_rate)
-        first_epoch = self._restore(model, optimizer, stage)
+        optimizers = _optimizers(model, stage.matrices, self.settings.learning_rate or stage.learning_rate)
+        first_epoch = self._restore(model, optimizers, stage)
         for epoch in range(first_epoch, stage.epochs):
             title, started = f"{stage.name} {epoch + 1}/{stage.epochs}", time.monotonic()
             self.seed(title)
-            loss = self._train_epoch(model, optimizer, stage, epoch, title)
+            loss = self._train_epoch(model, optimizers, stage, epoch, title)
             is_last = epoch + 1 == stage.epochs
             self.checkpoints.save(
                 stage.name,
                 {
                     "epochs": epoch + 1,
                     "model": model.state_dict(),
-                    "optimizer": None if is_last else optimizer.state_dict(),
+                    **{key: None if is_last else optimizer.state_dict() for key, optimizer in optimizers.items()},
                     "state": stage.state,
                 },
             )
@@ -94,26 +93,27 @@ class Loop(ABC):
         change()
         self.checkpoints.save(name, {"model": model.state_dict()})
 
-    def _restore(self, model: nn.Module, optimizer: torch.optim.Optimizer, stage: Stage) -> int:
+    def _restore(self, model: nn.Module, optimizers: Mapping[str, Optimizer], stage: Stage) -> int:
         saved = self.checkpoints.load(stage.name)
         if saved is None:
             return 0
         model.load_state_dict(saved["model"])
-        if saved["optimizer"]:
-            optimizer.load_state_dict(saved["optimizer"])
+        for key, optimizer in optimizers.items():
+            if saved.get(key):
+                optimizer.load_state_dict(saved[key])
         for name, tensor in stage.state.items():
             tensor.copy_(saved["state"][name])
         say(f"{stage.name}: resumed after epoch {saved['epochs']} of {stage.epochs}")
         return int(saved["epochs"])
 
     def _train_epoch(
-        self, model: nn.Module, optimizer: torch.optim.Optimizer, stage: Stage, epoch: int, title: str
+        self, model: nn.Module, optimizers: Mapping[str, Optimizer], stage: Stage, epoch: int, title: str
     ) -> float:
         count = self.steps_per_epoch
         steps, total_loss = stage.epochs * count, 0.0
         numbers = track(range(epoch * count, (epoch + 1) * count), title)
         for step, batch in zip(numbers, self.batches(model, stage, epoch), strict=True):
-            for group in optimizer.param_groups:
+            for group in (group for optimizer in optimizers.values() for group in optimizer.param_groups):
                 group["lr"] = group["peak_lr"] * _schedule((step + 0.5) / steps, stage.anneal)
             with self.hardware.autocast():
                 loss = stage.loss(*batch)
@@ -121,20 +121,40 @@ class Loop(ABC):
             if not math.isfinite(total_loss):
                 raise EdgekitError(f"training diverged in {title}; try a lower --learning-rate")
             torch.autograd.backward(loss)
-            optimizer.step()
-            optimizer.zero_grad()
+            for optimizer in optimizers.values():
+                optimizer.step()
+                optimizer.zero_grad()
             with torch.no_grad():
                 stage.after_step((step + 1) / steps)
         return total_loss / count
 
 
-def _optimizer(model: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
+class PruningLoop(Loop):
+    @abstractmethod
+    def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
+        """How a copy of `dense` should train while it loses weights."""
+
+
+def _optimizers(model: nn.Module, matrices: Sequence[Tensor], learning_rate: float) -> dict[str, Optimizer]:
+    """By their keys in a checkpoint."""
+    for_muon = set(matrices)
     groups = [
         {"params": [tensor], "peak_lr": learning_rate * max(_root_mean_square(tensor), LEAST_WEIGHT_SCALE)}
         for tensor in model.parameters()
-        if tensor.requires_grad
+        if tensor.requires_grad and tensor not in for_muon
     ]
-    return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+    optimizers: dict[str, Optimizer] = {"optimizer": Adam(groups, betas=(0.9, 0.99), fused=True)}
+    # Muon's step has a root mean square of about one over the root of the columns.
+    groups = [
+        {
+            "params": [matrix],
+            "peak_lr": learning_rate * MUON_SHARE_OF_RATE * _root_mean_square(matrix) * matrix.shape[1] ** 0.5,
+        }
+        for matrix in matrices
+    ]
+    if groups:
+        optimizers["muon"] = Muon(groups, weight_decay=0, momentum=MUON_MOMENTUM, ns_steps=MUON_ITERATIONS)
+    return optimizers
 
 
 def _root_mean_square(tensor: Tensor) -> float:

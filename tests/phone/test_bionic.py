@@ -57,3 +57,9 @@ def test_the_jni_library_loads_and_holds_a_working_delegate(lab, android, small_
     phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
     report, _ = lab.deploy(small_bundle, tmp_path, "--device", phone.serial, build=["--runtime", runtime])
     assert report["engines"][0]["relative_error"] < 1e-5
+
+
+def test_a_mixture(lab, android, mixture, tmp_path):
+    phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
+    report, _ = lab.deploy(mixture.folder, tmp_path, "--device", phone.serial, build=[])
+    assert [point["relative_error"] < 1e-4 for point in report["points"]] == [True] * len(mixture.manifest.points)

@@ -168,3 +168,10 @@ def test_a_crash_of_mnn_costs_only_its_columns(lab, bundle, tmp_path):
     report, _ = lab.deploy(bundle, tmp_path, "--device", lab.phone().serial, "--mnn-lib", tmp_path)
     assert list(engines(report)) == LITERT_ENGINES
     assert [skipped["reason"] for skipped in report["skipped"]] == ["it crashed (Segmentation fault)"] * 2
+
+
+def test_a_mixture_has_every_point_measured(lab, segmenter, tmp_path):
+    report, _ = lab.deploy(segmenter.folder, tmp_path, "--device", lab.phone().serial, "--budget-ms", 1000)
+    assert [point["id"] for point in report["points"]] == [point.id for point in segmenter.manifest.points]
+    assert report["budget"]["point"] in {point["id"] for point in report["points"]}
+    assert report["early_exit"]["sample_ms"] > 0

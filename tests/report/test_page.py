@@ -1,9 +1,11 @@
+import itertools
 import json
 import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+import edgekit
 from tests.support.tools import require
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -38,3 +40,16 @@ def test_the_page_stands_alone_and_puts_the_verdict_first(browser, run, width):
     times = [next(x["median_ms"] for x in engine["layers"] if x["name"] == "a.conv1") for engine in report["engines"]]
     scale = bars[1].bounding_box()["width"] / times[1]
     assert [bar.bounding_box()["width"] for bar in bars] == pytest.approx([ms * scale for ms in times], abs=1.5)
+
+
+def test_a_mixtures_points_are_drawn_where_they_were_measured(browser, segmenter, tmp_path):
+    report = edgekit.deploy(segmenter.folder, device="host", profile="quick", output=tmp_path, budget_ms=1000)
+    page = browser.new_page(viewport={"width": 380, "height": 800})
+    page.goto((tmp_path / "report.html").as_uri())
+    boxes = [circle.bounding_box() for circle in page.locator(".plot circle").all()]
+    assert len(boxes) == len(report.points) + 1
+    for (one, its_box), (other, other_box) in itertools.permutations(zip(report.points, boxes, strict=False), 2):
+        assert one.median_ms >= other.median_ms or its_box["x"] <= other_box["x"]
+        assert one.metrics["miou"] >= other.metrics["miou"] or its_box["y"] >= other_box["y"]
+    assert page.inner_text(".points .chosen td") == report.budget.point
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380

@@ -1,0 +1,1 @@
+"""Cutting networks of many sizes out of one trained mixture."""

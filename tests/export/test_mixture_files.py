@@ -1,0 +1,63 @@
+import random
+
+import numpy as np
+import onnx
+import pytest
+
+from edgekit.bundle.graph import read_graph, stage_names
+from edgekit.devices.host import Host
+from edgekit.errors import EdgekitError
+from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES
+from edgekit.export.mixture import torch_scores, write_network, write_points
+from edgekit.inference.points import NEVER, Signatures
+from edgekit.methods.mixture.rules import Pruner
+from tests.support.mixtures import random_mixture, random_network
+
+SHAPES = [(1, 1, False, (6, 6)), (2, 3, False, (80, 80)), (3, 2, True, (16, 24)), (2, 4, True, (96, 128))]
+
+
+def image(size, seed=0):
+    return np.random.default_rng(seed).standard_normal((1, *size, 3), np.float32)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_point_matches_pytorch_and_has_only_its_blocks(shape, tmp_path):
+    model, draws = random_mixture(*shape), random.Random(0)
+    points = {f"p{n}": random_network(draws, end) for n, end in enumerate(model.grid.exits * 3)} | {"all": model.whole}
+    write_points(model, points, image(shape[-1]), tmp_path / "all.tflite")
+    shared, other = Signatures(tmp_path / "all.tflite"), image(shape[-1], seed=1)
+    for name, network in points.items():
+        expected = torch_scores(model, network, other)
+        outputs = write_network(model, network, other, tmp_path, COMPRESSED_NAMES)
+        for scores in (shared.run([name], other).scores, *outputs.values()):
+            np.testing.assert_allclose(scores, expected, atol=1e-4 * np.abs(expected).max())
+        layers = read_graph(tmp_path / "model.tflite").layers()
+        assert {x.name for x in layers if ".from" in x.name} == {f"nodes.{j}.from{i}" for i, j in network.blocks}
+        assert 2 * sum(layer.dense_multiply_adds for layer in layers) == model.grid.flops(network)
+        assert "MUL" not in {node.operation for layer in layers for node in layer.nodes}
+        onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+
+
+def test_points_share_their_weights(tmp_path):
+    model, sample = random_mixture(4, 3, size=(32, 32), width=32), image((32, 32))
+    networks = list(Pruner(model.grid, model.probabilities(), "marginal", None).sequence(model.whole, 0.9))
+    write_points(model, {f"p{n}": network for n, network in enumerate(networks)}, sample, tmp_path / "all.tflite")
+    write_network(model, model.whole, sample, tmp_path, DENSE_NAMES)
+    assert len(networks) >= 8
+    assert (tmp_path / "all.tflite").stat().st_size < 1.3 * (tmp_path / "dense.tflite").stat().st_size
+
+
+@pytest.mark.parametrize("segments", [False, True])
+def test_the_runner_and_python_leave_at_the_same_exit(segments, tmp_path):
+    model, stages, exits = random_mixture(3, 2, segments), stage_names(3), set()
+    write_points(model, {"p1": model.whole}, image((16, 24)), tmp_path / "all.tflite")
+    stock = Signatures(tmp_path / "all.tflite")
+    with Host().start_litert(tmp_path / "all.tflite", 1, {"claim": "all"}) as runner:
+        for seed, threshold in enumerate([*np.linspace(0.2, 0.8, 60).round(2), NEVER]):
+            outcome = stock.run(stages, sample := 3 * image((16, 24), seed), threshold)
+            runner.select(stages, threshold)
+            np.testing.assert_allclose(runner.run(sample), outcome.scores.ravel(), atol=1e-4)
+            exits.add(outcome.exit)
+        with pytest.raises(EdgekitError, match="nothing fits the input 'features"):
+            runner.select(["stage2"], NEVER)
+    assert {1, 3} <= exits
