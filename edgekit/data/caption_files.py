@@ -12,6 +12,7 @@ from edgekit.errors import EdgekitError, explained
 
 IMAGE_COLUMNS = ("image", "image_name", "image_path", "file", "filename", "file_name", "path")
 CAPTION_COLUMNS = ("caption", "comment", "text", "sentence")
+_KIND_NAMES = {int: "a whole number or text", str: "text", list: "a list"}
 _DELIMITERS = ",;\t|"
 # A string, so that the braces in it are passed over, or a brace.
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}]')
@@ -99,7 +100,8 @@ class _Object(dict[str, Any]):
 
     def field(self, key: str, *kinds: type) -> Any:
         if not isinstance(self.get(key), kinds):
-            raise EdgekitError(f"{self.place}: {key!r} is {f'not a {kinds[0].__name__}' if key in self else 'missing'}")
+            fault = f"is not {_KIND_NAMES[kinds[0]]}" if key in self else "is missing"
+            raise EdgekitError(f"{self.place}: {key!r} {fault}")
         return self[key]
 
     def objects(self, key: str) -> list["_Object"]:

@@ -29,7 +29,7 @@ def test_the_bundle_is_whole_and_stdout_is_its_manifest(compressed):
     assert json.loads(result.stdout) == manifest
     assert manifest["files"] == {name: hashlib.sha256(stored[name]).hexdigest() for name in FILES}
     assert manifest["labels"] == ["blue", "green", "red"]
-    assert manifest["input"] == {"size": [24, 24], "mean": [0.485, 0.456, 0.406], "std": [0.25] * 3}
+    assert manifest["input"] == {"size": [24, 24], "mean": [0.485, 0.456, 0.406], "std": [0.25] * 3, "stretch": False}
     assert manifest["metrics"] == {"dense": {"top1": 1}, "compressed": {"top1": 1}}
     assert manifest["splits"]["report"] == {"source": "val", "images": 30}
     assert 8 <= manifest["compression"]["rate"] < 8.01

@@ -80,7 +80,7 @@ def test_another_encoding_is_refused_by_name(root):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"caption": ""}, "is empty"), ({"caption": None}, "not a str"), ({"image_id": 999}, "no image has the id")],
+    [({"caption": ""}, "is empty"), ({"caption": None}, "not text"), ({"image_id": 999}, "no image has the id")],
 )
 def test_a_bad_json_entry_is_named_with_its_line(tmp_path, change, message):
     file = write_coco(tmp_path) / "annotations" / "captions_train2017.json"
