@@ -8,38 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import click
-from torch import nn
+from small_cnn import measure_small_cnn
 
 import edgekit
 from edgekit.api.export import export
-from edgekit.bundle.folder import MODEL_TFLITE, Bundle
+from edgekit.bundle.folder import MODEL_TFLITE
 from edgekit.bundle.points import most_accurate
-from edgekit.report.plot import Mark, Series, render_plot
+from edgekit.options import CompressSettings
+from edgekit.report.plot import Series, render_plot
 from edgekit.report.points import early_exit_text, points_series, score_of, title_of
 from edgekit.report.summaries import format_bundle
 
 SHARES_OF_FLOPS = (0.75, 0.5)
-
-
-def small_cnn() -> nn.Module:
-    layers: list[nn.Module] = []
-    for channels, filters, stride in [(3, 32, 1), (32, 64, 2), (64, 64, 1), (64, 128, 2), (128, 128, 1)]:
-        layers += [nn.Conv2d(channels, filters, 3, stride, 1, bias=False), nn.BatchNorm2d(filters), nn.ReLU()]
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(filters, 10))
-
-
-def measure_small_cnn(mixture: Bundle, data: Path, folder: Path) -> Mark:
-    """Trained for as many epochs, as the dense model of a bundle."""
-    settings = mixture.manifest.settings
-    schedule = {"dense_epochs": settings["epochs"], "epochs": 0, "batch_size": settings["batch_size"]}
-    side, output = mixture.manifest.input.size[0], folder / "cnn"
-    bundle = edgekit.compress(
-        f"{__file__}:small_cnn", data=data, output=output, input_size=side, resume=True, **schedule
-    )
-    engines = edgekit.deploy(output, device="host", output=folder / "cnn-report").engines
-    return Mark(
-        next(e.median_ms for e in engines if e.name == "litert-dense"), bundle.manifest.metrics["dense"]["top1"]
-    )
 
 
 @click.command(help=__doc__)
@@ -65,7 +45,8 @@ def main(data: Path, folder: Path, **options: Any) -> None:
     times, series = [point.median_ms for point in report.points], points_series(report)
     click.echo(f"{len(times)} points from {min(times):.2f} to {max(times):.2f} ms. {early_exit_text(report)}")
     if not bundle.manifest.segmentation:
-        series.append(Series("a small CNN", [cnn := measure_small_cnn(bundle, data, folder)]))
+        schedule = CompressSettings(**{name: bundle.manifest.settings[name] for name in ("epochs", "batch_size")})
+        series.append(Series("a small CNN", [cnn := measure_small_cnn(data, bundle.manifest.input, schedule, folder)]))
         click.echo(f"a small CNN: {cnn.score:.1%} in {cnn.cost:.2f} ms")
     (folder / "latency.svg").write_text(render_plot(series, "median ms", title_of(whole.metrics)), encoding="utf-8")
 

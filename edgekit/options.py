@@ -36,7 +36,7 @@ Rule = Literal["marginal", "marginal-per-flop", "greedy", "random"]
 MOST_STAGES, MOST_SCALES, NARROWEST_MIXTURE, WIDEST_MIXTURE = 8, 4, 8, 512
 MOST_POINTS, MOST_MASK_CLASSES = 14, 256
 MIXTURE_DEFAULTS = {
-    "labels": {"width": 64, "epochs": 30, "batch_size": 128},
+    "labels": {"width": 64, "epochs": 20, "batch_size": 128},
     "masks": {"width": 32, "epochs": 100, "batch_size": 8},
 }
 
@@ -66,7 +66,7 @@ class CaptionerSettings(Record):
     encoder: str = DEFAULT_ENCODER
     hidden_size: int = Field(default=512, ge=2, le=LARGEST_HIDDEN_SIZE)
     beam: int = Field(default=3, ge=1, le=WIDEST_BEAM)
-    fine_tune_epochs: int = Field(default=2, ge=0)
+    fine_tune_epochs: int = Field(default=1, ge=0)
 
 
 class MixtureSettings(Record):

@@ -18,6 +18,11 @@ class Hardware:
     def __str__(self) -> str:
         return f"{self.device.type}, {'bf16' if self.bfloat16 else 'fp32'}"
 
+    @property
+    def suits_muon(self) -> bool:
+        """Muon computes in bf16, which a CPU that emulates it takes longer over than the rest of a step."""
+        return self.device.type != "cpu" or _cpu_has("avx512_bf16") or _cpu_has("amx_bf16")
+
     def autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
 
@@ -30,10 +35,14 @@ class Hardware:
 
 
 def best_hardware() -> Hardware:
-    """bf16 only where instructions exist for it: emulated, it is slower than fp32."""
+    """bf16 only where it is faster than fp32."""
     if torch.cuda.is_available():
         return Hardware(torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False))
     if torch.backends.mps.is_available():
         return Hardware(torch.device("mps"), bfloat16=False)
-    features = torch.cpu.get_capabilities()
-    return Hardware(torch.device("cpu"), any(features.get(name) for name in ("avx512_bf16", "amx_bf16")))
+    # Only AMD has SSE4a. Without AMX, Intel's bf16 instructions train more slowly than its fp32 ones.
+    return Hardware(torch.device("cpu"), _cpu_has("amx_bf16") or (_cpu_has("avx512_bf16") and _cpu_has("sse4a")))
+
+
+def _cpu_has(feature: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(feature))

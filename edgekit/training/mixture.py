@@ -1,6 +1,6 @@
 """Training all of a mixture's exits together, and judging its networks on validation data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,17 +52,19 @@ class MixtureTrainer(Loop):
         def loss(images: Tensor, truths: Tensor) -> Tensor:
             return self.exits_loss(model.at_exits(images, model.whole, model.grid.exits), truths)
 
-        sizes = {matrix: matrix.detach().norm() for matrix in model.matrices()}
+        self.train_weights(model, model.matrices(), loss)
+        self.once("batch norm", model, lambda: self._measure_norms(model))
+
+    def train_weights(self, model: nn.Module, matrices: Sequence[Tensor], loss: Callable[..., Tensor]) -> None:
+        sizes = {matrix: matrix.detach().norm() for matrix in matrices}
 
         def keep_sizes(done: float) -> None:
             """A matrix that grew would learn more slowly than the schedule says."""
             for matrix, size in sizes.items():
                 matrix.mul_(size / matrix.norm())
 
-        # Muon computes in bf16, which a CPU without it would take longer over than the rest of the step.
-        for_muon = list(sizes) if self.hardware.bfloat16 or self.hardware.device.type != "cpu" else []
+        for_muon = list(sizes) if self.hardware.suits_muon else []
         self.fit(model, Stage("training", self.settings.epochs, LEARNING_RATE, loss, keep_sizes, matrices=for_muon))
-        self.once("batch norm", model, lambda: self._measure_norms(model))
 
     def exits_loss(self, exits: Sequence[Tensor], truths: Tensor) -> Tensor:
         *early, last = (scores.float() for scores in exits)

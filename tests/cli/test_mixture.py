@@ -11,6 +11,7 @@ from edgekit.bench.points import fit_budget
 from edgekit.bundle.folder import open_bundle
 from edgekit.report.points import budget_text
 from edgekit.report.schema import Report
+from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Loop
 
 QUICKLY = ["--device", "host", "--profile", "quick"]
@@ -118,3 +119,11 @@ def test_a_resumed_run_gives_the_same_mixture(edgekit_command, data, tmp_path, m
         assert edgekit_command(*command, tmp_path / "resumed").exit_code == 1
     assert "resumed after epoch 2" in edgekit_command(*command, tmp_path / "resumed", "--resume").stderr
     assert open_bundle(tmp_path / "resumed").manifest.files == open_bundle(tmp_path / "unbroken").manifest.files
+
+
+@pytest.mark.parametrize("suits_muon", [False, True])
+def test_either_optimiser_learns(monkeypatch, data, tmp_path, suits_muon):
+    monkeypatch.setattr(Hardware, "suits_muon", suits_muon)
+    shape = {"depth": 1, "scales": 2, "width": 16, "epochs": 12, "batch_size": 8}
+    bundle = edgekit.compress("cnmm", method="mixture", data=data, output=tmp_path / "mixture", **shape)
+    assert bundle.manifest.metrics["dense"]["top1"] > 0.85

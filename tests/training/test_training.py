@@ -119,3 +119,19 @@ def test_a_gpu_is_preferred(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
     assert str(best_hardware()) == "cuda, bf16"
+
+
+@pytest.mark.parametrize(
+    ("features", "precision", "suits_muon"),
+    [
+        (["avx2", "sse4a"], "fp32", False),
+        (["avx512_bf16", "sse4a"], "bf16", True),
+        (["avx512_bf16"], "fp32", True),
+        (["avx512_bf16", "amx_bf16"], "bf16", True),
+    ],
+)
+def test_a_cpu_trains_in_its_faster_precision(monkeypatch, features, precision, suits_muon):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
+    assert (str(best_hardware()), best_hardware().suits_muon) == (f"cpu, {precision}", suits_muon)
