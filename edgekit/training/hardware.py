@@ -19,9 +19,8 @@ class Hardware:
         return f"{self.device.type}, {'bf16' if self.bfloat16 else 'fp32'}"
 
     @property
-    def suits_muon(self) -> bool:
-        """Muon computes in bf16, which a CPU that emulates it takes longer over than the rest of a step."""
-        return self.device.type != "cpu" or _cpu_has("avx512_bf16") or _cpu_has("amx_bf16")
+    def precision(self) -> torch.dtype:
+        return torch.bfloat16 if self.bfloat16 else torch.float32
 
     def autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)

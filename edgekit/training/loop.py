@@ -9,18 +9,19 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
-from torch.optim import Adam, Muon, Optimizer
+from torch.optim import Adam, Optimizer
 
 from edgekit.errors import EdgekitError
 from edgekit.options import CompressSettings
 from edgekit.progress import say, track
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
+from edgekit.training.muon import Muon
 
 WARM_UP_SHARE = 0.05
 # Keeps tensors that start at or near zero, such as biases, moving.
 LEAST_WEIGHT_SCALE = 0.02
-MUON_SHARE_OF_RATE, MUON_MOMENTUM, MUON_ITERATIONS = 0.6, 0.8, 3
+MUON_SHARE_OF_RATE = 0.6
 
 Batch = tuple[Tensor, ...]
 
@@ -61,7 +62,8 @@ class Loop(ABC):
         """On the device, and with the model in the mode in which it should train."""
 
     def fit(self, model: nn.Module, stage: Stage) -> None:
-        optimizers = _optimizers(model, stage.matrices, self.settings.learning_rate or stage.learning_rate)
+        learning_rate = self.settings.learning_rate or stage.learning_rate
+        optimizers = _optimizers(model, stage.matrices, learning_rate, self.hardware.precision)
         first_epoch = self._restore(model, optimizers, stage)
         for epoch in range(first_epoch, stage.epochs):
             title, started = f"{stage.name} {epoch + 1}/{stage.epochs}", time.monotonic()
@@ -135,7 +137,9 @@ class PruningLoop(Loop):
         """How a copy of `dense` should train while it loses weights."""
 
 
-def _optimizers(model: nn.Module, matrices: Sequence[Tensor], learning_rate: float) -> dict[str, Optimizer]:
+def _optimizers(
+    model: nn.Module, matrices: Sequence[Tensor], learning_rate: float, precision: torch.dtype
+) -> dict[str, Optimizer]:
     """By their keys in a checkpoint."""
     for_muon = set(matrices)
     groups = [
@@ -144,16 +148,12 @@ def _optimizers(model: nn.Module, matrices: Sequence[Tensor], learning_rate: flo
         if tensor.requires_grad and tensor not in for_muon
     ]
     optimizers: dict[str, Optimizer] = {"optimizer": Adam(groups, betas=(0.9, 0.99), fused=True)}
-    # Muon's step has a root mean square of about one over the root of the columns.
     groups = [
-        {
-            "params": [matrix],
-            "peak_lr": learning_rate * MUON_SHARE_OF_RATE * _root_mean_square(matrix) * matrix.shape[1] ** 0.5,
-        }
+        {"params": [matrix], "peak_lr": learning_rate * MUON_SHARE_OF_RATE * _root_mean_square(matrix)}
         for matrix in matrices
     ]
     if groups:
-        optimizers["muon"] = Muon(groups, weight_decay=0, momentum=MUON_MOMENTUM, ns_steps=MUON_ITERATIONS)
+        optimizers["muon"] = Muon(groups, precision)
     return optimizers
 
 

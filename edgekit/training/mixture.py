@@ -63,8 +63,7 @@ class MixtureTrainer(Loop):
             for matrix, size in sizes.items():
                 matrix.mul_(size / matrix.norm())
 
-        for_muon = list(sizes) if self.hardware.suits_muon else []
-        self.fit(model, Stage("training", self.settings.epochs, LEARNING_RATE, loss, keep_sizes, matrices=for_muon))
+        self.fit(model, Stage("training", self.settings.epochs, LEARNING_RATE, loss, keep_sizes, matrices=matrices))
 
     def exits_loss(self, exits: Sequence[Tensor], truths: Tensor) -> Tensor:
         *early, last = (scores.float() for scores in exits)

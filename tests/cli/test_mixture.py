@@ -11,7 +11,6 @@ from edgekit.bench.points import fit_budget
 from edgekit.bundle.folder import open_bundle
 from edgekit.report.points import budget_text
 from edgekit.report.schema import Report
-from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Loop
 
 QUICKLY = ["--device", "host", "--profile", "quick"]
@@ -121,9 +120,7 @@ def test_a_resumed_run_gives_the_same_mixture(edgekit_command, data, tmp_path, m
     assert open_bundle(tmp_path / "resumed").manifest.files == open_bundle(tmp_path / "unbroken").manifest.files
 
 
-@pytest.mark.parametrize("suits_muon", [False, True])
-def test_either_optimiser_learns(monkeypatch, data, tmp_path, suits_muon):
-    monkeypatch.setattr(Hardware, "suits_muon", suits_muon)
+def test_a_mixture_learns(data, tmp_path):
     shape = {"depth": 1, "scales": 2, "width": 16, "epochs": 12, "batch_size": 8}
     bundle = edgekit.compress("cnmm", method="mixture", data=data, output=tmp_path / "mixture", **shape)
     assert bundle.manifest.metrics["dense"]["top1"] > 0.85

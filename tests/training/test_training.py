@@ -122,16 +122,16 @@ def test_a_gpu_is_preferred(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("features", "precision", "suits_muon"),
+    ("features", "precision"),
     [
-        (["avx2", "sse4a"], "fp32", False),
-        (["avx512_bf16", "sse4a"], "bf16", True),
-        (["avx512_bf16"], "fp32", True),
-        (["avx512_bf16", "amx_bf16"], "bf16", True),
+        (["avx2", "sse4a"], "fp32"),
+        (["avx512_bf16", "sse4a"], "bf16"),
+        (["avx512_bf16"], "fp32"),
+        (["avx512_bf16", "amx_bf16"], "bf16"),
     ],
 )
-def test_a_cpu_trains_in_its_faster_precision(monkeypatch, features, precision, suits_muon):
+def test_a_cpu_trains_in_its_faster_precision(monkeypatch, features, precision):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
-    assert (str(best_hardware()), best_hardware().suits_muon) == (f"cpu, {precision}", suits_muon)
+    assert str(best_hardware()) == f"cpu, {precision}"
