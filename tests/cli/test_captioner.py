@@ -6,8 +6,10 @@ from ai_edge_litert.interpreter import Interpreter
 from safetensors.torch import load_file, load_model
 
 import edgekit
+from edgekit.bench.mnn_files import mnn_file
 from edgekit.bundle.folder import open_bundle
 from edgekit.data.images import load_input
+from edgekit.devices.engine import Engine
 from edgekit.devices.host import Host
 from edgekit.export.captioner import torch_stages
 from edgekit.inference.beam import LONGEST
@@ -53,18 +55,31 @@ def test_run_and_eval(edgekit_command, captioner, caption_data):
     assert "BLEU-4" in edgekit_command("eval", captioner.folder, "--data", caption_data).stdout
 
 
-def test_pytorch_the_file_and_the_runner_give_the_same_captions(captioner, caption_data):
+@pytest.fixture
+def images(captioner, caption_data):
+    plain = [load_input(path, captioner.manifest.input)[None] for path in (caption_data / "images").glob("test*")]
+    # Mixed images leave the model unsure, so the beam's slots change places.
+    return plain + [np.float32(share) * plain[0] - plain[1] + plain[2] for share in np.linspace(-2, 2, 20)]
+
+
+def test_pytorch_the_file_and_the_runner_give_the_same_captions(captioner, images):
     model = Captioner(captions.encoder(), Decoder(Lstm(), len(captioner.manifest.labels), 32, 32))
     load_model(model, captioner.file("weights.safetensors"))
     original, exported = torch_stages(model, 3), open_captioner(captioner.file("model.tflite"))
-    images = [load_input(path, captioner.manifest.input)[None] for path in (caption_data / "images").glob("test*")]
-    # Mixed images leave the model unsure, so the beam's slots change places.
-    images += [np.float32(share) * images[0] - images[1] + images[2] for share in np.linspace(-2, 2, 20)]
     with Host().start_litert(captioner.file("model.tflite"), 1, {"claim": "all"}, LONGEST) as runner:
         for image in images:
             runner.run(image)
             assert runner.stages()["words"] == exported.caption(image).words == original.caption(image).words
             assert exported.caption(image, 1).words == original.caption(image, 1).words
+
+
+def test_mnn_still_has_the_image_after_the_first_word(captioner, images):
+    encoder, step = (str(mnn_file(captioner.file(name), sparse=False)) for name in ("dense.onnx", "dense.step.onnx"))
+    exported = open_captioner(captioner.file("dense.tflite"))
+    with Engine([*Host().install().mnn, encoder, "1", "fp32", f"steps={LONGEST}", step]) as runner:
+        for image in images:
+            runner.run(image)
+            assert runner.stages()["words"] == exported.caption(image).words
 
 
 def test_deploy_times_the_whole_loop(edgekit_command, captioner, tmp_path):

@@ -73,6 +73,7 @@ static struct {
 // An input or an output, and its copy in plain memory.
 typedef struct {
   const char *name;
+  bool is_input;
   Tensor *tensor, host;
 } Port;
 
@@ -123,7 +124,7 @@ static Port *open_port(Network *network, const char *name, bool is_input) {
   for (Port *port = network->ports; port < network->ports + network->port_count && name; port++)
     if (port->name && !strcmp(port->name, name)) return port;
   Port *port = &network->ports[network->port_count++];
-  *port = (Port){name, (is_input ? mnn.input : mnn.output)(network->interpreter, network->session, name)};
+  *port = (Port){name, is_input, (is_input ? mnn.input : mnn.output)(network->interpreter, network->session, name)};
   if (!port->tensor) fail("MNN cannot find the tensor '%s'", name ?: is_input ? "input" : "output");
   mnn.make_like(&port->host, port->tensor, !name || !strcmp(name, "image") ? CHANNEL_LAST : CHANNEL_FIRST, true);
   return port;
@@ -171,7 +172,7 @@ static bool after_op(const void *op) {
   return true;
 }
 
-static void invoke_stage(void *, Stage stage) {
+static void invoke_stage(Stage stage) {
   const Network *network = &networks[stage];
   CxxFunction before, after;
   make_function(&before, mnn.library, before_op);
@@ -189,7 +190,17 @@ static size_t input_size(void *, Stage stage, const char *name) {
 static void write_input(void *, Stage stage, const char *name, const void *data) {
   Port *port = open_port(&networks[stage], name, true);
   if (data != port->host.host) memcpy(port->host.host, data, host_bytes(port).size);
-  mnn.copy_from(port->tensor, &port->host);
+}
+
+// A session reuses its inputs' memory while it runs, so even those that have not changed are sent again.
+static void send_inputs(const Network *network) {
+  for (const Port *port = network->ports; port < network->ports + network->port_count; port++)
+    if (port->is_input) mnn.copy_from(port->tensor, &port->host);
+}
+
+static void send_and_invoke(void *, Stage stage) {
+  send_inputs(&networks[stage]);
+  invoke_stage(stage);
 }
 
 static Bytes read_output(void *, Stage stage, const char *name) {
@@ -197,11 +208,11 @@ static Bytes read_output(void *, Stage stage, const char *name) {
 }
 
 static double run(void) {
-  static const Captioner captioner = {NULL, input_size, write_input, invoke_stage, read_output};
+  static const Captioner captioner = {NULL, input_size, write_input, send_and_invoke, read_output};
   if (steps) return caption_image(&captioner, host_bytes(input), steps, is_profiled);
-  mnn.copy_from(input->tensor, &input->host);
+  send_inputs(&networks[ENCODE]);
   const double start = now_milliseconds();
-  invoke_stage(NULL, ENCODE);
+  invoke_stage(ENCODE);
   return now_milliseconds() - start;
 }
 
