@@ -16,7 +16,8 @@ from edgekit.errors import EdgekitError, explained
 from edgekit.progress import track
 
 HELD_OUT_SHARE = 0.1
-SPLIT_OF_NAME = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+_NAMES_OF_SPLIT = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test", "testing")}
+SPLIT_OF_NAME = {name: split for split, names in _NAMES_OF_SPLIT.items() for name in names}
 # The same cut whatever --seed is, so that `eval` finds the images that `compress` reported on.
 CUT_SEED = 0
 _UNREADABLE_IMAGES_NAMED = 10
@@ -113,7 +114,7 @@ def subfolders(folder: Path) -> Iterable[Path]:
     return (child for child in sorted(folder.iterdir()) if child.is_dir() and is_visible(Path(child.name)))
 
 
-def split_folders(root: Path) -> dict[str, Path]:
+def folders_named_as_splits(root: Path) -> dict[str, Path]:
     if not root.is_dir():
         raise EdgekitError(f"the data folder {root} {'is a file' if root.exists() else 'does not exist'}")
     folders: dict[str, Path] = {}
@@ -121,6 +122,11 @@ def split_folders(root: Path) -> dict[str, Path]:
         split = SPLIT_OF_NAME.get(child.name.lower())
         if split and folders.setdefault(split, child) != child:
             raise EdgekitError(f"{folders[split]} and {child} could both be the {split} split; keep one")
+    return folders
+
+
+def split_folders(root: Path) -> dict[str, Path]:
+    folders = folders_named_as_splits(root)
     # Images directly in `train`, beside `bus` and `car`, are pictures of trains.
     has_other_folders = len(list(subfolders(root))) > len(folders)
     are_classes = has_other_folders and not any(any(subfolders(folder)) for folder in folders.values())

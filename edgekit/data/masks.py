@@ -21,6 +21,7 @@ from edgekit.data.folders import (
     Split,
     Splits,
     fingerprint,
+    folders_named_as_splits,
     images_in,
     split_folders,
     subfolders,
@@ -103,7 +104,10 @@ def _parts(root: Path) -> dict[str, tuple[Path, Path]]:
     if above := split_folders(root):
         return {name: (_child(folder, _IMAGES), _child(folder, _MASKS)) for name, folder in above.items()}
     images, masks = _child(root, _IMAGES), _child(root, _MASKS)
-    below = split_folders(images) if images.is_dir() and masks.is_dir() else {}
+    below = folders_named_as_splits(images) if images.is_dir() and masks.is_dir() else {}
+    for folder in subfolders(images) if below else ():
+        if folder not in below.values() and images_in(folder):
+            raise EdgekitError(f"{folder} has images, and is no split like the folders beside it; move it into one")
     return {name: (folder, _child(masks, folder.name.lower())) for name, folder in below.items()} or {
         "": (images, masks)
     }
@@ -175,7 +179,7 @@ def _check_range(first_files: Mapping[int, Path], classes: int, ignored: int, ad
 
 
 def _class_names(root: Path, classes: int | None) -> list[str]:
-    if not (path := root / CLASS_NAMES).exists():
+    if not (path := next((file for file in sorted(root.iterdir()) if file.name.lower() == CLASS_NAMES), None)):
         return []
     with explained(f"cannot read {path} as UTF-8"):
         names = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]

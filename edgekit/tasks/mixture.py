@@ -76,6 +76,8 @@ def read_data(root: Path, options: MixtureSettings) -> tuple[Splits, Masks | Non
     if misplaced := options.model_fields_set & {"ignore_label", "classes"}:
         raise EdgekitError(f"--{min(misplaced).replace('_', '-')} is for masks, and {root} has no images/ and masks/")
     splits = read_splits(root)
+    if "images" in map(str.lower, splits.labels):
+        raise EdgekitError(f"{root} has images/ and no masks/ beside it; to segment, name the masks' folder masks")
     check_readable([sample for split in splits.by_role().values() for sample in split.samples])
     return splits, None
 

@@ -8,6 +8,8 @@ from PIL import Image
 from edgekit.data.folders import fingerprint
 from edgekit.data.masks import has_masks, read_mask_splits, read_scoring_masks
 from edgekit.errors import EdgekitError
+from edgekit.options import MixtureSettings
+from edgekit.tasks.mixture import read_data
 from tests.support.images import write_colour_classes, write_scenes
 
 
@@ -43,6 +45,19 @@ def test_splits_may_be_below_the_images_and_masks(tmp_path):
         for kind in ("images", "masks"):
             shutil.copytree(tmp_path / "above" / split / kind, tmp_path / "below" / kind / split)
     assert all_masks(tmp_path / "below") == all_masks(tmp_path / "above")
+    for kind in ("images", "masks"):
+        (tmp_path / "below" / kind / "train").rename(tmp_path / "below" / kind / "Training")
+    (stray := tmp_path / "below" / "images" / "New folder").mkdir()
+    assert all_masks(tmp_path / "below") == all_masks(tmp_path / "above")
+    (stray / "1.jpg").touch()
+    with pytest.raises(EdgekitError, match="New folder has images"):
+        all_masks(tmp_path / "below")
+
+
+def test_masks_under_another_name_do_not_become_a_class(root):
+    (root / "masks").rename(root / "labels")
+    with pytest.raises(EdgekitError, match="no masks/ beside it"):
+        read_data(root, MixtureSettings())
 
 
 def test_relabelling_changes_the_fingerprint(root):
@@ -77,7 +92,7 @@ def test_masks_as_tools_save_them(root, store):
 
 
 def test_class_names_as_windows_saves_them(root):
-    (root / "classes.txt").write_bytes("route\r\n forêt \r\nciel\r\nmer\r\n\r\n".encode("utf-8-sig"))
+    (root / "Classes.TXT").write_bytes("route\r\n forêt \r\nciel\r\nmer\r\n\r\n".encode("utf-8-sig"))
     assert all_masks(root)[0] == ["route", "forêt", "ciel", "mer"]
 
 
