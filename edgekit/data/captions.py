@@ -19,9 +19,10 @@ from edgekit.errors import EdgekitError
 
 _PROBLEMS_NAMED = 10
 _SPLIT_NAMES = SPLIT_OF_NAME | {"dev": "val", "restval": "train"}
-_CAPTION_FILE = re.compile(r"(.*caption.*\.(csv|tsv|txt|json))|(dataset.*\.json)", re.IGNORECASE)
+# Kaggle describes a data set in dataset-metadata.json.
+_CAPTION_FILE = re.compile(r"(.*caption.*\.(csv|tsv|txt|json))|(dataset(?!-metadata).*\.json)", re.IGNORECASE)
 _LIST_FILE = re.compile(rf"(?:flickr_?\d+k\.)?({'|'.join(_SPLIT_NAMES)})(?:images)?\.txt", re.IGNORECASE)
-_ANNOTATIONS = "annotations"
+_TEXT_FOLDER = re.compile(r"annotations|flickr_?\d+k_text", re.IGNORECASE)
 
 
 class Captioned(NamedTuple):
@@ -91,7 +92,7 @@ def _read_named_splits(source: Path) -> dict[str, list[Captioned]]:
     if not source.exists():
         raise EdgekitError(f"the data {source} does not exist")
     root = source if source.is_dir() else source.parent
-    if root.resolve().name.lower() == _ANNOTATIONS:
+    if _TEXT_FOLDER.fullmatch(root.resolve().name):
         root = root.resolve().parent
     files = _caption_files(source) if source.is_dir() else {source: ""}
     entries = [
@@ -139,7 +140,8 @@ def _split_of(entry: Entry) -> str:
     return _SPLIT_NAMES[entry.split.lower()]
 
 
-def _files_in(folders: Sequence[Path]) -> list[Path]:
+def _text_files(root: Path) -> list[Path]:
+    folders = [root, *(folder for folder in subfolders(root) if _TEXT_FOLDER.fullmatch(folder.name))]
     return [path for folder in folders for path in sorted(folder.iterdir()) if is_visible(Path(path.name))]
 
 
@@ -149,9 +151,11 @@ def _split_in_name(path: Path) -> str:
 
 def _caption_files(root: Path) -> dict[Path, str]:
     """Each with the split that its name gives, if there are several."""
-    found = _files_in([root, *(folder for folder in subfolders(root) if folder.name.lower() == _ANNOTATIONS)])
-    files = [path for path in found if _CAPTION_FILE.fullmatch(path.name) and path.is_file()]
-    files = files or [path for path in found if path.suffix.lower() in (".csv", ".tsv", ".json")]
+    found = _text_files(root)
+    tables = [path for path in found if path.suffix.lower() in (".csv", ".tsv")]
+    if files := [path for path in found if _CAPTION_FILE.fullmatch(path.name) and path.is_file()]:
+        files += [path for path in tables if _split_in_name(path) and path not in files]
+    files = files or tables or [path for path in found if path.suffix.lower() == ".json"]
     if not files:
         raise EdgekitError(f"no captions in {root}: expected captions.csv, or a JSON file like COCO's or Karpathy's")
     splits = {path: _split_in_name(path) for path in files}
@@ -163,7 +167,7 @@ def _caption_files(root: Path) -> dict[Path, str]:
 def _listed_splits(root: Path, finder: "_ImageFinder") -> dict[Path, str]:
     """From train.txt, val.txt and test.txt, which have an image on each line."""
     listed: dict[Path, str] = {}
-    for file in _files_in([root]):
+    for file in _text_files(root):
         if not (match := _LIST_FILE.fullmatch(file.name)):
             continue
         split = _SPLIT_NAMES[match[1].lower()]

@@ -9,14 +9,15 @@ from edgekit.inference.beam import END, LONGEST, UNKNOWN
 MOST_WORDS = 10_000
 # Rarer words count as unknown. A small data set keeps more of them.
 LEAST_COUNT, CAPTIONS_PER_COUNT = 5, 2000
-_JOINERS = "'-"
+_JOINERS = "'-\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+_RESPELLINGS = str.maketrans({"\N{RIGHT SINGLE QUOTATION MARK}": "'", "\N{SOFT HYPHEN}": ""})
 
 Words = tuple[str, ...]
 
 
 def to_words(text: str) -> Words:
     """In lower case, without punctuation, symbols or control characters."""
-    plain = unicodedata.normalize("NFC", text.lower()).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    plain = unicodedata.normalize("NFC", text.lower()).translate(_RESPELLINGS)
     spaced = "".join(" " if unicodedata.category(c)[0] in "PSC" and c not in _JOINERS else c for c in plain)
     return tuple(word for part in spaced.split() if (word := part.strip(_JOINERS)))
 

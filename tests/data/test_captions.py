@@ -115,6 +115,32 @@ def test_images_of_one_name_are_told_apart_by_their_split(tmp_path):
         read_caption_splits(tmp_path / "train.csv")
 
 
+@pytest.mark.parametrize("folder", ["annotations", "Flickr8k_text"])
+def test_captions_and_lists_may_have_their_own_folder(root, folder):
+    expected = contents(root)
+    (root / folder).mkdir()
+    for file in list(root.glob("*.*")):
+        file.rename(root / folder / file.name)
+    assert contents(root) == contents(root / folder / "captions.csv") == expected
+
+
+def test_kaggles_description_is_not_taken_for_captions(root):
+    expected = contents(root)
+    (root / "captions.csv").rename(root / "data.csv")
+    (root / "dataset-metadata.json").write_text("{}")
+    assert contents(root) == expected
+
+
+def test_no_splits_file_is_passed_over(tmp_path):
+    for number, name in enumerate(["train.csv", "val.csv", "test_captions.csv"]):
+        (tmp_path / f"{number}.jpg").touch()
+        (tmp_path / name).write_text(f"image,caption\n{number}.jpg,A cat")
+    assert [images[0][0] for images in contents(tmp_path).values()] == ["0.jpg", "1.jpg", "2.jpg"]
+    (tmp_path / "train.csv").rename(tmp_path / "captions.csv")
+    with pytest.raises(EdgekitError, match="name one of them"):
+        contents(tmp_path)
+
+
 def test_an_image_in_two_splits_is_refused(root):
     (root / "val.txt").write_text("train 3é.png", encoding="utf-8")
     with pytest.raises(EdgekitError, match=r"val\.txt, line 1: .* both train and val"):
@@ -141,6 +167,7 @@ def test_words():
         "b",
         "café",
     )
+    assert to_words("dog\xadgy a\u200cb c\u200bd") == ("doggy", "a\u200cb", "c", "d")
     assert to_words("नमस्ते दुनिया") == ("नमस्ते", "दुनिया")
 
 
