@@ -74,6 +74,8 @@ def compress(
         given.setdefault("rate", DEFAULT_RATE)
     elif model in CAPTIONERS:
         given.setdefault("epochs", CAPTIONER_EPOCHS)
+        if method == "hard":
+            given.setdefault("criterion", "class-distribution")
     settings, options = _validated(CompressSettings, given), _validated(CaptionerSettings, given)
     job = Job(model, None if weights is None else Path(weights), Path(data), Path(output), settings, resume)
     check_destination(job.destination)

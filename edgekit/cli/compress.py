@@ -60,7 +60,7 @@ def _numbers(text: str) -> list[float]:
 @click.option(
     "--criterion",
     type=click.Choice(get_args(Criterion)),
-    show_default="class-blind",
+    show_default="class-blind; for a captioner, class-distribution",
     help="How hard pruning compares weights across layers.",
 )
 @click.option(

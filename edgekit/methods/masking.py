@@ -12,6 +12,9 @@ from edgekit.progress import say
 
 _WEIGHTED = (nn.Linear, nn.Embedding, nn.modules.conv._ConvNd, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
 
+# Where a masked module keeps the order of its parameters, which PyTorch would not restore.
+_ORDER = "_order_before_masks"
+
 Owner = tuple[nn.Module, str]
 
 
@@ -128,6 +131,7 @@ class Pruner:
         self.masks = [self.mask_type(weight.detach()) for weight in self.weights]
         for owners, mask in zip(self._owners.values(), self.masks, strict=True):
             for module, attribute in owners:
+                vars(module).setdefault(_ORDER, list(module._parameters))
                 with torch.no_grad():
                     parametrize.register_parametrization(module, attribute, mask, unsafe=True)
         if not self.last_step:
@@ -160,7 +164,10 @@ class Pruner:
             self.fix_masks()
         fold_masks(self._model)
         names, self._owners = list(self._owners), {}
-        return {name: 1 - int(w.count_nonzero()) / w.numel() for name, w in zip(names, self.weights, strict=True)}
+        zeros = {name: 1 - int(w.count_nonzero()) / w.numel() for name, w in zip(names, self.weights, strict=True)}
+        if emptied := [name for name, share in zeros.items() if share == 1]:
+            say(f"warning: no weight is left in {', '.join(emptied)}, so nothing passes through")
+        return zeros
 
     def update_masks(self, step: int, progress: float) -> None:
         """`progress` runs from 0 at `begin` to 1 at `end`."""
@@ -182,6 +189,9 @@ def fold_masks(model: nn.Module) -> None:
         for name, chain in masked.items():
             chain.original.masked_fill_(~chain[0].kept, 0)
             parametrize.remove_parametrizations(module, name, leave_parametrized=False)
+        for name in vars(module).pop(_ORDER, ()):
+            if name in module._parameters:
+                module._parameters[name] = module._parameters.pop(name)
 
 
 def keep_highest(scores: Iterable[Tensor], masks: Sequence[Mask], sparsity: float) -> None:

@@ -57,7 +57,7 @@ def model():
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(("sparsity", "planned", "steps"), [(0.5, 0, 0), (0.9, 3, 3), (0.975, 40, 40), (0.8, 500, 5)])
 def test_every_kind_of_layer_ends_at_the_target(model, method, sparsity, planned, steps):
-    keys, optimizer = set(model.state_dict()), torch.optim.Adam(model.parameters(), 0.01)
+    keys, optimizer = list(model.state_dict()), torch.optim.Adam(model.parameters(), 0.01)
     pruner = METHODS[method](model, sparsity, planned)
     train(model, pruner, optimizer, steps)
     words = torch.randint(20, (4, 3))
@@ -66,7 +66,7 @@ def test_every_kind_of_layer_ends_at_the_target(model, method, sparsity, planned
     assert zeros(model) == pytest.approx(sparsity, abs=0.0005)
     assert {"embedding", "conv", "lstm.weight_hh_l1_reverse", "gru.weight_ih_l0", "gru_cell.weight_hh"} < set(layers)
     assert layers["conv"] == pytest.approx((model.conv.weight == 0).float().mean().item())
-    assert (set(model.state_dict()), type(model.lstm)) == (keys, nn.LSTM)
+    assert (list(model.state_dict()), type(model.lstm)) == (keys, nn.LSTM)
     assert model.output.weight is model.embedding.weight
     assert all(tensor.all() for name, tensor in model.named_parameters() if "bias" in name and "norm" not in name)
     if steps == planned:
@@ -176,3 +176,10 @@ def test_frozen_and_skipped_layers_stay_dense(model):
 def test_misuse_is_explained(model, start, message):
     with pytest.raises(EdgekitError, match=message):
         start(model)
+
+
+def test_an_emptied_layer_is_named(capsys):
+    model = nn.Sequential(nn.Linear(16, 16), nn.Linear(16, 4))
+    model[1].weight.data /= 100
+    assert Hard(model, 0.9).finish()["1"] == 1
+    assert "no weight is left in 1," in capsys.readouterr().err
