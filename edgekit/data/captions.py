@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import random
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgekit.data.caption_files import Entry, Place, read_entries, read_text
-from edgekit.data.folders import CUT_SEED, HELD_OUT_SHARE, SPLIT_OF_NAME, is_visible, subfolders
+from edgekit.data.folders import SPLIT_OF_NAME, hold_out, is_visible, subfolders
 from edgekit.data.words import Words, to_words
 from edgekit.errors import EdgekitError
 
@@ -82,9 +81,8 @@ def _with_roles(source: Path, named: dict[str, list[Captioned]]) -> CaptionSplit
     while len(held_out) < 2:
         if len(train) < 2:
             raise EdgekitError(f"{source} has too few images to hold some out: it needs at least three")
-        shuffled, count = random.Random(CUT_SEED).sample(train, len(train)), max(1, round(len(train) * HELD_OUT_SHARE))
-        train = sorted(shuffled[count:])
-        held_out.insert(0, CaptionSplit("slice of train", sorted(shuffled[:count])))
+        train, cut = hold_out(train)
+        held_out.insert(0, CaptionSplit("slice of train", cut))
     return CaptionSplits(CaptionSplit("train", train), *held_out)
 
 

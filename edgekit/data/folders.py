@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from PIL import Image
 
@@ -23,6 +23,7 @@ CUT_SEED = 0
 _UNREADABLE_IMAGES_NAMED = 10
 _IMAGE_FORMATS = {"JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM"}
 
+Item = TypeVar("Item", bound=Path | tuple[Path, object])
 ImagesByClass = dict[str, list[Path]]
 
 
@@ -155,13 +156,18 @@ def _read_classes(folder: Path) -> ImagesByClass:
     return classes
 
 
+def hold_out(items: list[Item]) -> tuple[list[Item], list[Item]]:
+    """Those kept, of which there is at least one, and those held out."""
+    shuffled = random.Random(CUT_SEED).sample(items, len(items))
+    count = min(max(1, round(len(items) * HELD_OUT_SHARE)), len(items) - 1)
+    return sorted(shuffled[count:]), sorted(shuffled[:count])
+
+
 def _cut(classes: ImagesByClass) -> tuple[ImagesByClass, ImagesByClass]:
-    """Hold out the same share of each class, leaving each at least one image."""
+    """Hold out the same share of each class."""
     kept, cut = {}, {}
     for name, paths in classes.items():
-        shuffled = random.Random(CUT_SEED).sample(paths, len(paths))
-        count = min(max(1, round(len(paths) * HELD_OUT_SHARE)), len(paths) - 1)
-        cut[name], kept[name] = sorted(shuffled[:count]), sorted(shuffled[count:])
+        kept[name], cut[name] = hold_out(paths)
     return kept, cut
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import itertools
-import random
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,13 +14,12 @@ from PIL import Image, ImageOps
 
 from edgekit.bundle.folder import sha256
 from edgekit.data.folders import (
-    CUT_SEED,
-    HELD_OUT_SHARE,
     Sample,
     Split,
     Splits,
     fingerprint,
     folders_named_as_splits,
+    hold_out,
     images_in,
     split_folders,
     subfolders,
@@ -122,9 +120,8 @@ def _splits(root: Path, masks: Masks) -> Splits:
     while len(held_out) < 2:
         if len(train) < 3:
             raise EdgekitError(f"{root} has too few images to hold some out")
-        shuffled, count = random.Random(CUT_SEED).sample(train, len(train)), max(1, round(len(train) * HELD_OUT_SHARE))
-        train = sorted(shuffled[count:])
-        held_out.insert(0, Split("slice of train", sorted(shuffled[:count])))
+        train, cut = hold_out(train)
+        held_out.insert(0, Split("slice of train", cut))
     return Splits([], Split("train", train), *held_out)
 
 
