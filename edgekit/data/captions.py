@@ -18,9 +18,9 @@ from edgekit.errors import EdgekitError
 
 _PROBLEMS_NAMED = 10
 _SPLIT_NAMES = SPLIT_OF_NAME | {"dev": "val", "restval": "train"}
-# Kaggle describes a data set in dataset-metadata.json.
-_CAPTION_FILE = re.compile(r"(.*caption.*\.(csv|tsv|txt|json))|(dataset(?!-metadata).*\.json)", re.IGNORECASE)
+_CAPTION_FILE = re.compile(r"(.*caption.*\.(csv|tsv|txt|json))|(dataset.*\.json)", re.IGNORECASE)
 _LIST_FILE = re.compile(rf"(?:flickr_?\d+k\.)?({'|'.join(_SPLIT_NAMES)})(?:images)?\.txt", re.IGNORECASE)
+_KAGGLE_DESCRIPTION = "dataset-metadata.json"
 _TEXT_FOLDER = re.compile(r"annotations|flickr_?\d+k_text", re.IGNORECASE)
 
 
@@ -149,11 +149,13 @@ def _split_in_name(path: Path) -> str:
 
 def _caption_files(root: Path) -> dict[Path, str]:
     """Each with the split that its name gives, if there are several."""
-    found = _text_files(root)
-    tables = [path for path in found if path.suffix.lower() in (".csv", ".tsv")]
+    found = [path for path in _text_files(root) if path.name.lower() != _KAGGLE_DESCRIPTION]
     if files := [path for path in found if _CAPTION_FILE.fullmatch(path.name) and path.is_file()]:
+        # Not JSON, as COCO keeps its boxes beside its captions.
+        tables = [path for path in found if path.suffix.lower() in (".csv", ".tsv")]
         files += [path for path in tables if _split_in_name(path) and path not in files]
-    files = files or tables or [path for path in found if path.suffix.lower() == ".json"]
+    else:
+        files = [path for path in found if path.suffix.lower() in (".csv", ".tsv", ".json")]
     if not files:
         raise EdgekitError(f"no captions in {root}: expected captions.csv, or a JSON file like COCO's or Karpathy's")
     splits = {path: _split_in_name(path) for path in files}

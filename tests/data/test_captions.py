@@ -141,6 +141,13 @@ def test_no_splits_file_is_passed_over(tmp_path):
         contents(tmp_path)
 
 
+def test_a_json_file_beside_a_csv_is_not_passed_over(root):
+    (root / "captions.csv").rename(root / "train.csv")
+    (root / "more.json").write_text("{}")
+    with pytest.raises(EdgekitError, match=r"more\.json, train\.csv; name one of them"):
+        contents(root)
+
+
 def test_an_image_in_two_splits_is_refused(root):
     (root / "val.txt").write_text("train 3é.png", encoding="utf-8")
     with pytest.raises(EdgekitError, match=r"val\.txt, line 1: .* both train and val"):
