@@ -19,8 +19,8 @@ FEWEST_ROUNDS = 5
 MOST_THREADS = 256
 ISAS = ("auto", "avx512", "avx2", "neon", "armv8", "reference")
 
-METHOD_NAMES = ("pattern", "gates", "gradual", "hard", "mixture")
-MIXTURE = "cnmm"
+METHOD_NAMES = ("pattern", "gates", "gradual", "hard", "mixture", "puppet")
+MIXTURE, PUPPET = "cnmm", "puppet-cnn"
 CAPTIONERS = ("captioner-lstm", "captioner-gru")
 Criterion = Literal["class-blind", "class-uniform", "class-distribution"]
 Library = Literal["frequent", "paper", "random"]
@@ -39,6 +39,9 @@ MIXTURE_DEFAULTS = {
     "labels": {"width": 64, "epochs": 20, "batch_size": 128},
     "masks": {"width": 32, "epochs": 100, "batch_size": 8},
 }
+Backbone = Literal["plain", "alexnet", "vgg", "resnet"]
+MOST_LEVELS, FEWEST_LAYERS, USUAL_FEWEST_LAYERS, MOST_LAYERS = 9, 4, 5, 32
+PUPPET_DEFAULTS = {"epochs": 30, "batch_size": 64}
 
 
 class CompressSettings(Record):
@@ -79,7 +82,24 @@ class MixtureSettings(Record):
     classes: int | None = Field(default=None, ge=2, le=MOST_MASK_CLASSES)
 
 
-_NOT_FOR_MIXTURES = {"weights", "rate", "sparsity", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
+class PuppetSettings(Record):
+    """`depth` is the plain backbone's, at the middle level."""
+
+    backbone: Backbone = "plain"
+    width: int = Field(default=256, ge=NARROWEST_MIXTURE, le=WIDEST_MIXTURE)
+    depth: int | None = Field(default=None, le=MOST_LAYERS)
+    levels: int = Field(default=3, ge=1, le=MOST_LEVELS)
+    adapt_parameters: bool = True
+    adapt_depth: bool = True
+    augment: bool = True
+
+
+_FOR_PRUNING = {"weights", "rate", "sparsity", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
+# The methods that train a model of their own: its name, what to call it, and its options.
+_OWN_MODELS = {
+    "mixture": (MIXTURE, "a mixture", set(MixtureSettings.model_fields)),
+    "puppet": (PUPPET, "a Puppet-CNN", {*PuppetSettings.model_fields, "complexity"}),
+}
 
 
 def find_conflict(arguments: Mapping[str, Any]) -> str | None:
@@ -87,13 +107,19 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     given = {name for name, value in arguments.items() if value is not None}
     given -= {flag for flag in ("int8", "from_scratch") if not arguments[flag]}
     method, is_captioner = arguments["method"], arguments["model"] in CAPTIONERS
-    if (method == "mixture") != (arguments["model"] == MIXTURE):
-        return f"--method mixture and the model {MIXTURE} go only with each other"
+    for name, (model, _, _) in sorted(_OWN_MODELS.items(), key=lambda item: item[0] != method):
+        if (method == name) != (arguments["model"] == model):
+            return f"--method {name} and the model {model} go only with each other"
+    _, title, own = _OWN_MODELS.get(method, ("", "", set[str]()))
+    for name, (_, _, options) in _OWN_MODELS.items():
+        if misplaced := given & options - own:
+            return f"{_flag(misplaced)} is for --method {name}"
+    if own and (misplaced := given & (_FOR_PRUNING | set(CaptionerSettings.model_fields))):
+        return f"{_flag(misplaced)} does not apply to {title}"
+    if method == "puppet":
+        return _puppet_conflict({name: arguments[name] for name in given & own})
     if method == "mixture":
-        misplaced = given & (_NOT_FOR_MIXTURES | set(CaptionerSettings.model_fields))
-        return f"{_flag(misplaced)} does not apply to a mixture" if misplaced else None
-    if misplaced := given & set(MixtureSettings.model_fields):
-        return f"{_flag(misplaced)} is for --method mixture"
+        return f"a mixture's --depth is at most {MOST_STAGES}" if (arguments.get("depth") or 0) > MOST_STAGES else None
     if arguments["library"] == "paper" and arguments.get("patterns") not in (None, 4):
         return "--library paper has four shapes, so --patterns cannot change their number"
     if method != "pattern" and "sparsity" not in given:
@@ -107,6 +133,17 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     misplaced = given & ({"int8", "from_scratch"} if is_captioner else set(CaptionerSettings.model_fields))
     if misplaced:
         return f"{_flag(misplaced)} is for {'classifiers' if is_captioner else 'captioners'}"
+    return None
+
+
+def _puppet_conflict(given: Mapping[str, Any]) -> str | None:
+    options = PuppetSettings.model_construct(**given)
+    if options.width % 8:
+        return "a Puppet-CNN's --width must be a multiple of 8"
+    if options.backbone != "plain" and ("depth" in given or given.get("adapt_depth")):
+        return f"--backbone {options.backbone} has a fixed depth"
+    if options.depth is not None and options.depth < (least := FEWEST_LAYERS + options.levels // 2):
+        return f"with --levels {options.levels}, --depth must be at least {least}"
     return None
 
 

@@ -115,6 +115,12 @@ def mixture(tmp_path_factory, data):
 
 
 @pytest.fixture(scope="session")
+def puppet(tmp_path_factory, data):
+    output, schedule = tmp_path_factory.mktemp("out") / "p", {"epochs": 10, "batch_size": 8}
+    return edgekit.compress("puppet-cnn", method="puppet", data=data, output=output, width=32, **schedule)
+
+
+@pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     root = tmp_path_factory.mktemp("scenes")
     for seed, (name, count) in enumerate({"train": 24, "val": 6, "test": 6}.items()):

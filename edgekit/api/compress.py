@@ -7,16 +7,19 @@ from pydantic import ValidationError
 
 from edgekit.bundle.folder import AnyRecord, Bundle, check_destination
 from edgekit.errors import EdgekitError
+from edgekit.methods.puppet.complexity import Measure
 from edgekit.options import (
     CAPTIONER_EPOCHS,
     CAPTIONERS,
     DEFAULT_RATE,
     METHOD_NAMES,
+    Backbone,
     CaptionerSettings,
     CompressSettings,
     Criterion,
     Library,
     MixtureSettings,
+    PuppetSettings,
     Rule,
     find_conflict,
 )
@@ -24,6 +27,7 @@ from edgekit.tasks.captioner import compress_captioner
 from edgekit.tasks.classifier import compress_classifier
 from edgekit.tasks.job import Job
 from edgekit.tasks.mixture import compress_mixture
+from edgekit.tasks.puppet import compress_puppet
 
 _DEFAULTS = CompressSettings()
 
@@ -61,10 +65,16 @@ def compress(
     sampling: bool | None = None,
     ignore_label: int | None = None,
     classes: int | None = None,
+    backbone: Backbone | None = None,
+    levels: int | None = None,
+    adapt_parameters: bool | None = None,
+    adapt_depth: bool | None = None,
+    complexity: str | Measure | None = None,
+    augment: bool | None = None,
     seed: int = _DEFAULTS.seed,
     resume: bool = False,
 ) -> Bundle:
-    """Prune and retrain a classifier or a captioner, or train a mixture, and write the bundle `output`."""
+    """Prune a classifier or a captioner, or train a mixture or a Puppet-CNN, and write the bundle `output`."""
     given = {name: value for name, value in locals().items() if value is not None}
     if method not in METHOD_NAMES:
         raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHOD_NAMES)}")
@@ -80,6 +90,8 @@ def compress(
     job = Job(model, None if weights is None else Path(weights), Path(data), Path(output), settings, resume)
     check_destination(job.destination)
     torch.manual_seed(seed)
+    if method == "puppet":
+        return compress_puppet(job, _validated(PuppetSettings, given), complexity)
     if method == "mixture":
         return compress_mixture(job, _validated(MixtureSettings, given))
     return compress_captioner(job, options) if model in CAPTIONERS else compress_classifier(job, int8)

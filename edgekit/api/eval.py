@@ -33,5 +33,5 @@ def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
     else:
         labelled = read_scoring_split(Path(data), manifest.labels, trained_on)
         split = SplitRecord(source=labelled.source, images=len(labelled.samples))
-        scores = score(paths, labelled.samples, manifest.input)
+        scores = score(paths, labelled.samples, manifest.input, bool(manifest.puppet))
     return Evaluation(split=split, metrics=scores.metrics, difference=scores.difference)

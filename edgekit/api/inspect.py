@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 
 from edgekit.bench.layers import assign_kernels
@@ -6,6 +7,7 @@ from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Manifest, Record
 from edgekit.devices.host import Host
 from edgekit.errors import EdgekitError
+from edgekit.inference.puppet import running_file
 
 
 class InspectedLayer(Record):
@@ -30,15 +32,19 @@ class Inspection(Record):
 
 
 def inspect(source: str | Path, *, isa: str = "auto") -> Inspection:
-    """What each layer of a bundle or a TFLite file costs, and which kernel takes it on this machine."""
+    """What each layer of a bundle or a TFLite file costs, and which kernel takes it on this machine.
+
+    Those of a Puppet-CNN's bundle are its middle level's.
+    """
     bundle = None if Path(source).is_file() else open_bundle(Path(source))
     path = bundle.file(MODEL_TFLITE) if bundle else Path(source)
-    graph = read_graph(path)
-    with Host().start_litert(path, 1, {"isa": isa}) as engine:
-        try:
-            uses = assign_kernels(graph, engine.placement())
-        except EdgekitError as error:
-            raise EdgekitError(f"cannot load {path}: {error}") from error
+    with running_file(bundle, MODEL_TFLITE) if bundle else nullcontext(path) as running:
+        graph = read_graph(running)
+        with Host().start_litert(running, 1, {"isa": isa}) as engine:
+            try:
+                uses = assign_kernels(graph, engine.placement())
+            except EdgekitError as error:
+                raise EdgekitError(f"cannot load {path}: {error}") from error
     layers = [
         InspectedLayer(
             name=layer.name,

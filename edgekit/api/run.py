@@ -1,23 +1,25 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE, Bundle, open_bundle
 from edgekit.bundle.graph import stage_names
-from edgekit.bundle.manifest import Point, Record
-from edgekit.bundle.points import find_point
+from edgekit.bundle.manifest import Point, PuppetRecord, Record
+from edgekit.bundle.points import find_level, find_point
 from edgekit.data.images import load_input, read_image
 from edgekit.errors import EdgekitError
 from edgekit.inference.captioning import open_captioner, to_text
 from edgekit.inference.litert import LiteModel
 from edgekit.inference.painting import mask_path, write_mask
-from edgekit.inference.points import Array, Signatures, labels_at
+from edgekit.inference.points import NEVER, Array, Signatures, labels_at
+from edgekit.inference.puppet import PuppetModel
 from edgekit.options import DEFAULT_MASK_FOLDER
 
-# Gives an image's scores, and any exit that they came from.
-_Model = Callable[[Array], tuple[Array, int | None]]
+# Gives an image's scores, and what a prediction says of their source.
+_Model = Callable[[Array], tuple[Array, dict[str, Any]]]
 
 
 class Guess(Record):
@@ -35,6 +37,8 @@ class Prediction(Record):
     caption: str | None = None
     mask: str | None = None
     exit: int | None = None  # where a mixture stopped
+    level: int | None = None  # a Puppet-CNN's
+    complexity: float | None = None
 
 
 def run(
@@ -51,10 +55,11 @@ def run(
 
     Each prediction lists its `top` likeliest labels. `beam` narrows a captioner's search, and 1 is greedy.
     A mixture stops at its first confident exit, or runs the operating point `point`. Masks go in the folder `output`.
+    A Puppet-CNN takes each image's own level, or the level `point`.
     """
     opened, paths = open_bundle(Path(bundle)), [files] if isinstance(files, str | Path) else files
     file = opened.file(MODEL_INT8 if int8 else MODEL_TFLITE)
-    chosen = None if point is None else find_point(opened, point)
+    chosen = None if point is None or opened.manifest.puppet else find_point(opened, point)
     if output is not None and not opened.manifest.segmentation:
         raise EdgekitError("--output is for masks, and this bundle does not segment")
     if captioning := opened.manifest.captioning:
@@ -65,7 +70,8 @@ def run(
         return _captions(opened, file, paths, beam)
     if beam is not None:
         raise EdgekitError("--beam is for captioners, and this bundle holds none")
-    model = _open_model(opened, file, chosen)
+    puppet = opened.manifest.puppet
+    model = _open_puppet(puppet, file, point) if puppet else _open_model(opened, file, chosen)
     if opened.manifest.segmentation:
         return _masks(opened, model, paths, top, Path(output or DEFAULT_MASK_FOLDER))
     return [_label(opened, model, path, top) for path in paths]
@@ -74,11 +80,25 @@ def run(
 def _open_model(opened: Bundle, tflite: Path, point: Point | None) -> _Model:
     if (mixture := opened.manifest.mixture) is None:
         plain = LiteModel(tflite)
-        return lambda image: (plain(image), None)
+        return lambda image: (plain(image), {})
     signatures = Signatures(tflite)
-    if point:
-        return lambda image: (signatures.run([point.id], image).scores, point.exit)
-    return lambda image: signatures.run(stage_names(mixture.depth), image, mixture.early_exit.threshold)
+    names, threshold = ([point.id], NEVER) if point else (stage_names(mixture.depth), mixture.early_exit.threshold)
+
+    def with_exit(image: Array) -> tuple[Array, dict[str, Any]]:
+        outcome = signatures.run(names, image, threshold)
+        return outcome.scores, {"exit": point.exit if point else outcome.exit}
+
+    return with_exit
+
+
+def _open_puppet(puppet: PuppetRecord, tflite: Path, level: str | None) -> _Model:
+    forced, model = None if level is None else find_level(puppet, level).id, PuppetModel(tflite)
+
+    def with_level(image: Array) -> tuple[Array, dict[str, Any]]:
+        complexity, own = model.judge(image)
+        return model.at(forced or own)(image), {"level": forced or own, "complexity": complexity}
+
+    return with_level
 
 
 def _captions(opened: Bundle, tflite: Path, files: Sequence[str | Path], beam: int | None) -> list[Prediction]:
@@ -91,23 +111,23 @@ def _captions(opened: Bundle, tflite: Path, files: Sequence[str | Path], beam: i
 
 
 def _label(opened: Bundle, model: _Model, file: str | Path, top: int) -> Prediction:
-    scores, exit = model(load_input(Path(file), opened.manifest.input)[None])
-    return _ranked(opened, file, softmax(scores[0]), top, exit)
+    scores, source = model(load_input(Path(file), opened.manifest.input)[None])
+    return _ranked(opened, file, softmax(scores[0]), top, source)
 
 
 def _masks(opened: Bundle, model: _Model, files: Sequence[str | Path], top: int, folder: Path) -> list[Prediction]:
     taken, predictions = {Path(file).resolve() for file in files}, []
     for file in map(Path, files):
-        scores, exit = model(load_input(file, opened.manifest.input)[None])
+        scores, source = model(load_input(file, opened.manifest.input)[None])
         labels, path = labels_at(scores, read_image(file).size[::-1]), mask_path(file, folder, taken)
         write_mask(labels, path)
         taken.add(path.resolve())
         shares = (np.bincount(labels.ravel()) / labels.size).astype(np.float32)
-        predictions.append(_ranked(opened, file, shares, top, exit).model_copy(update={"mask": str(path)}))
+        predictions.append(_ranked(opened, file, shares, top, source).model_copy(update={"mask": str(path)}))
     return predictions
 
 
-def _ranked(opened: Bundle, file: str | Path, probabilities: Array, top: int, exit: int | None) -> Prediction:
+def _ranked(opened: Bundle, file: str | Path, probabilities: Array, top: int, source: dict[str, Any]) -> Prediction:
     labels = opened.manifest.labels
     guesses = [Guess(label=labels[i], probability=probabilities[i]) for i in (-probabilities).argsort(stable=True)]
-    return Prediction(file=str(file), top=guesses[:top], exit=exit, **guesses[0].model_dump())
+    return Prediction(file=str(file), top=guesses[:top], **source, **guesses[0].model_dump())

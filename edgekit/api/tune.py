@@ -50,6 +50,8 @@ def tune(
     if isa == "reference":
         raise EdgekitError("the reference kernel has nothing to tune; choose another isa")
     opened, plan = open_bundle(Path(bundle)), load_profile(profile, threads=threads, rounds=rounds)
+    if opened.manifest.puppet:
+        raise EdgekitError("a Puppet-CNN's layers are dense and run on XNNPACK, so it has nothing to tune")
     destination, link = Path(output), choose_transport(transport)
     name, *others = choose_devices([device] if device else [], link)
     if others:

@@ -63,6 +63,7 @@ class Contest:
         files: Mapping[str, Path],
         required: Collection[str],
         with_layers: bool = True,
+        with_stages: bool = False,
         **changes: float,
     ) -> Results:
         """`files` are those that the commands name. `changes` are to the profile."""
@@ -74,7 +75,7 @@ class Contest:
                 planned[name] = PlannedEngine(tolerance, f"{output}.expected", command, selection)
                 expected.tofile(Path(scratch, planned[name].expected_file))
             spare_cores = self.hardware.spare_cores(profile.cores)
-            plan = plan_text(profile, self.cores, planned, spare_cores, with_layers, with_stages=self.steps > 0)
+            plan = plan_text(profile, self.cores, planned, spare_cores, with_layers, with_stages or self.steps > 0)
             Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape")
             inputs = {**files, **{path.name: path for path in sorted(Path(scratch).iterdir())}}
             with closing(self._device.conduct(self.folder, inputs)) as lines:

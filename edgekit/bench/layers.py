@@ -13,6 +13,7 @@ from edgekit.report.schema import LayerTime
 LAYOUT_CHANGES = "(layout changes)"
 OTHER = "(other)"
 SEARCH = "(beam search)"
+_OUTSIDE_THE_GRAPH = {"search": SEARCH, "complexity": "(complexity)"}
 
 # Words in the names of XNNPACK's events, and the TFLite ops that give them. Other ops keep their own names.
 _FAMILIES = [
@@ -83,8 +84,8 @@ def layers_of_events(graph: Graph, placement: Placement, events: Sequence[Event]
     def layer_of(event: Event) -> str:
         if event["source"] == "xnnpack":
             return next(matched)
-        if event["source"] == "search":
-            return SEARCH
+        if event["source"] in _OUTSIDE_THE_GRAPH:
+            return _OUTSIDE_THE_GRAPH[event["source"]]
         if event["source"] == "mnn":
             # MNN's ops carry the ONNX names, `layer#number`, but for the last, which is named after the output.
             name = known[-1] if event["name"].startswith("output") else event["name"].rpartition("#")[0]

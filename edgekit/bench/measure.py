@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edgekit.bench.contest import Contest
 from edgekit.bench.engines import MAIN_BASELINE, OURS, EngineSpec, engines_for
+from edgekit.bench.levels import measure_levels
 from edgekit.bench.mnn_files import mnn_file
 from edgekit.bench.points import fit_budget, measure_points
 from edgekit.bench.profile import Profile
@@ -38,6 +39,10 @@ def measure(
     if mixture := bundle.manifest.mixture:
         points, early_exit = measure_points(bundle, mixture.early_exit, contest, options, inputs)
         contest.cool_down()
+    levels = []
+    if puppet := bundle.manifest.puppet:
+        levels = measure_levels(bundle, puppet.levels, contest, options, inputs)
+        contest.cool_down()
     entrants = {spec.name: contest.entrant(spec, **options) for spec in specs}
     results = contest.run(entrants, inputs, {OURS.name, MAIN_BASELINE.name})
     after = device.read_hardware()
@@ -68,6 +73,7 @@ def measure(
         speedups=[] if device.record.emulated else summary.speedups(),
         token_speedups=[] if device.record.emulated or not contest.steps else summary.token_speedups(),
         points=points,
+        levels=levels,
         early_exit=early_exit,
         budget=None if budget_ms is None else fit_budget(bundle, points, budget_ms, device.record.emulated),
         skipped=skipped,

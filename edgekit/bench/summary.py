@@ -14,6 +14,7 @@ from edgekit.bench.speedup import Rounds, speedup
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
 from edgekit.bundle.graph import STEP, Graph, read_graph
 from edgekit.inference.captioning import to_text
+from edgekit.inference.puppet import running_file
 from edgekit.report.schema import BundleRecord, CaptionTimes, EngineRecord, LayerRecord, Speedup
 from edgekit.report.table import printable
 
@@ -22,7 +23,10 @@ class Summary:
     def __init__(self, bundle: Bundle, specs: Sequence[EngineSpec], results: Results) -> None:
         self._bundle, self._specs, self._results = bundle, specs, results.engines
         tflite_files = {spec.file for spec in specs if spec.runtime == "litert"}
-        self._graphs = {name: read_graph(bundle.folder / name) for name in tflite_files}
+        self._graphs: dict[str, Graph] = {}
+        for name in tflite_files:
+            with running_file(bundle, name) as path:
+                self._graphs[name] = read_graph(path)
 
     def bundle(self) -> BundleRecord:
         manifest, folder = self._bundle.manifest, self._bundle.folder

@@ -18,6 +18,7 @@ _ELEMENTS = {schema.TensorType.FLOAT32: np.float32, schema.TensorType.INT8: np.i
 # A node's index is its place in its subgraph, plus this for each earlier subgraph, as in runtime/runner/trace.h.
 SUBGRAPH_STRIDE = 1_000_000
 ENCODE, STEP = "encode", "step"
+COMPLEXITY, GENERATE = "complexity", "generate"
 
 
 def stage_names(count: int) -> list[str]:
@@ -79,8 +80,9 @@ def read_graph(path: Path) -> Graph:
             raise EdgekitError(f"{path} is not a TFLite model")
         model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
         signatures = {entry.subgraphIndex: (entry.signatureKey or b"").decode() for entry in model.signatureDefs or ()}
-        # A mixture's other signatures run in place of its main graph, and not with it.
-        subgraphs = sorted(({0: ""} | ({} if stage_names(1)[0] in signatures.values() else signatures)).items())
+        # The other signatures of a mixture or a Puppet-CNN run in place of its main graph, and not with it.
+        are_alternatives = {stage_names(1)[0], GENERATE} & set(signatures.values())
+        subgraphs = sorted(({0: ""} | ({} if are_alternatives else signatures)).items())
         return Graph({node.index: node for number, name in subgraphs for node in _read_nodes(model, number, name)})
 
 

@@ -96,6 +96,35 @@ class MixtureRecord(Record):
     early_exit: EarlyExit
 
 
+class LevelRecord(Record):
+    """A Puppet-CNN's network for images whose complexity is `above` a threshold, up to the next level's.
+
+    `metrics` has `dense` and `compressed` on this level's own `images` of the split that reports. `baked` is this
+    network on all of that split, and so is `difference`.
+    """
+
+    id: int
+    above: float | None
+    depth: int
+    scale: float
+    flops: int
+    images: int
+    metrics: dict[str, dict[str, float]]
+    difference: dict[str, Difference]
+
+
+class PuppetRecord(Record):
+    """The conventional CNN has the shape of `dense_level`, which is also the sample's level."""
+
+    backbone: str
+    width: int
+    generator_parameters: int
+    stored_parameters: int
+    dense_parameters: int
+    dense_level: int
+    levels: list[LevelRecord]
+
+
 class Manifest(Record):
     format: int = FORMAT
     method: str
@@ -105,6 +134,8 @@ class Manifest(Record):
     segmentation: Segmentation | None = None
     mixture: MixtureRecord | None = None
     points: list[Point] = []
+    puppet: PuppetRecord | None = None
+    level: LevelRecord | None = None  # the one that was baked
     metrics: dict[str, dict[str, float]] = {}
     difference: dict[str, Difference] = {}
     splits: dict[str, SplitRecord] = {}

@@ -1,9 +1,9 @@
-"""Picking among a mixture's operating points."""
+"""Picking among a mixture's operating points, or a Puppet-CNN's levels."""
 
 from collections.abc import Iterable
 
 from edgekit.bundle.folder import Bundle
-from edgekit.bundle.manifest import Point
+from edgekit.bundle.manifest import LevelRecord, Point, PuppetRecord
 from edgekit.errors import EdgekitError
 
 
@@ -18,6 +18,13 @@ def find_point(bundle: Bundle, name: str) -> Point:
     if name not in points:
         raise EdgekitError(f"{bundle.folder} has no point {name!r}; there are {', '.join(points)}")
     return points[name]
+
+
+def find_level(puppet: PuppetRecord, name: str | int) -> LevelRecord:
+    levels = {str(level.id): level for level in puppet.levels}
+    if str(name) not in levels:
+        raise EdgekitError(f"this Puppet-CNN has no level {name!r}; there are {', '.join(levels)}")
+    return levels[str(name)]
 
 
 def most_accurate(points: Iterable[Point]) -> Point:

@@ -13,27 +13,37 @@ from edgekit.options import (
     LEAST_RATE,
     METHOD_NAMES,
     MIXTURE_DEFAULTS,
+    MOST_LAYERS,
+    MOST_LEVELS,
     MOST_MASK_CLASSES,
     MOST_SCALES,
     MOST_STAGES,
     NARROWEST_MIXTURE,
+    PUPPET_DEFAULTS,
+    USUAL_FEWEST_LAYERS,
     WIDEST_BEAM,
     WIDEST_MIXTURE,
+    Backbone,
     CaptionerSettings,
     CompressSettings,
     Criterion,
     Library,
     MixtureSettings,
+    PuppetSettings,
     Rule,
     find_conflict,
 )
 from edgekit.report.summaries import format_bundle
 
 DEFAULTS, CAPTIONER, MIXTURE = CompressSettings(), CaptionerSettings(), MixtureSettings()
+PUPPET = PuppetSettings()
 
 
-def _of_mixtures(setting: str) -> str:
-    return f"{MIXTURE_DEFAULTS['labels'][setting]} for a mixture, or {MIXTURE_DEFAULTS['masks'][setting]} with masks"
+def _of_own_models(setting: str) -> str:
+    labels, masks = (MIXTURE_DEFAULTS[kind][setting] for kind in ("labels", "masks"))
+    return (
+        f"{labels} for a mixture, or {masks} with masks; {(PUPPET_DEFAULTS | dict(PUPPET))[setting]} for a Puppet-CNN"
+    )
 
 
 def _numbers(text: str) -> list[float]:
@@ -78,7 +88,7 @@ def _numbers(text: str) -> list[float]:
 @click.option(
     "--epochs",
     type=click.IntRange(0),
-    show_default=f"{DEFAULTS.epochs}; {CAPTIONER_EPOCHS} for a decoder; {_of_mixtures('epochs')}",
+    show_default=f"{DEFAULTS.epochs}; {CAPTIONER_EPOCHS} for a decoder; {_of_own_models('epochs')}",
     help="Epochs of pruning and retraining together.",
 )
 @click.option(
@@ -94,7 +104,7 @@ def _numbers(text: str) -> list[float]:
 @click.option("--mean", type=_numbers, metavar="R,G,B", help="Subtracted from pixels, on a 0 to 1 scale.")
 @click.option("--std", type=_numbers, metavar="R,G,B", help="What pixels are then divided by.")
 @click.option(
-    "--batch-size", type=click.IntRange(2), show_default=f"{DEFAULTS.batch_size}; {_of_mixtures('batch_size')}"
+    "--batch-size", type=click.IntRange(2), show_default=f"{DEFAULTS.batch_size}; {_of_own_models('batch_size')}"
 )
 @click.option(
     "--learning-rate",
@@ -124,9 +134,9 @@ def _numbers(text: str) -> list[float]:
 )
 @click.option(
     "--depth",
-    type=click.IntRange(1, MOST_STAGES),
-    show_default=str(MIXTURE.depth),
-    help="A mixture's stages, each with an exit.",
+    type=click.IntRange(1, MOST_LAYERS),
+    show_default=f"{MIXTURE.depth} for a mixture; {USUAL_FEWEST_LAYERS + PUPPET.levels // 2} for a Puppet-CNN",
+    help=f"A mixture's stages, up to {MOST_STAGES}, each with an exit; or a Puppet-CNN's layers at its middle level.",
 )
 @click.option(
     "--scales", type=click.IntRange(1, MOST_SCALES), show_default=str(MIXTURE.scales), help="Resolutions in each stage."
@@ -134,8 +144,8 @@ def _numbers(text: str) -> list[float]:
 @click.option(
     "--width",
     type=click.IntRange(NARROWEST_MIXTURE, WIDEST_MIXTURE),
-    show_default=_of_mixtures("width"),
-    help="Channels at the finest scale.",
+    show_default=_of_own_models("width"),
+    help="Channels at a mixture's finest scale, or in a Puppet-CNN's generator.",
 )
 @click.option(
     "--rule", type=click.Choice(get_args(Rule)), show_default=MIXTURE.rule, help="Which blocks a mixture loses first."
@@ -155,6 +165,33 @@ def _numbers(text: str) -> list[float]:
     show_default="as found",
     help="How many classes the masks have.",
 )
+@click.option(
+    "--backbone", type=click.Choice(get_args(Backbone)), show_default=PUPPET.backbone, help="A Puppet-CNN's shape."
+)
+@click.option(
+    "--levels",
+    type=click.IntRange(1, MOST_LEVELS),
+    show_default=str(PUPPET.levels),
+    help="How many networks a Puppet-CNN picks among, by an image's complexity.",
+)
+@click.option(
+    "--adapt-parameters/--no-adapt-parameters",
+    default=None,
+    show_default="adapt",
+    help="Give each level its own first state.",
+)
+@click.option(
+    "--adapt-depth/--no-adapt-depth", default=None, show_default="adapt", help="Give each level its own depth."
+)
+@click.option(
+    "--complexity",
+    metavar="FILE.py:FUNCTION",
+    show_default="entropy",
+    help="From a batch of NCHW images, on a 0 to 1 scale, to a number for each.",
+)
+@click.option(
+    "--augment/--no-augment", default=None, show_default="augment", help="Shift and mirror a Puppet-CNN's images."
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=DEFAULTS.seed)
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint of the same command.")
 @json_option
@@ -162,7 +199,7 @@ def compress(as_json: bool, **arguments: Any) -> None:
     """Prune and retrain MODEL, and export it as a bundle.
 
     MODEL is timm:NAME, torchvision:NAME, FILE.py:FACTORY, or one of vgg16-cifar, digits-cnn, captioner-lstm,
-    captioner-gru and cnmm.
+    captioner-gru, cnmm and puppet-cnn.
     """
     if conflict := find_conflict(arguments):
         raise click.UsageError(conflict)

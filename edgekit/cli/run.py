@@ -18,7 +18,10 @@ from edgekit.report.table import printable
     "--beam", type=click.IntRange(1), show_default="the bundle's", help="A captioner's search width; 1 is greedy."
 )
 @click.option(
-    "--point", metavar="ID", show_default="stop at the first confident exit", help="A mixture's operating point."
+    "--point",
+    metavar="ID",
+    show_default="each image chooses",
+    help="A mixture's operating point, or a Puppet-CNN's level.",
 )
 @click.option("-o", "--output", type=PATH, show_default=DEFAULT_MASK_FOLDER, help="The folder for masks.")
 @json_option
@@ -31,4 +34,6 @@ def run(bundle: Path, files: tuple[Path, ...], as_json: bool, **arguments: Any) 
     for prediction in predictions:
         guesses = ", ".join(f"{guess.label} ({guess.probability:.1%})" for guess in prediction.top)
         result = (prediction.mask or guesses) if prediction.caption is None else prediction.caption
-        click.echo(printable(f"{prediction.file}: {result}" + f", from exit {prediction.exit}" * bool(prediction.exit)))
+        result += f", from exit {prediction.exit}" * bool(prediction.exit)
+        result += f", at level {prediction.level}" * bool(prediction.level)
+        click.echo(printable(f"{prediction.file}: {result}"))

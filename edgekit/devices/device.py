@@ -19,11 +19,21 @@ class Programs:
     why_no_mnn: str | None = None
 
     def litert_command(
-        self, model: str, threads: int, precision: str, options: Mapping[str, str] | None, steps: int = 0
+        self,
+        model: str,
+        threads: int,
+        precision: str,
+        options: Mapping[str, str] | None,
+        steps: int = 0,
+        level: str | None = None,
     ) -> list[str]:
-        """With `options`, edgekit's delegate goes before XNNPACK. With `steps`, the model is a captioner."""
+        """With `options`, edgekit's delegate goes before XNNPACK.
+
+        With `steps` the model is a captioner, and with a `level`, which may be `auto`, a Puppet-CNN.
+        """
         delegate = [] if options is None else [self.delegate, *(f"{key}={value}" for key, value in options.items())]
-        return [*self.litert, model, str(threads), precision, *([f"steps={steps}"] if steps else []), *delegate]
+        kind = [f"steps={steps}"] if steps else [f"level={level}"] if level else []
+        return [*self.litert, model, str(threads), precision, *kind, *delegate]
 
 
 class Device(Protocol):

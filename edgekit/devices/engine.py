@@ -73,6 +73,9 @@ class Engine:
         stages: dict[str, Any] = self._ask("stages")
         return stages
 
+    def level(self) -> int:
+        return int(self._ask("level"))
+
     def costs(self) -> dict[str, float]:
         costs: dict[str, float] = self._ask("costs")
         return costs

@@ -62,10 +62,15 @@ class Host:
         """The host shows results in the terminal."""
 
     def start_litert(
-        self, tflite: Path, threads: int, delegate_options: Mapping[str, str] | None, steps: int = 0
+        self,
+        tflite: Path,
+        threads: int,
+        delegate_options: Mapping[str, str] | None,
+        steps: int = 0,
+        level: str | None = None,
     ) -> Engine:
         """One engine to question directly. With `delegate_options`, edgekit's delegate goes before XNNPACK."""
-        return Engine(self.install().litert_command(str(tflite), threads, "fp32", delegate_options, steps))
+        return Engine(self.install().litert_command(str(tflite), threads, "fp32", delegate_options, steps, level))
 
 
 def litert_library() -> Path:

@@ -1,6 +1,7 @@
 """Writes a model's TFLite and ONNX files, and runs each against PyTorch."""
 
 import copy
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import onnxruntime
 import torch
 from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
+from safetensors.numpy import save_file
 from safetensors.torch import save
 from torch import nn
 
@@ -59,6 +61,15 @@ def write_sample_and_weights(folder: Path, compressed: nn.Module, sample: Array,
         np.savez(folder / files.SAMPLE, allow_pickle=False, **{files.SAMPLE_INPUT: sample}, **outputs)
         state = {name: tensor.cpu().contiguous().clone() for name, tensor in compressed.state_dict().items()}
         (folder / files.WEIGHTS).write_bytes(save(state))
+
+
+def write_beside_dense(folder: Path, source: files.Bundle, sample: dict[str, Array], weights: dict[str, Array]) -> None:
+    """What a bundle that is cut out of `source` needs besides its own model files."""
+    with explained(f"cannot write in {folder}"):
+        for name in (files.DENSE_TFLITE, files.DENSE_ONNX):
+            shutil.copyfile(source.file(name), folder / name)
+        np.savez(folder / files.SAMPLE, allow_pickle=False, **sample)
+        save_file(weights, folder / files.WEIGHTS)
 
 
 def export_and_verify(

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
-Operation = Literal["input", "conv", "dense", "add", "scale", "relu", "halve", "enlarge", "mean", "confidence"]
+Operation = Literal[
+    "input", "conv", "dense", "add", "scale", "relu", "halve", "max_pool", "enlarge", "mean", "confidence"
+]
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,10 @@ class Layers:
         height, width, channels = self.items[source].shape
         shape = (int(height * factor), int(width * factor), channels)
         return self._append(Layer(name, "enlarge" if factor > 1 else "halve", (source,), shape))
+
+    def max_pool(self, name: str, source: int) -> int:
+        height, width, channels = self.items[source].shape
+        return self._append(Layer(name, "max_pool", (source,), (height // 2, width // 2, channels)))
 
     def mean(self, name: str, source: int) -> int:
         return self._append(Layer(name, "mean", (source,), self.items[source].shape[-1:]))

@@ -1,6 +1,6 @@
 """Top-1 of a dense and a compressed file on the same images, and how sure their difference is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from edgekit.bundle import folder as files
 from edgekit.bundle.manifest import Difference, InputSpec
 from edgekit.data.folders import Sample
 from edgekit.data.images import load_input
-from edgekit.inference.litert import LiteModel
+from edgekit.inference.litert import Array, LiteModel
+from edgekit.inference.puppet import PuppetModel
 from edgekit.progress import track
 
 SCORED_FILES = {
@@ -29,9 +30,13 @@ class Scores:
     difference: dict[str, Difference]
 
 
-def score(paths: Mapping[str, Path], samples: Sequence[Sample], spec: InputSpec) -> Scores:
+def score(paths: Mapping[str, Path], samples: Sequence[Sample], spec: InputSpec, is_puppet: bool = False) -> Scores:
     """Scores those of a bundle's files, by name, that are TFLite models."""
-    models = {key: LiteModel(paths[name]) for key, name in SCORED_FILES.items() if name in paths}
+    models: dict[str, Callable[[Array], Array]] = {
+        key: PuppetModel(paths[name]) if is_puppet and name == files.MODEL_TFLITE else LiteModel(paths[name])
+        for key, name in SCORED_FILES.items()
+        if name in paths
+    }
     rows = []
     for path, label in track(samples, "scoring the exported files"):
         batch = load_input(path, spec)[None]

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -82,7 +83,7 @@ def _from_torchvision(name: str, pretrained: bool) -> LoadedModel:
 
 
 def _from_file(path: Path, factory_name: str) -> LoadedModel:
-    factory = _import_factory(path, factory_name)
+    factory = import_function(path, factory_name)
     with explained(f"{path}:{factory_name}() failed"):
         module, twin = factory(), factory()
     if not (isinstance(module, nn.Module) and isinstance(twin, nn.Module)):
@@ -94,9 +95,9 @@ def _from_file(path: Path, factory_name: str) -> LoadedModel:
     return LoadedModel(module, spec, _mostly_equal(module, twin) and not _has_fresh_batch_norm(module))
 
 
-def _import_factory(path: Path, name: str) -> Callable[[], object]:
+def import_function(path: Path, name: str) -> Callable[..., Any]:
     if not path.is_file():
-        raise EdgekitError(f"the model file {path} does not exist")
+        raise EdgekitError(f"the file {path} does not exist")
     # As when Python runs a script, it may import the files beside it.
     sys.path.insert(0, str(path.resolve().parent))
     spec = importlib.util.spec_from_file_location("edgekit_user_model", path)
@@ -104,7 +105,7 @@ def _import_factory(path: Path, name: str) -> Callable[[], object]:
     sys.modules[spec.name] = script = importlib.util.module_from_spec(spec)
     with explained(f"cannot import {path}"):
         spec.loader.exec_module(script)
-    factory: Callable[[], object] | None = getattr(script, name, None)
+    factory: Callable[..., Any] | None = getattr(script, name, None)
     if not callable(factory):
         raise EdgekitError(f"{path} has no function or class {name!r}")
     return factory

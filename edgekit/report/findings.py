@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from edgekit.report.levels import storage_text
 from edgekit.report.schema import DeviceRecord, DeviceState, Report, Speedup
 from edgekit.report.table import printable
 
@@ -28,13 +29,18 @@ def caption_note(report: Report) -> str:
 
 
 def verdict(report: Report) -> str:
+    storage = [storage_text(report)] if report.levels else []
     if not report.speedups:
-        return "This device is emulated. The outputs are right, but its times say nothing about a phone."
+        return " ".join(
+            ["This device is emulated. The outputs are right, but its times say nothing about a phone.", *storage]
+        )
     engines = dict.fromkeys(speedup.engine for speedup in report.speedups)
     first, *others = (_comparison(report.speedups_of(engine)) for engine in engines)
     if point := report.bundle.point:
         others.append(f"That is the point {point}, against the whole mixture.")
-    return printable(" ".join([f"On {report.device.model or 'the host'}, {first}", *others]))
+    if report.levels:
+        others.append("That is at the middle level, with its kernels cached.")
+    return printable(" ".join([*storage, f"On {report.device.model or 'the host'}, {first}", *others]))
 
 
 def _comparison(speedups: Sequence[Speedup]) -> str:

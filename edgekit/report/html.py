@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.report import findings, points
+from edgekit.report import findings, levels, points
 from edgekit.report.rows import layer_rows
 from edgekit.report.schema import Report
 from edgekit.report.table import percent
@@ -23,7 +23,7 @@ class _Distribution:
 
 def render_html(report: Report) -> str:
     helpers = {"findings": findings, "layer_rows": layer_rows, "distribution": _distribution, "percent": percent}
-    return render("page.html.jinja", reports=report.per_device(), points=points, **helpers)
+    return render("page.html.jinja", reports=report.per_device(), points=points, levels=levels, **helpers)
 
 
 def _distribution(report: Report) -> _Distribution:

@@ -134,6 +134,37 @@ class EarlyExitTimes(EarlyExit):
     sample_ms: float
 
 
+class StageTimes(Record):
+    """Generation includes loading the generated model."""
+
+    complexity_ms: float
+    generation_ms: float
+    backbone_ms: float
+    total_ms: float
+
+
+class ConventionalTimes(Record):
+    median_ms: float
+    load_ms: float
+    first_inference_ms: float
+    peak_memory_bytes: int
+    file_bytes: int
+
+
+class LevelTimes(Record):
+    id: int
+    depth: int
+    flops: int
+    images: int
+    metrics: dict[str, dict[str, float]]
+    first: StageTimes
+    cached: StageTimes
+    peak_memory_bytes: int
+    max_abs_error: float
+    relative_error: float
+    conventional: ConventionalTimes
+
+
 class Budget(Record):
     """`point` is None if none fits, or if the device is emulated."""
 
@@ -163,6 +194,7 @@ class Report(Record):
     points: list[PointTimes] = []
     early_exit: EarlyExitTimes | None = None
     budget: Budget | None = None
+    levels: list[LevelTimes] = []
     skipped: list[Skipped]
     others: list["Report"] = []
 

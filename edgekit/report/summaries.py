@@ -49,6 +49,8 @@ def format_bundle(bundle: Bundle) -> str:
     dense, compressed = ((bundle.folder / name).stat().st_size / 1e6 for name in (DENSE_TFLITE, MODEL_TFLITE))
     if manifest.points:
         return f"bundle: {printable(str(bundle.folder))}\n{_mixture(manifest, compressed, dense)}"
+    if manifest.method == "puppet":
+        return f"bundle: {printable(str(bundle.folder))}\n{_puppet(manifest, compressed, dense)}"
     skipped = compression.details.get("skipped", {})
     pruned = _patterns(compression) if manifest.method == "pattern" else _weights(compression)
     return (
@@ -76,6 +78,30 @@ def _mixture(manifest: Manifest, megabytes: float, dense_megabytes: float) -> st
         f"{table(headers, rows, numbers=range(1, 6))}\n"
         f"{MODEL_TFLITE}: {megabytes:.2f} MB with {held}; the whole mixture alone has {dense_megabytes:.2f} MB\n"
         f"dense is the whole mixture, and compressed is {printable(compressed)}\n"
+        f"{format_scores(manifest.splits['report'], manifest.metrics, manifest.difference)}"
+    )
+
+
+def _puppet(manifest: Manifest, megabytes: float, dense_megabytes: float) -> str:
+    if puppet := manifest.puppet:
+        rows = [
+            [
+                *map(str, (level.id, level.depth, f"{level.flops / 1e6:.1f}", level.images)),
+                *(percent(level.metrics[name].get("top1")) for name in ("compressed", "dense", "baked")),
+            ]
+            for level in puppet.levels
+        ]
+        headers = ["level", "depth", "MFLOPs", "images", "top-1", "dense on them", "level on all images"]
+        held = (
+            f"{table(headers, rows, numbers=range(7))}\n"
+            f"{puppet.stored_parameters:,} stored parameters, {puppet.generator_parameters:,} of them the generator's:"
+            f" {manifest.compression.rate:.1f}x fewer than dense, a conventional CNN like level {puppet.dense_level}"
+        )
+    else:
+        assert manifest.level
+        held = f"level {manifest.level.id}, baked into an ordinary CNN of {manifest.level.depth} layers"
+    return (
+        f"{held}\n{MODEL_TFLITE}: {megabytes:.2f} MB, and {DENSE_TFLITE}: {dense_megabytes:.2f} MB\n"
         f"{format_scores(manifest.splits['report'], manifest.metrics, manifest.difference)}"
     )
 

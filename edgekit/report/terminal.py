@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tabulate import SEPARATING_LINE
 
-from edgekit.report import findings, points
+from edgekit.report import findings, levels, points
 from edgekit.report.rows import layer_rows
 from edgekit.report.schema import Report
 from edgekit.report.table import percent, printable, table
@@ -33,6 +33,7 @@ def _format_device(report: Report) -> str:
         _total_table(report),
         _caption_table(report),
         _points_table(report),
+        _levels_table(report),
         "\n".join(notes),
         findings.verdict(report),
         printable(points.budget_text(report)),
@@ -79,6 +80,11 @@ def _points_table(report: Report) -> str:
         return ""
     headers, *rows = ([*map(printable, row)] for row in points.points_table(report))
     return f"{table(headers, rows, numbers=range(1, len(headers)))}\n{points.early_exit_text(report)}"
+
+
+def _levels_table(report: Report) -> str:
+    rows = levels.levels_table(report)
+    return f"{table(levels.HEADERS, rows, numbers=range(3, len(levels.HEADERS)))}\n{levels.NOTE}" if rows else ""
 
 
 def _total_table(report: Report) -> str:

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from edgekit.bundle.folder import Bundle, publish, staging_folder
-from edgekit.bundle.manifest import Manifest, SplitRecord
+from edgekit.bundle.manifest import Manifest
 from edgekit.data.folders import check_readable, fingerprint, read_splits
 from edgekit.data.images import load_input
 from edgekit.export.files import DENSE_NAMES, Array, export_and_verify, write_model_files
@@ -18,7 +18,7 @@ from edgekit.models.checks import check_trainable
 from edgekit.models.layout import to_channel_first
 from edgekit.models.loading import load_model
 from edgekit.progress import say
-from edgekit.tasks.job import Job, hardware_for, memory_explained, recorded_versions
+from edgekit.tasks.job import Job, hardware_for, memory_explained, recorded_versions, split_records
 from edgekit.training.dense import prepare_dense
 from edgekit.training.images import Trainer
 
@@ -56,7 +56,7 @@ def compress_classifier(job: Job, int8: bool) -> Bundle:
             labels=splits.labels,
             metrics=scores.metrics,
             difference=scores.difference,
-            splits={role: SplitRecord(source=s.source, images=len(s.samples)) for role, s in splits.by_role().items()},
+            splits=split_records(splits),
             compression=compression,
             settings=run | {"hardware": str(hardware), "int8": int8},
             versions=recorded_versions(),

@@ -1,7 +1,7 @@
 """What was asked for, and the steps that every task takes."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from edgekit.bundle.manifest import InputSpec
+from edgekit.bundle.manifest import InputSpec, SplitRecord
+from edgekit.data.folders import Splits
 from edgekit.errors import EdgekitError
 from edgekit.models.layout import fastest_layout
 from edgekit.models.weights import state_fingerprint
@@ -29,6 +30,7 @@ _RECORDED_PACKAGES = (
     "onnx",
     "onnxsim",
 )
+FROM_SCRATCH_NORMALISATION = {"mean": (0.5,) * 3, "std": (0.25,) * 3}
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Job:
     destination: Path
     settings: CompressSettings
     resume: bool
+
+    def with_defaults(self, defaults: Mapping[str, int]) -> "Job":
+        """For those of the settings that the user left open."""
+        left_open = defaults.keys() & CompressSettings.model_fields.keys() - self.settings.model_fields_set
+        return dataclasses.replace(self, settings=self.settings.model_copy(update={n: defaults[n] for n in left_open}))
 
     def input_spec(self, default: InputSpec) -> InputSpec:
         def per_channel(name: str, values: tuple[float, ...]) -> tuple[float, ...]:
@@ -82,6 +89,10 @@ def memory_explained(hardware: Hardware) -> Iterator[None]:
         yield
     except torch.OutOfMemoryError as error:
         raise EdgekitError(f"{hardware.device} is out of memory; lower --batch-size or --input-size") from error
+
+
+def split_records(splits: Splits) -> dict[str, SplitRecord]:
+    return {role: SplitRecord(source=of.source, images=len(of.samples)) for role, of in splits.by_role().items()}
 
 
 def recorded_versions(*more: str) -> dict[str, str]:

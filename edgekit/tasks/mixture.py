@@ -1,7 +1,6 @@
 """Training a neural mixture, and choosing its operating points."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from edgekit.models.grid import Grid, stem_halvings
 from edgekit.models.mixture import Mixture
 from edgekit.options import MIXTURE_DEFAULTS, MixtureSettings
 from edgekit.progress import say
-from edgekit.tasks.job import Job, memory_explained
+from edgekit.tasks.job import FROM_SCRATCH_NORMALISATION, Job, memory_explained
 from edgekit.tasks.mixture_bundles import export_and_score
 from edgekit.training.hardware import best_hardware
 from edgekit.training.mixture import MixtureTrainer
@@ -32,15 +31,13 @@ from edgekit.training.pixels import decode
 
 # Larger images are scaled down unless --input-size says otherwise.
 LARGEST_DEFAULT_SIDE, LARGEST_DEFAULT_SIDE_FOR_MASKS = 64, 192
-_NORMALISATION = {"mean": (0.5,) * 3, "std": (0.25,) * 3}
 
 
 def compress_mixture(job: Job, options: MixtureSettings) -> Bundle:
     splits, masks = read_data(job.data, options)
     spec = input_spec(job, splits, options.scales, segments=bool(masks))
     defaults = MIXTURE_DEFAULTS["masks" if masks else "labels"]
-    left_open = {name: value for name, value in defaults.items() if name not in job.settings.model_fields_set}
-    job = replace(job, settings=job.settings.model_copy(update={n: v for n, v in left_open.items() if n != "width"}))
+    job = job.with_defaults(defaults)
     width = options.width or defaults["width"]
     grid = Grid(options.depth, options.scales, width, spec.size, len(splits.labels), bool(masks))
     model, hardware = Mixture(grid, options.sampling), best_hardware()
@@ -93,7 +90,7 @@ def input_spec(job: Job, splits: Splits, scales: int, segments: bool) -> InputSp
         raise EdgekitError(f"with {scales} scales, --input-size must be a multiple of {step}, and at least {2 * step}")
     sides = (side * length / shorter if segments else side for length in (height, width))
     size = tuple(max(2, math.floor(length / step)) * step for length in sides)
-    spec = job.input_spec(InputSpec.model_validate({"size": size, **_NORMALISATION}))
+    spec = job.input_spec(InputSpec.model_validate({"size": size, **FROM_SCRATCH_NORMALISATION}))
     return spec.model_copy(update={"size": size, "stretch": segments})
 
 

@@ -1,10 +1,7 @@
 """A trained mixture as a bundle, and one of its operating points as another."""
 
-import shutil
 from pathlib import Path
 
-import numpy as np
-from safetensors.numpy import save_file
 from safetensors.torch import load_model
 
 from edgekit.bundle import folder as files
@@ -18,14 +15,13 @@ from edgekit.bundle.manifest import (
     MixtureRecord,
     Point,
     Segmentation,
-    SplitRecord,
 )
 from edgekit.data.folders import Splits
 from edgekit.data.images import load_input
 from edgekit.data.masks import Masks
 from edgekit.errors import EdgekitError, explained
 from edgekit.export import folding
-from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES, write_sample_and_weights
+from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES, write_beside_dense, write_sample_and_weights
 from edgekit.export.mixture import write_network, write_points
 from edgekit.inference.points import Signatures, tally_models
 from edgekit.inference.tallies import difference, metric, metric_name
@@ -34,7 +30,7 @@ from edgekit.methods.mixture.frontier import Candidate
 from edgekit.models.grid import Grid, Network
 from edgekit.models.mixture import Mixture
 from edgekit.progress import say
-from edgekit.tasks.job import recorded_versions
+from edgekit.tasks.job import recorded_versions, split_records
 
 _EARLY_EXIT = "early exit"
 
@@ -87,7 +83,7 @@ def export_and_score(
         points=list(points.values()),
         metrics={"dense": points[whole_id].metrics, "compressed": points[default_id].metrics},
         difference=points[default_id].difference,
-        splits={role: SplitRecord(source=s.source, images=len(s.samples)) for role, s in splits.by_role().items()},
+        splits=split_records(splits),
         compression=_compression(model, default.network),
         versions=recorded_versions(),
     )
@@ -119,11 +115,7 @@ def export_point(source: Bundle, point: Point, destination: Path) -> Bundle:
     network = network_of(point, model.grid)
     with staging_folder(destination) as staged:
         sample |= write_network(model, network, sample[files.SAMPLE_INPUT], staged, COMPRESSED_NAMES)
-        with explained(f"cannot write the bundle {destination}"):
-            for name in (files.DENSE_TFLITE, files.DENSE_ONNX):
-                shutil.copyfile(source.file(name), staged / name)
-            np.savez(staged / files.SAMPLE, allow_pickle=False, **sample)
-            save_file(folding.alone(model, network).named_constants(), staged / files.WEIGHTS)
+        write_beside_dense(staged, source, sample, folding.alone(model, network).named_constants())
         changes = {
             "mixture": None,
             "points": [point],

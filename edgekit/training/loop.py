@@ -137,6 +137,17 @@ class PruningLoop(Loop):
         """How a copy of `dense` should train while it loses weights."""
 
 
+def keeping_sizes(matrices: Sequence[Tensor]) -> Callable[[float], None]:
+    """For `after_step`. A matrix that grew would learn more slowly than the schedule says."""
+    sizes = {matrix: matrix.detach().norm() for matrix in matrices}
+
+    def restore(done: float) -> None:
+        for matrix, size in sizes.items():
+            matrix.mul_(size / matrix.norm())
+
+    return restore
+
+
 def _optimizers(
     model: nn.Module, matrices: Sequence[Tensor], learning_rate: float, precision: torch.dtype
 ) -> dict[str, Optimizer]:

@@ -18,7 +18,7 @@ from edgekit.models.mixture import Mixture, enlarge
 from edgekit.options import CompressSettings
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
-from edgekit.training.loop import Batch, Loop, Stage
+from edgekit.training.loop import Batch, Loop, Stage, keeping_sizes
 from edgekit.training.pixels import Pixels
 
 LEARNING_RATE = 0.07
@@ -56,13 +56,7 @@ class MixtureTrainer(Loop):
         self.once("batch norm", model, lambda: self._measure_norms(model))
 
     def train_weights(self, model: nn.Module, matrices: Sequence[Tensor], loss: Callable[..., Tensor]) -> None:
-        sizes = {matrix: matrix.detach().norm() for matrix in matrices}
-
-        def keep_sizes(done: float) -> None:
-            """A matrix that grew would learn more slowly than the schedule says."""
-            for matrix, size in sizes.items():
-                matrix.mul_(size / matrix.norm())
-
+        keep_sizes = keeping_sizes(matrices)
         self.fit(model, Stage("training", self.settings.epochs, LEARNING_RATE, loss, keep_sizes, matrices=matrices))
 
     def exits_loss(self, exits: Sequence[Tensor], truths: Tensor) -> Tensor:

@@ -34,8 +34,10 @@ class Pixels:
     def plain(self, batch_size: int, count: int | None = None) -> Iterator[tuple[Tensor, Tensor]]:
         """`count` images spread evenly over the classes, or all."""
         numbers = torch.linspace(0, len(self.images) - 1, min(count or len(self.images), len(self.images))).round()
-        for batch in numbers.long().split(batch_size):
-            yield self._normalised(self.images[batch]), self.truths[batch].long()
+        return map(self.at, numbers.long().split(batch_size))
+
+    def at(self, numbers: Tensor) -> tuple[Tensor, Tensor]:
+        return self._normalised(self.images[numbers]), self.truths[numbers].long()
 
     def varied(self, numbers: Tensor, flip: bool) -> tuple[Tensor, Tensor]:
         segments, count = self.truths.dim() > 1, len(numbers)

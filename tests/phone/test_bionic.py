@@ -63,3 +63,9 @@ def test_a_mixture(lab, android, mixture, tmp_path):
     phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
     report, _ = lab.deploy(mixture.folder, tmp_path, "--device", phone.serial, build=[])
     assert [point["relative_error"] < 1e-4 for point in report["points"]] == [True] * len(mixture.manifest.points)
+
+
+def test_a_puppet(lab, android, puppet, tmp_path):
+    phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
+    report, _ = lab.deploy(puppet.folder, tmp_path, "--device", phone.serial, build=[])
+    assert [level["relative_error"] < 1e-4 for level in report["levels"]] == [True] * 3

@@ -175,3 +175,9 @@ def test_a_mixture_has_every_point_measured(lab, segmenter, tmp_path):
     assert [point["id"] for point in report["points"]] == [point.id for point in segmenter.manifest.points]
     assert report["budget"]["point"] in {point["id"] for point in report["points"]}
     assert report["early_exit"]["sample_ms"] > 0
+
+
+def test_a_puppet_generates_its_kernels_on_the_phone(lab, puppet, tmp_path):
+    report, _ = lab.deploy(puppet.folder, tmp_path, "--device", lab.phone().serial)
+    assert [level["depth"] for level in report["levels"]] == [5, 6, 7]
+    assert all(level["first"]["generation_ms"] > 0 for level in report["levels"])

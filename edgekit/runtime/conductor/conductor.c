@@ -47,14 +47,16 @@ static void prepare_engine(Conductor *conductor, int number, const char *folder)
   const MeasurementPlan *plan = &conductor->plan;
   const EnginePlan *engine = &plan->engines[number];
   Child *child = &conductor->children[number];
-  if (!engine->selection || !conductor->shared) {
+  const bool is_new = !engine->selection || !conductor->shared;
+  if (is_new) {
     *child = start_child(engine, folder, plan->engine_timeout_s, &conductor->records);
-    pass_on(conductor, "describe", child, ask_child(child, "describe"));
     if (engine->selection) conductor->shared = child;
   }
   child = turn_to(conductor, number);
   ask_child(child, "input input.bin");
   pass_on(conductor, "check", child, ask_child(child, "check %s %s", engine->tolerance, engine->expected));
+  // A Puppet-CNN has no layers before its first image.
+  if (is_new) pass_on(conductor, "describe", child, ask_child(child, "describe"));
   conductor->runs[number] = runs_per_turn(plan, ask_child(child, "time %d", (int)plan->warm_up_runs));
   pass_on(conductor, "costs", child, ask_child(child, "costs"));
 }

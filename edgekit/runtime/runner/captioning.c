@@ -69,6 +69,10 @@ double caption_image(const Captioner *captioner, Bytes image, int steps, bool is
 Bytes copy_first_probabilities(void) { return copy_bytes(first_probabilities); }
 
 void print_stages(void) {
+  if (!beam.width) {
+    fprintf(replies, "null");
+    return;
+  }
   const Caption *caption = best_caption(&beam);
   fprintf(replies, "{\"encoder_ms\": %.6f, \"steps_ms\": %.6f, \"search_ms\": %.6f, \"words\": [", encoder_ms, steps_ms,
           search_ms);

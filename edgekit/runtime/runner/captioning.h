@@ -17,6 +17,6 @@ typedef struct {
 // Takes exactly `steps` steps, so that engines whose captions differ do the same work. Returns the milliseconds.
 double caption_image(const Captioner *captioner, Bytes image, int steps, bool is_profiled);
 
-// Both are about the latest image. The caller frees the probabilities.
+// Both are about the latest image; with none, the stages are null. The caller frees the probabilities.
 Bytes copy_first_probabilities(void);
 void print_stages(void);

@@ -24,16 +24,15 @@ static void connect_input(const Chain *chain, Link *link, const char *name) {
   link->inputs[link->input_count++].source = source;
 }
 
-void open_chain(Chain *chain, const Libraries *libraries, LiteInterpreter *interpreter, char *words) {
+void open_chain(Chain *chain, const Session *session, char *words) {
+  const Libraries *libraries = session->libraries;
   *chain = (Chain){libraries, strtod(strsep(&words, " "), NULL)};
   if (!words) fail("expected a threshold, and then signatures");
   while (words) {
     if (chain->length == MAX_LINKS) fail("at most %d signatures can run in turn", MAX_LINKS);
     const char *name = strsep(&words, " ");
     Link *link = &chain->links[chain->length++];
-    link->signature = libraries->InterpreterGetSignatureRunner(interpreter, name);
-    if (!link->signature || libraries->SignatureRunnerAllocateTensors(link->signature) != LITERT_OK)
-      fail("LiteRT cannot prepare the signature '%s'", name);
+    link->signature = open_signature(session, name);
     if (!(link->scores = find_output(libraries, link, "scores"))) fail("the signature '%s' gives no scores", name);
     link->confidence = find_output(libraries, link, "confidence");
     for (size_t i = 0; i < libraries->SignatureRunnerGetInputCount(link->signature); i++)

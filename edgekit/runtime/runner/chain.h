@@ -4,8 +4,7 @@
 // `confidence`.
 #pragma once
 
-#include "engine.h"
-#include "libraries.h"
+#include "session.h"
 
 enum { MAX_LINKS = 16, MAX_LINK_INPUTS = 64 };
 
@@ -27,7 +26,7 @@ typedef struct {
 } Chain;
 
 // `words` are the threshold and then the signatures' names, separated by spaces.
-void open_chain(Chain *chain, const Libraries *libraries, LiteInterpreter *interpreter, char *words);
+void open_chain(Chain *chain, const Session *session, char *words);
 void close_chain(Chain *chain);
 
 // Returns the milliseconds that it took, with the copying between signatures.

@@ -14,6 +14,7 @@ typedef struct {
   int threads;
   bool fp16;
   int steps;     // of a captioner; zero for a model that runs once
+  int level;     // of a Puppet-CNN; zero lets each image choose
   char **extra;  // the remaining arguments, up to a null
 } EngineSetup;
 
@@ -31,8 +32,11 @@ typedef struct {
   double (*run)(void);
   // Fills the log of events.h.
   void (*run_with_events)(void);
+  void (*print_stages)(void);
   // Null in a runtime that has no signatures. See chain.h.
   void (*select)(char *words);
+  // Null but for a Puppet-CNN.
+  int (*latest_level)(void);
 } Engine;
 
-extern const Engine litert_engine, mnn_engine;
+extern const Engine litert_engine, mnn_engine, puppet_engine;

@@ -31,6 +31,7 @@ struct LiteProfiler {
 
 #define LITERT_FUNCTIONS(X)                                                                  \
   X(LiteModel *, ModelCreateFromFile, const char *)                                          \
+  X(LiteModel *, ModelCreate, const void *, size_t)                                          \
   X(void, ModelDelete, LiteModel *)                                                          \
   X(LiteOptions *, InterpreterOptionsCreate, void)                                           \
   X(void, InterpreterOptionsDelete, LiteOptions *)                                           \

@@ -11,18 +11,7 @@ static Session plain, profiled;
 static Chain chain;
 static Bytes image;  // a captioner's, or the chain's
 
-static void load_litert(const EngineSetup *given) {
-  setup = (Setup){given->model, given->threads, given->fp16, given->steps};
-  const char *delegate_path = given->extra[0];
-  for (char **option = given->extra + 1; delegate_path && *option; option++) {
-    char *value = *option;
-    if (setup.option_count == MAX_DELEGATE_OPTIONS) fail("too many options for the delegate");
-    setup.option_keys[setup.option_count] = strsep(&value, "=");
-    if (!value) fail("expected KEY=VALUE, not '%s'", *option);
-    setup.option_values[setup.option_count++] = value;
-  }
-  libraries = load_libraries(given->library, delegate_path);
-}
+static void load_litert(const EngineSetup *given) { setup = load_setup(given, &libraries); }
 
 static void open_litert(const EngineSetup *) { open_session(&plain, &libraries, &setup, false); }
 
@@ -64,9 +53,8 @@ static void run_with_events(void) {
 
 static void select_chain(char *words) {
   close_chain(&chain);
-  open_chain(&chain, &libraries, plain.interpreter, words);
+  open_chain(&chain, &plain, words);
 }
 
-const Engine litert_engine = {load_litert, open_litert,  close_litert, print_litert_placement,
-                              set_inputs,  copy_outputs, run,          run_with_events,
-                              select_chain};
+const Engine litert_engine = {load_litert,  open_litert, close_litert,    print_litert_placement, set_inputs,
+                              copy_outputs, run,         run_with_events, print_stages,           select_chain};

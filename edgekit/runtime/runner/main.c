@@ -9,7 +9,12 @@
 static const char USAGE[] =
     "usage: edgekit-runner conduct FOLDER LIBRARY_FOLDER\n"
     "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 [steps=N] [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
+    "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 level=N|auto [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
     "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 [steps=N STEP_MODEL]";
+
+static const char *value_of(const char *word, const char *key) {
+  return word && !strncmp(word, key, strlen(key)) ? word + strlen(key) : NULL;
+}
 
 EDGEKIT_EXPORT int edgekit_runner_main(int argc, char **argv) {
   if (argc == 4 && !strcmp(argv[1], "conduct")) return !conduct(argv[2], argv[3], stdout);
@@ -17,9 +22,12 @@ EDGEKIT_EXPORT int edgekit_runner_main(int argc, char **argv) {
   const Engine *engine = !strcmp(argv[1], "litert") ? &litert_engine : !strcmp(argv[1], "mnn") ? &mnn_engine : NULL;
   const bool fp16 = !strcmp(argv[5], "fp16");
   if (!engine || (!fp16 && strcmp(argv[5], "fp32"))) fail("%s", USAGE);
-  static const char STEPS[] = "steps=";
-  const int steps = argv[6] && !strncmp(argv[6], STEPS, strlen(STEPS)) ? parse_count(argv[6] + strlen(STEPS)) : 0;
-  serve(engine, &(EngineSetup){argv[2], argv[3], parse_count(argv[4]), fp16, steps, argv + (steps ? 7 : 6)});
+  const char *steps = value_of(argv[6], "steps="),
+             *level = engine == &litert_engine ? value_of(argv[6], "level=") : NULL;
+  EngineSetup setup = {argv[2], argv[3], parse_count(argv[4]), fp16, .extra = argv + (steps || level ? 7 : 6)};
+  if (steps) setup.steps = parse_count(steps);
+  if (level && strcmp(level, "auto")) setup.level = parse_count(level);
+  serve(level ? &puppet_engine : engine, &setup);
   return 0;
 }
 

@@ -222,5 +222,5 @@ static void run_with_events(void) {
   is_profiled = false;
 }
 
-const Engine mnn_engine = {load_mnn,   open_mnn,     close_mnn, print_placement,
-                           set_inputs, copy_outputs, run,       run_with_events};
+const Engine mnn_engine = {load_mnn,     open_mnn, close_mnn,       print_placement, set_inputs,
+                           copy_outputs, run,      run_with_events, print_stages};

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "../clock.h"
-#include "captioning.h"
 #include "events.h"
 #include "output.h"
 
@@ -115,8 +114,10 @@ void serve(const Engine *engine, const EngineSetup *setup) {
     const char *command = strsep(&argument, " ");
     if (!strcmp(command, "describe")) {
       engine->print_placement();
-    } else if (setup->steps && !strcmp(command, "stages")) {
-      print_stages();
+    } else if (!strcmp(command, "stages")) {
+      engine->print_stages();
+    } else if (engine->latest_level && !strcmp(command, "level")) {
+      fprintf(replies, "%d", engine->latest_level());
     } else if (!strcmp(command, "costs")) {
       fprintf(replies, "{\"load_ms\": %.3f, \"first_inference_ms\": %.3f, \"peak_memory_bytes\": %ld}", load_ms,
               checked_run_ms, (status_kilobytes("VmHWM:") - libraries_kilobytes) * 1024);

@@ -7,12 +7,28 @@
 
 static void fail_with(const char *message) { fail("%s", message); }
 
+Setup load_setup(const EngineSetup *given, Libraries *libraries) {
+  Setup setup = {given->model, given->threads, given->fp16, given->steps};
+  const char *delegate_path = given->extra[0];
+  for (char **option = given->extra + 1; delegate_path && *option; option++) {
+    char *value = *option;
+    if (setup.option_count == MAX_DELEGATE_OPTIONS) fail("too many options for the delegate");
+    setup.option_keys[setup.option_count] = strsep(&value, "=");
+    if (!value) fail("expected KEY=VALUE, not '%s'", *option);
+    setup.option_values[setup.option_count++] = value;
+  }
+  *libraries = load_libraries(given->library, delegate_path);
+  return setup;
+}
+
 void open_session(Session *session, const Libraries *libraries, const Setup *setup, bool profiled) {
-  *session = (Session){.libraries = libraries, .model = libraries->ModelCreateFromFile(setup->model_path)};
+  *session = (Session){.libraries = libraries};
+  session->model = setup->model.data ? libraries->ModelCreate(setup->model.data, setup->model.size)
+                                     : libraries->ModelCreateFromFile(setup->model_path);
   if (!session->model) fail("LiteRT cannot read %s", setup->model_path);
   LiteOptions *options = libraries->InterpreterOptionsCreate();
   libraries->InterpreterOptionsSetNumThreads(options, setup->threads);
-  if (libraries->create_delegate) {
+  if (libraries->create_delegate && !setup->without_delegate) {
     session->edgekit =
         libraries->create_delegate(setup->option_keys, setup->option_values, setup->option_count, fail_with);
     libraries->observe(session->edgekit, trace_observer(&session->trace, profiled));
@@ -34,12 +50,15 @@ void open_session(Session *session, const Libraries *libraries, const Setup *set
   libraries->InterpreterOptionsDelete(options);
   if (!session->interpreter || libraries->InterpreterAllocateTensors(session->interpreter) != LITERT_OK)
     fail("LiteRT cannot prepare %s", setup->model_path);
-  for (Stage stage = 0; stage < STAGE_COUNT && setup->steps; stage++) {
-    const char *name = stage == ENCODE ? "encode" : "step";
-    session->stages[stage] = libraries->InterpreterGetSignatureRunner(session->interpreter, name);
-    if (!session->stages[stage] || libraries->SignatureRunnerAllocateTensors(session->stages[stage]) != LITERT_OK)
-      fail("LiteRT cannot prepare the signature '%s' of %s", name, setup->model_path);
-  }
+  for (Stage stage = 0; stage < STAGE_COUNT && setup->steps; stage++)
+    session->stages[stage] = open_signature(session, stage == ENCODE ? "encode" : "step");
+}
+
+LiteSignature *open_signature(const Session *session, const char *name) {
+  LiteSignature *signature = session->libraries->InterpreterGetSignatureRunner(session->interpreter, name);
+  if (!signature || session->libraries->SignatureRunnerAllocateTensors(signature) != LITERT_OK)
+    fail("LiteRT cannot prepare the signature '%s'", name);
+  return signature;
 }
 
 void close_session(Session *session) {

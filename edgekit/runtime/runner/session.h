@@ -13,6 +13,8 @@ typedef struct {
   int steps;
   const char *option_keys[MAX_DELEGATE_OPTIONS], *option_values[MAX_DELEGATE_OPTIONS];
   size_t option_count;
+  Bytes model;  // in place of the path; it must outlast the session
+  bool without_delegate;
 } Setup;
 
 typedef struct {
@@ -24,9 +26,15 @@ typedef struct {
   Trace trace;
 } Session;
 
+// The extra arguments are the delegate and its options.
+Setup load_setup(const EngineSetup *given, Libraries *libraries);
+
 // A profiled session is a little slower, so totals never come from one.
 void open_session(Session *session, const Libraries *libraries, const Setup *setup, bool profiled);
 void close_session(Session *session);
+
+// The caller deletes it before the session closes.
+LiteSignature *open_signature(const Session *session, const char *name);
 
 void write_inputs(const Session *session, Bytes inputs);
 Bytes read_outputs(const Session *session);

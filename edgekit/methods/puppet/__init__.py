@@ -1,0 +1,1 @@
+"""Puppet-CNN: one small network generates every kernel."""
