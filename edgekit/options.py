@@ -40,7 +40,8 @@ MIXTURE_DEFAULTS = {
     "masks": {"width": 32, "epochs": 100, "batch_size": 8},
 }
 Backbone = Literal["plain", "alexnet", "vgg", "resnet"]
-MOST_LEVELS, FEWEST_LAYERS, USUAL_FEWEST_LAYERS, MOST_LAYERS = 9, 4, 5, 32
+# Rounding grows with every Euler step, and far beyond these layers runtimes no longer agree.
+MOST_LEVELS, FEWEST_LAYERS, MOST_LAYERS = 9, 4, 20
 PUPPET_DEFAULTS = {"epochs": 30, "batch_size": 64}
 
 
@@ -143,7 +144,7 @@ def _puppet_conflict(given: Mapping[str, Any]) -> str | None:
     if options.backbone != "plain" and ("depth" in given or given.get("adapt_depth")):
         return f"--backbone {options.backbone} has a fixed depth"
     if options.depth is not None and options.depth < (least := FEWEST_LAYERS + options.levels // 2):
-        return f"with --levels {options.levels}, --depth must be at least {least}"
+        return f"--depth is the middle level's, so with --levels {options.levels} it must be at least {least}"
     return None
 
 

@@ -78,6 +78,10 @@ def compress(
     given = {name: value for name, value in locals().items() if value is not None}
     if method not in METHOD_NAMES:
         raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHOD_NAMES)}")
+    if method == "puppet":
+        _validated(PuppetSettings, given)
+    elif method == "mixture":
+        _validated(MixtureSettings, given)
     if conflict := find_conflict(given):
         raise EdgekitError(conflict)
     if method == "pattern":

@@ -8,6 +8,7 @@ from edgekit.options import (
     CAPTIONER_EPOCHS,
     CENTRED_SHAPE_COUNT,
     DEFAULT_RATE,
+    FEWEST_LAYERS,
     LARGEST_HIDDEN_SIZE,
     LARGEST_INPUT_SIDE,
     LEAST_RATE,
@@ -20,7 +21,6 @@ from edgekit.options import (
     MOST_STAGES,
     NARROWEST_MIXTURE,
     PUPPET_DEFAULTS,
-    USUAL_FEWEST_LAYERS,
     WIDEST_BEAM,
     WIDEST_MIXTURE,
     Backbone,
@@ -135,7 +135,7 @@ def _numbers(text: str) -> list[float]:
 @click.option(
     "--depth",
     type=click.IntRange(1, MOST_LAYERS),
-    show_default=f"{MIXTURE.depth} for a mixture; {USUAL_FEWEST_LAYERS + PUPPET.levels // 2} for a Puppet-CNN",
+    show_default=f"{MIXTURE.depth} for a mixture; {FEWEST_LAYERS + PUPPET.levels // 2} for a Puppet-CNN",
     help=f"A mixture's stages, up to {MOST_STAGES}, each with an exit; or a Puppet-CNN's layers at its middle level.",
 )
 @click.option(

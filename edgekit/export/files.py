@@ -102,11 +102,11 @@ def export_and_verify(
     return outputs
 
 
-def check_close(file: str, output: Array, expected: Array) -> None:
-    if (error := relative_error(output, expected)) > FP32_TOLERANCE:
+def check_close(file: str, output: Array, expected: Array, tolerance: float = FP32_TOLERANCE) -> None:
+    if (error := relative_error(output, expected)) > tolerance:
         raise EdgekitError(
             f"the model cannot be exported: {file} differs from PyTorch by {error:.1e} of the largest output,"
-            f" and at most {FP32_TOLERANCE:.0e} is allowed"
+            f" and at most {tolerance:.0e} is allowed"
         )
 
 

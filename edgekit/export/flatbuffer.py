@@ -71,6 +71,9 @@ class GraphWriter:
             self._constants[key] = self.tensor(values.shape, None, values.dtype.name, key[0])
         return self._constants[key]
 
+    def floats(self, values: Any) -> int:
+        return self.constant(np.asarray(values, np.float32))
+
     def integers(self, *values: Any) -> int:
         return self.constant(np.array(values, np.int32))
 

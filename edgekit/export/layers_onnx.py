@@ -32,6 +32,9 @@ class NodeWriter:
         stored = numpy_helper.from_array(values, f"constant{len(self.constants)}")
         return str(self.constants.setdefault((values.tobytes(), values.shape, values.dtype.name), stored).name)
 
+    def floats(self, values: Any) -> str:
+        return self.constant(np.asarray(values, np.float32))
+
     def integers(self, *values: int) -> str:
         return self.constant(np.array(values, np.int64))
 

@@ -7,6 +7,7 @@ import onnxruntime
 import torch
 
 from edgekit.bundle import folder as files
+from edgekit.bundle.tolerance import GENERATED_TOLERANCE
 from edgekit.errors import explained
 from edgekit.export.backbone import backbone_layers
 from edgekit.export.files import Array, Names, check_close
@@ -46,8 +47,9 @@ def write_puppet(model: Puppet, judge: Judge, samples: Sequence[Array], folder: 
         session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
         for network, sample in enumerate(samples):
             outputs.append({tflite.name: whole(sample), onnx.name: run_onnx(session, sample)})
+            expected = torch_scores(model, network, sample)
             for name, output in {**outputs[-1], f"the model that {tflite.name} generates": in_parts(sample)}.items():
-                check_close(f"at level {network + 1}, {name}", output, torch_scores(model, network, sample))
+                check_close(f"at level {network + 1}, {name}", output, expected, GENERATED_TOLERANCE)
     return outputs
 
 

@@ -1,10 +1,10 @@
 """A Puppet-CNN as one ONNX graph, with a branch for each level that generates its kernels and runs its backbone."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import onnx
+import torch
 from onnx import helper
 from torch import Tensor
 
@@ -20,6 +20,7 @@ from edgekit.models.backbones import Conv
 from edgekit.models.puppet import MODULUS, Puppet, smoothing_matrix
 
 
+@torch.no_grad()
 def puppet_to_onnx(model: Puppet, judge: Judge, backbones: Sequence[Layers], image: Tensor) -> onnx.ModelProto:
     exported, writer = stage_to_onnx(judge, {INPUT: image}, COMPLEXITY), NodeWriter()
     scores = backbones[0].items[-1].shape
@@ -44,32 +45,32 @@ def _classify(writer: NodeWriter, model: Puppet, backbones: Sequence[Layers], ne
     level, kernels = model.levels[network], {}
     state = _first_state(writer, model, level.scale)
     for conv, factors in zip(level.shape, kernel_factors(model, network), strict=True):
-        state = writer.node("Add", state, writer.node("Mul", _slope(writer, model, state), _floats(writer, level.step)))
+        state = writer.node("Add", state, writer.node("Mul", _slope(writer, model, state), writer.floats(level.step)))
         pooled = _pooled(writer, state, model.width, conv)
-        kernels[conv.name] = writer.node("Mul", pooled, _floats(writer, factors[:, None, None, None]))
+        kernels[conv.name] = writer.node("Mul", pooled, writer.floats(factors[:, None, None, None]))
     return write_layers(writer, backbones[network], kernels)
 
 
 def _first_state(writer: NodeWriter, model: Puppet, scale: float) -> str:
     seeds = model.filter_seeds.flatten(2), model.tap_seeds.flatten(1, 2).transpose(1, 2)
-    products = writer.node("Mul", *(_floats(writer, values) for values in seeds))
-    remainders = writer.node("Mod", products, _floats(writer, MODULUS), fmod=1)
-    centred = writer.node("Sub", remainders, _floats(writer, MODULUS / 2))
-    smooth = writer.node("MatMul", centred, _floats(writer, smoothing_matrix().T * scale))
+    products = writer.node("Mul", *(writer.floats(values) for values in seeds))
+    remainders = writer.node("Mod", products, writer.floats(MODULUS), fmod=1)
+    centred = writer.node("Sub", remainders, writer.floats(MODULUS / 2))
+    smooth = writer.node("MatMul", centred, writer.floats(smoothing_matrix().T * scale))
     return writer.node("Reshape", smooth, writer.integers(model.width, model.width, 3, 3))
 
 
 def _slope(writer: NodeWriter, model: Puppet, state: str) -> str:
     depthwise, pointwise, norm = model.generator.depthwise, model.generator.pointwise, model.generator.norm
-    weights = _floats(writer, depthwise.weight), _floats(writer, depthwise.bias)
+    weights = writer.floats(depthwise.weight), writer.floats(depthwise.bias)
     spread = writer.node("Conv", state, *weights, group=model.width, pads=[1] * 4)
-    weights = _floats(writer, pointwise.weight[..., None, None]), _floats(writer, pointwise.bias)
+    weights = writer.floats(pointwise.weight[..., None, None]), writer.floats(pointwise.bias)
     mixed, axes = writer.node("Conv", spread, *weights), writer.integers(0, 2, 3)
     centred = writer.node("Sub", mixed, writer.node("ReduceMean", mixed, axes))
     variance = writer.node("ReduceMean", writer.node("Mul", centred, centred), axes)
-    deviation = writer.node("Sqrt", writer.node("Add", variance, _floats(writer, norm.eps)))
-    scaled = writer.node("Mul", centred, writer.node("Div", _floats(writer, norm.weight[:, None, None]), deviation))
-    return writer.node("Tanh", writer.node("Add", scaled, _floats(writer, norm.bias[:, None, None])))
+    deviation = writer.node("Sqrt", writer.node("Add", variance, writer.floats(norm.eps)))
+    scaled = writer.node("Mul", centred, writer.node("Div", writer.floats(norm.weight[:, None, None]), deviation))
+    return writer.node("Tanh", writer.node("Add", scaled, writer.floats(norm.bias[:, None, None])))
 
 
 def _pooled(writer: NodeWriter, state: str, width: int, conv: Conv) -> str:
@@ -85,7 +86,3 @@ def _pooled(writer: NodeWriter, state: str, width: int, conv: Conv) -> str:
             state = writer.node("ReduceMean", grouped, writer.integers(axis + 1), keepdims=0)
         shape[axis] = size
     return state
-
-
-def _floats(writer: NodeWriter, values: Any) -> str:
-    return writer.constant(np.asarray(values.detach() if isinstance(values, Tensor) else values, np.float32))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from ai_edge_litert import schema_py_generated as schema
 from torch import Tensor, nn
 
@@ -40,6 +41,7 @@ class _ChannelLastJudge(nn.Module):
         return self.judge(to_channel_first(image))
 
 
+@torch.no_grad()
 def puppet_to_tflite(model: Puppet, judge: Judge, backbones: Sequence[Layers], sample: Tensor) -> bytes:
     converted = signatures_to_tflite(judge, {COMPLEXITY: Signature(_ChannelLastJudge, {IMAGE: sample}, COMPLEXITY)})
     file = ModelWriter(converted)
@@ -53,7 +55,7 @@ def puppet_to_tflite(model: Puppet, judge: Judge, backbones: Sequence[Layers], s
 
     def kernels_in(writer: GraphWriter, network: int) -> dict[str, int]:
         chosen = model.levels[network]
-        kernels = writer.call(makers[network], [_floats(writer, [chosen.scale]), _floats(writer, [chosen.step])])
+        kernels = writer.call(makers[network], [writer.floats([chosen.scale]), writer.floats([chosen.step])])
         return {conv.name: kernel for conv, kernel in zip(chosen.shape, kernels, strict=True)}
 
     def classify(writer: GraphWriter, network: int) -> int:
@@ -101,10 +103,10 @@ def _first_state(file: ModelWriter, model: Puppet) -> GraphWriter:
     writer, width = file.add_graph("first state"), model.width
     # As inputs, since LiteRT works out and keeps whatever depends on constants alone.
     seeds, scale = writer.input([width, 1, 1, 1]), writer.input([1])
-    products = _apply(writer, "MUL", seeds, _floats(writer, model.tap_seeds))
-    remainders = _apply(writer, "FLOOR_MOD", products, _floats(writer, [MODULUS]))
-    taps = writer.reshape(_apply(writer, "SUB", remainders, _floats(writer, [MODULUS / 2])), [width, 9, width])
-    mixing = _apply(writer, "MUL", _floats(writer, smoothing_matrix()[None]), scale)
+    products = _apply(writer, "MUL", seeds, writer.floats(model.tap_seeds))
+    remainders = _apply(writer, "FLOOR_MOD", products, writer.floats([MODULUS]))
+    taps = writer.reshape(_apply(writer, "SUB", remainders, writer.floats([MODULUS / 2])), [width, 9, width])
+    mixing = _apply(writer, "MUL", writer.floats(smoothing_matrix()[None]), scale)
     smooth = writer.op("BATCH_MATMUL", [mixing, taps], writer.tensor([width, 9, width]), schema.BatchMatMulOptionsT())
     writer.graph.outputs = [writer.reshape(smooth, [width, 3, 3, width])]
     return writer
@@ -116,17 +118,17 @@ def _euler_step(file: ModelWriter, model: Puppet) -> GraphWriter:
     weights = generator.depthwise.weight.permute(1, 2, 3, 0), generator.depthwise.bias
     options = schema.DepthwiseConv2DOptionsT(schema.Padding.SAME, 1, 1, 1)
     spread = writer.op(
-        "DEPTHWISE_CONV_2D", [state, *(_floats(writer, w) for w in weights)], writer.tensor(shape), options
+        "DEPTHWISE_CONV_2D", [state, *(writer.floats(w) for w in weights)], writer.tensor(shape), options
     )
     weights = generator.pointwise.weight[:, None, None], generator.pointwise.bias
     options = schema.Conv2DOptionsT(schema.Padding.VALID, 1, 1)
-    mixed = writer.op("CONV_2D", [spread, *(_floats(writer, w) for w in weights)], writer.tensor(shape), options)
+    mixed = writer.op("CONV_2D", [spread, *(writer.floats(w) for w in weights)], writer.tensor(shape), options)
 
     centred = _apply(writer, "SUB", mixed, _reduce(writer, "MEAN", mixed, [0, 1, 2]))
     variance = _reduce(writer, "MEAN", _apply(writer, "SQUARE", centred), [0, 1, 2])
-    inverse = _apply(writer, "RSQRT", _apply(writer, "ADD", variance, _floats(writer, [generator.norm.eps])))
-    scaled = _apply(writer, "MUL", centred, _apply(writer, "MUL", inverse, _floats(writer, generator.norm.weight)))
-    slope = _apply(writer, "TANH", _apply(writer, "ADD", scaled, _floats(writer, generator.norm.bias)))
+    inverse = _apply(writer, "RSQRT", _apply(writer, "ADD", variance, writer.floats([generator.norm.eps])))
+    scaled = _apply(writer, "MUL", centred, _apply(writer, "MUL", inverse, writer.floats(generator.norm.weight)))
+    slope = _apply(writer, "TANH", _apply(writer, "ADD", scaled, writer.floats(generator.norm.bias)))
     writer.graph.outputs = [_apply(writer, "ADD", state, _apply(writer, "MUL", slope, step))]
     return writer
 
@@ -136,10 +138,10 @@ def _kernels(
 ) -> GraphWriter:
     writer = file.add_graph(f"kernels{network + 1}")
     scale, step, writer.graph.outputs = writer.input([1]), writer.input([1]), []
-    (state,) = writer.call(first_state, [_floats(writer, model.filter_seeds), scale])
+    (state,) = writer.call(first_state, [writer.floats(model.filter_seeds), scale])
     for conv, factors in zip(model.shapes[network], kernel_factors(model, network), strict=True):
         (state,) = writer.call(euler_step, [state, step])
-        folded = _apply(writer, "MUL", _pooled(writer, state, conv), _floats(writer, factors[:, None, None, None]))
+        folded = _apply(writer, "MUL", _pooled(writer, state, conv), writer.floats(factors[:, None, None, None]))
         writer.graph.outputs.append(folded)
     return writer
 
@@ -157,10 +159,6 @@ def _pooled(writer: GraphWriter, state: int, conv: Conv) -> int:
             grouped = writer.reshape(state, [*before, size, shape[axis] // size, *after])
             state = _reduce(writer, "MEAN", grouped, [axis + 1])
     return state
-
-
-def _floats(writer: GraphWriter, values: Any) -> int:
-    return writer.constant(np.asarray(values.detach() if isinstance(values, Tensor) else values, np.float32))
 
 
 def _apply(writer: GraphWriter, code: str, *operands: int) -> int:

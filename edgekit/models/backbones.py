@@ -104,7 +104,7 @@ class Classifier(nn.Module):
         ):
             given = max_pool2d(results[conv.source], 2) if conv.pools_first else results[conv.source]
             result = batch_norm(
-                conv2d(given, kernel, None, conv.stride, conv.side // 2),
+                _convolve(given, kernel, conv),
                 norm.running_mean,
                 norm.running_var,
                 self.scales[conv.name],
@@ -117,6 +117,13 @@ class Classifier(nn.Module):
             results.append(result.relu_() if conv.has_relu else result)
         scores: Tensor = self.fc(results[-1].mean((2, 3)))
         return scores
+
+
+def _convolve(images: Tensor, kernel: Tensor, conv: Conv) -> Tensor:
+    if conv.side == 1:
+        # PyTorch's CPU backward pass of a narrow, strided 1x1 convolution writes out of bounds.
+        return conv2d(images[..., :: conv.stride, :: conv.stride], kernel)
+    return conv2d(images, kernel, None, conv.stride, conv.side // 2)
 
 
 class Conventional(Classifier):

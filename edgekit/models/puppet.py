@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool1d
 
 from edgekit.models.backbones import Classifier, Conv, Shape, backbone_shape
-from edgekit.options import USUAL_FEWEST_LAYERS, PuppetSettings
+from edgekit.options import FEWEST_LAYERS, PuppetSettings
 
 # A product of two numbers below this prime is exact in fp32, so every runtime makes the same first state.
 MODULUS = 4093
@@ -38,7 +38,7 @@ def make_levels(options: PuppetSettings) -> list[Level]:
     through the same kernels, and can learn from each other's images.
     """
     middle, adapts_depth = options.levels // 2, options.adapt_depth and options.backbone == "plain"
-    fewest = options.depth - middle if options.depth else USUAL_FEWEST_LAYERS
+    fewest = options.depth - middle if options.depth else FEWEST_LAYERS
     levels = []
     for number in range(options.levels) if adapts_depth or options.adapt_parameters else [middle]:
         shape = backbone_shape(options.backbone, options.width, fewest, number if adapts_depth else middle)

@@ -3,9 +3,11 @@
 from edgekit.report.schema import Report
 
 HEADERS = ["level", "depth", "run", "complexity", "generation", "backbone", "total ms", "peak MB", "file MB"]
+TOO_NARROW = "It takes a larger --width to save storage, and none saves time or memory."
 NOTE = (
-    "A level's first image waits for its kernels to be generated and loaded; later ones find them cached. The"
-    " conventional CNN has the same shape and stores its kernels, and its first run includes loading them."
+    "A level's first image waits for its kernels to be generated and loaded; later ones find them cached. Those"
+    " are medians in a running process. The conventional CNN has the same shape and stores its kernels; its first run"
+    " is one cold start, with loading them."
 )
 
 
@@ -30,7 +32,7 @@ def levels_table(report: Report) -> list[list[str]]:
 
 def storage_text(report: Report) -> str:
     ours, dense = report.bundle.model_bytes / 1e6, report.bundle.dense_bytes / 1e6
-    return (
-        "Puppet-CNN saves storage, and not time or memory:"
-        f" its file has {ours:.2f} MB, and the conventional CNN's {dense:.2f} MB."
-    )
+    sizes = f"its file has {ours:.2f} MB, and the conventional CNN's {dense:.2f} MB."
+    if ours < dense:
+        return f"Puppet-CNN saves storage, and not time or memory: {sizes}"
+    return f"This Puppet-CNN saves nothing: {sizes} {TOO_NARROW}"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
 from edgekit.bundle.manifest import Compression, Difference, EarlyExit, Manifest, Point, SplitRecord
+from edgekit.report.levels import TOO_NARROW
 from edgekit.report.points import score_of, title_of
 from edgekit.report.table import percent, printable, table
 
@@ -95,8 +96,10 @@ def _puppet(manifest: Manifest, megabytes: float, dense_megabytes: float) -> str
         held = (
             f"{table(headers, rows, numbers=range(7))}\n"
             f"{puppet.stored_parameters:,} stored parameters, {puppet.generator_parameters:,} of them the generator's:"
-            f" {manifest.compression.rate:.1f}x fewer than dense, a conventional CNN like level {puppet.dense_level}"
+            f" dense, a conventional CNN like level {puppet.dense_level}, has {manifest.compression.rate:.1f}x as many"
         )
+        if megabytes >= dense_megabytes:
+            held += f"\nThis Puppet-CNN saves nothing. {TOO_NARROW}"
     else:
         assert manifest.level
         held = f"level {manifest.level.id}, baked into an ordinary CNN of {manifest.level.depth} layers"

@@ -31,6 +31,8 @@ _RECORDED_PACKAGES = (
     "onnxsim",
 )
 FROM_SCRATCH_NORMALISATION = {"mean": (0.5,) * 3, "std": (0.25,) * 3}
+# For a model trained from scratch, larger images are scaled down unless --input-size says otherwise.
+LARGEST_DEFAULT_SIDE = 64
 
 
 @dataclass(frozen=True)

@@ -23,14 +23,13 @@ from edgekit.models.grid import Grid, stem_halvings
 from edgekit.models.mixture import Mixture
 from edgekit.options import MIXTURE_DEFAULTS, MixtureSettings
 from edgekit.progress import say
-from edgekit.tasks.job import FROM_SCRATCH_NORMALISATION, Job, memory_explained
+from edgekit.tasks.job import FROM_SCRATCH_NORMALISATION, LARGEST_DEFAULT_SIDE, Job, memory_explained
 from edgekit.tasks.mixture_bundles import export_and_score
 from edgekit.training.hardware import best_hardware
 from edgekit.training.mixture import MixtureTrainer
 from edgekit.training.pixels import decode
 
-# Larger images are scaled down unless --input-size says otherwise.
-LARGEST_DEFAULT_SIDE, LARGEST_DEFAULT_SIDE_FOR_MASKS = 64, 192
+LARGEST_DEFAULT_SIDE_FOR_MASKS = 192
 
 
 def compress_mixture(job: Job, options: MixtureSettings) -> Bundle:

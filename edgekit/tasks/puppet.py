@@ -12,7 +12,7 @@ from edgekit.bundle.folder import Bundle, publish, staging_folder
 from edgekit.bundle.manifest import InputSpec
 from edgekit.data.folders import Sample, Splits, check_readable, fingerprint, read_splits
 from edgekit.data.images import load_input, read_image
-from edgekit.errors import EdgekitError
+from edgekit.errors import EdgekitError, explained
 from edgekit.export.files import Array
 from edgekit.export.puppet import write_puppet
 from edgekit.methods.puppet.complexity import Entropy, Judge, Measure, choose_thresholds
@@ -21,14 +21,12 @@ from edgekit.models.loading import import_function
 from edgekit.models.puppet import Puppet
 from edgekit.options import PUPPET_DEFAULTS, PuppetSettings
 from edgekit.progress import say
-from edgekit.tasks.job import FROM_SCRATCH_NORMALISATION, Job, memory_explained, without_folders
+from edgekit.tasks.job import FROM_SCRATCH_NORMALISATION, LARGEST_DEFAULT_SIDE, Job, memory_explained, without_folders
 from edgekit.tasks.puppet_bundles import export_and_score
 from edgekit.training.hardware import best_hardware
 from edgekit.training.pixels import Pixels, decode
 from edgekit.training.puppet import LevelTrainer
 
-# Larger images are scaled down unless --input-size says otherwise.
-LARGEST_DEFAULT_SIDE = 64
 ENTROPY = "entropy"
 
 
@@ -94,7 +92,9 @@ def _load_measure(given: str | Measure | None, spec: InputSpec) -> tuple[Measure
     file, _, name = given.rpartition(":")
     if not file.endswith(".py"):
         raise EdgekitError(f"the complexity function is {given!r}; expected FILE.py:FUNCTION")
-    return import_function(Path(file).expanduser(), name), without_folders(given)
+    found = import_function(Path(file).expanduser(), name)
+    with explained(f"cannot make a {name} with no arguments"):
+        return found() if isinstance(found, type) else found, without_folders(given)
 
 
 def _typical_images(samples: Sequence[Sample], complexities: Tensor, networks: Tensor, spec: InputSpec) -> list[Array]:

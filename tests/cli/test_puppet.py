@@ -26,7 +26,7 @@ def test_the_manifest_gives_what_the_files_score(puppet, data):
     manifest, levels = puppet.manifest, puppet.manifest.puppet.levels
     assert min(scores["top1"] for scores in manifest.metrics.values()) > 0.85
     assert edgekit.eval(puppet.folder, data=data).metrics == manifest.metrics
-    assert [level.depth for level in levels] == [5, 6, 7]
+    assert [level.depth for level in levels] == [4, 5, 6]
     chosen = [prediction.level for prediction in edgekit.run(puppet.folder, sorted(data.glob("val/*/*.png")))]
     assert [level.images for level in levels] == [chosen.count(level.id) for level in levels]
     assert 4 * manifest.puppet.stored_parameters < puppet.file("model.tflite").stat().st_size
@@ -71,7 +71,7 @@ def test_run_generates_each_level_once(edgekit_command, puppet, data, monkeypatc
 
 def test_a_baked_level_is_a_bundle_like_any_other(edgekit_command, puppet, data, tmp_path):
     level, baked = puppet.manifest.puppet.levels[0], tmp_path / "baked"
-    assert "ordinary CNN of 5 layers" in edgekit_command("export", puppet.folder, "--point", 1, "-o", baked).stdout
+    assert "ordinary CNN of 4 layers" in edgekit_command("export", puppet.folder, "--point", 1, "-o", baked).stdout
     assert edgekit.eval(baked, data=data).metrics["compressed"] == level.metrics["baked"]
     assert 2 * sum(layer.dense_multiply_adds for layer in edgekit.inspect(baked).layers) == level.flops
     photo = data / "val" / "red" / "0.png"
@@ -90,7 +90,7 @@ def test_inspect_shows_the_middle_level_or_the_bare_file(puppet):
 def test_deploy_times_each_stage_of_each_level(edgekit_command, puppet, tmp_path):
     result = edgekit_command("deploy", puppet.folder, "--device", "host", "--profile", "quick", "-o", tmp_path)
     report = Report.model_validate_json((tmp_path / "report.json").read_bytes())
-    assert ([level.depth for level in report.levels], report.skipped) == ([5, 6, 7], [])
+    assert ([level.depth for level in report.levels], report.skipped) == ([4, 5, 6], [])
     for level in report.levels:
         assert min(level.cached.complexity_ms, level.cached.backbone_ms, level.conventional.median_ms) > 0
         assert level.cached.generation_ms < level.first.generation_ms < level.first.total_ms
@@ -104,9 +104,9 @@ def test_deploy_times_each_stage_of_each_level(edgekit_command, puppet, tmp_path
 
 
 def test_a_users_complexity_function_ships_in_the_file(edgekit_command, data, tmp_path):
-    options = ["--complexity", f"{puppets.__file__}:redness", "--levels", 2, "--epochs", 0, "--no-adapt-parameters"]
+    options = ["--complexity", f"{puppets.__file__}:Redness", "--levels", 2, "--epochs", 0, "--no-adapt-parameters"]
     result = edgekit_command(*TRAIN, "--data", data, *options, "-o", tmp_path / "own", "--json")
-    assert json.loads(result.stdout)["settings"]["complexity"] == "puppets.py:redness"
+    assert json.loads(result.stdout)["settings"]["complexity"] == "puppets.py:Redness"
     predictions = sorted(edgekit.run(tmp_path / "own", sorted(data.glob("val/*/*.png"))), key=lambda p: p.complexity)
     assert (predictions[0].level, predictions[-1].level) == (1, 2)
     assert predictions[-1].complexity == pytest.approx((200 - 280 / 3) / 255, abs=0.05)
@@ -137,6 +137,8 @@ def test_mistakes_get_one_message(edgekit_command, puppet, data, tmp_path):
     ]:
         result = edgekit_command(*command)
         assert (result.exit_code, message in result.stderr.splitlines()[-1]) == (status, True), command
+    with pytest.raises(EdgekitError, match="width"):
+        edgekit.compress("puppet-cnn", method="puppet", data=data, output=tmp_path / "out", width="wide")
     assert not list(tmp_path.iterdir())
 
 

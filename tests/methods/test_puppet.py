@@ -47,10 +47,10 @@ def test_states_follow_eulers_steps_from_a_first_state_of_full_rank():
 @pytest.mark.parametrize(
     ("options", "depths", "first_states"),
     [
-        ({}, [5, 6, 7], 3),
-        ({"adapt_depth": False}, [6, 6, 6], 3),
-        ({"adapt_parameters": False}, [5, 6, 7], 1),
-        ({"adapt_parameters": False, "adapt_depth": False}, [6], 1),
+        ({}, [4, 5, 6], 3),
+        ({"adapt_depth": False}, [5, 5, 5], 3),
+        ({"adapt_parameters": False}, [4, 5, 6], 1),
+        ({"adapt_parameters": False, "adapt_depth": False}, [5], 1),
         ({"depth": 10, "levels": 4}, [8, 9, 10, 11], 4),
         ({"backbone": "alexnet", "levels": 2}, [5, 5], 2),
         ({"backbone": "vgg", "adapt_parameters": False}, [13], 1),
@@ -103,6 +103,13 @@ def test_a_batch_generates_once(trainer, monkeypatch):
     trainer.train_model(model)
     # Two batches of each level in each epoch, and once more for batch norm.
     assert sorted(calls) == [0] * 5 + [1] * 5 + [2] * 5
+
+
+def test_a_narrow_resnet_trains(trainer):
+    model = random_puppet(backbone="resnet", width=16)
+    before = model.generator.pointwise.weight.clone()
+    trainer.train_model(model)
+    assert 0 < (model.generator.pointwise.weight - before).abs().max() < torch.inf
 
 
 def test_each_level_has_the_batch_norm_of_its_own_images(trainer):

@@ -25,6 +25,11 @@ def redness(images):
     return images[:, 0].mean((1, 2)) - images.mean((1, 2, 3))
 
 
+class Redness(torch.nn.Module):
+    def forward(self, images):
+        return redness(images)
+
+
 def one_number(images):
     return 1.0
 
