@@ -12,6 +12,7 @@ from edgekit.runtime.toolchains import ANDROID_API
 from edgekit.shipped import shipped
 
 AAR = "edgekit.aar"
+_MANIFEST = "AndroidManifest.xml"
 # The AAR must not carry LiteRT's interface, so the compiler gets only its outline.
 _LITERT_INTERFACE = (
     "package org.tensorflow.lite;\n"
@@ -37,15 +38,17 @@ def _build_aar(javac: Path, scratch: Path) -> Path:
     outline.write_text(_LITERT_INTERFACE, encoding="utf-8")
     compile_java(javac, [outline, *module.rglob("*.java")], classes)
     shutil.rmtree(classes / "org" / "tensorflow")
-    manifest = (
-        '<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="org.edgekit">\n'
-        f'  <uses-sdk android:minSdkVersion="{ANDROID_API}" />\n</manifest>\n'
-    )
     with zipfile.ZipFile(scratch / AAR, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        archive.writestr("AndroidManifest.xml", manifest)
+        archive.writestr(_MANIFEST, _complete_manifest(module / "src" / "main" / _MANIFEST))
         archive.writestr("R.txt", "")
         archive.write(module / "consumer-rules.pro", "proguard.txt")
         archive.write(shutil.make_archive(str(classes), "zip", classes), "classes.jar")
         for abi, target in TARGET_OF_ABI.items():
             archive.write(built(target) / JNI, f"jni/{abi}/{JNI}")
     return scratch / AAR
+
+
+def _complete_manifest(source: Path) -> str:
+    """Adds what Gradle would take from build.gradle."""
+    text = source.read_text(encoding="utf-8").replace("<manifest ", '<manifest package="org.edgekit" ', 1)
+    return text.replace("<application", f'<uses-sdk android:minSdkVersion="{ANDROID_API}" />\n  <application', 1)

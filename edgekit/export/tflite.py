@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
 
+from edgekit.export.flattening import fold_flattening_transposes
 from edgekit.export.names import layer_name
+from edgekit.export.pooling import SlicedAveragePool
 from edgekit.models.layout import to_channel_first
 
 _TAG = "EdgekitLayer"
@@ -41,7 +43,9 @@ def to_tflite(model: nn.Module, channel_last_input: Tensor) -> Any:
 
     tagged, names = _tagged_copy(model)
     converted = litert_torch.convert(_ChannelLastInput(tagged).eval(), (channel_last_input,))
-    return _named(converted, model, names, {})
+    flatbuffer = _named(converted, model, names, {})
+    fold_flattening_transposes(flatbuffer)
+    return flatbuffer
 
 
 def signatures_to_tflite(model: nn.Module, signatures: Mapping[str, Signature]) -> Any:
@@ -59,7 +63,8 @@ def _tagged_copy(model: nn.Module) -> tuple[nn.Module, list[str]]:
     tagged = copy.deepcopy(model)
     names = []
     for number, (name, module) in enumerate(tagged.named_modules()):
-        module.__class__ = type(f"{_TAG}{number}", (type(module),), {})
+        kind = SlicedAveragePool if type(module) is nn.AdaptiveAvgPool2d else type(module)
+        module.__class__ = type(f"{_TAG}{number}", (kind,), {})
         names.append(name)
     return tagged, names
 

@@ -1,7 +1,9 @@
 """The APK and the SDK."""
 
+import re
 import subprocess
 import zipfile
+from xml.etree import ElementTree
 
 import pytest
 
@@ -13,6 +15,10 @@ from edgekit.runtime import DELEGATE, built
 from edgekit.runtime.toolchains import zig
 from tests.support.tools import require, require_app_tools
 
+ANDROID = "{http://schemas.android.com/apk/res/android}"
+OPTIONAL_OPENCL = dict.fromkeys(
+    ["libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so", "libGLES_mali.so", "libPVROCL.so"], "false"
+)
 JAVA_USER = """import org.edgekit.EdgekitDelegate;
 public class User {
   public static void main(String[] arguments) throws Exception {
@@ -50,7 +56,8 @@ def test_the_apk_is_signed_debuggable_and_asks_for_nothing():
     for line in ["sdkVersion:'26'", "targetSdkVersion:'35'", "application-debuggable", "native-code: 'arm64-v8a'"]:
         assert line in badging
     assert "uses-permission" not in badging
-    _, main, deploy = output("aapt2", "dump", "xmltree", "--file", "AndroidManifest.xml", apk).split("E: activity")
+    head, main, deploy = output("aapt2", "dump", "xmltree", "--file", "AndroidManifest.xml", apk).split("E: activity")
+    assert dict(re.findall(r'E: uses-native-library.*\n.*="(.*?)" .*\n.*required.*=(\w+)', head)) == OPTIONAL_OPENCL
     assert "LAUNCHER" in main and "DeployActivity" in deploy and '"android.permission.DUMP"' in deploy
     with zipfile.ZipFile(apk) as archive:
         assert {name: archive.read(f"lib/arm64-v8a/{name}") for name in libraries} == {
@@ -78,6 +85,10 @@ def test_the_sdk_works_from_java_and_from_c(edgekit_command, tmp_path):
     with zipfile.ZipFile(sdk / "edgekit.aar") as archive:
         assert {"AndroidManifest.xml", "jni/arm64-v8a/libedgekit_jni.so"} <= set(archive.namelist())
         classes = archive.extract("classes.jar", tmp_path)
+        manifest = ElementTree.fromstring(archive.read("AndroidManifest.xml"))
+    assert (manifest.get("package"), manifest.find("uses-sdk").get(f"{ANDROID}minSdkVersion")) == ("org.edgekit", "26")
+    declared = manifest.findall("application/uses-native-library")
+    assert {entry.get(f"{ANDROID}name"): entry.get(f"{ANDROID}required") for entry in declared} == OPTIONAL_OPENCL
     assert [name for name in zipfile.ZipFile(classes).namelist() if "." in name] == [
         "org/edgekit/EdgekitDelegate.class"
     ]

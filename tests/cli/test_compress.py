@@ -100,6 +100,7 @@ def test_gates_prune_every_layer_of_a_classifier(edgekit_command, data, tmp_path
     sparsities = {layer.name: layer.sparsity for layer in inspection.layers if layer.sparsity is not None}
     assert sparsities == pytest.approx(inspection.manifest.compression.layers)
     assert min(scores["top1"] for scores in inspection.manifest.metrics.values()) > 0.9
+    assert not {"TRANSPOSE", "GATHER", "GATHER_ND"} & {layer.op for layer in inspection.layers}
 
 
 def test_a_wrong_export_keeps_the_old_bundle_and_resume_finishes_without_training(bundle, data, tmp_path, monkeypatch):

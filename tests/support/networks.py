@@ -85,14 +85,15 @@ def seeded():
 
 
 class Tutorial(nn.Module):
-    """Grey input, a flatten by `view`, and log-probabilities out."""
+    """Grey input, a pool to 7x7 as in VGG, a flatten by `view`, and log-probabilities out."""
 
     def __init__(self):
         super().__init__()
-        self.conv1, self.conv2, self.fc = nn.Conv2d(1, 8, 3), nn.Conv2d(8, 16, 3), nn.Linear(16 * 6 * 6, 10)
+        self.conv1, self.conv2, self.fc = nn.Conv2d(1, 8, 3), nn.Conv2d(8, 16, 3), nn.Linear(16 * 7 * 7, 10)
+        self.pool = nn.AdaptiveAvgPool2d(7)
 
     def forward(self, x):
-        x = torch.max_pool2d(self.conv2(self.conv1(x).relu()).relu(), 2)
+        x = self.pool(torch.max_pool2d(self.conv2(self.conv1(x).relu()).relu(), 2))
         return self.fc(x.view(x.size(0), -1)).log_softmax(1)
 
 

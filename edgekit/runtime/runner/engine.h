@@ -39,4 +39,4 @@ typedef struct {
   int (*latest_level)(void);
 } Engine;
 
-extern const Engine litert_engine, mnn_engine, puppet_engine;
+extern const Engine litert_engine, litert_gpu_engine, mnn_engine, puppet_engine;

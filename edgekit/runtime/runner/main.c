@@ -10,16 +10,23 @@ static const char USAGE[] =
     "usage: edgekit-runner conduct FOLDER LIBRARY_FOLDER\n"
     "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 [steps=N] [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
     "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 level=N|auto [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
+    "       edgekit-runner litert-gpu LIBRARY MODEL THREADS fp32|fp16\n"
     "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 [steps=N STEP_MODEL]";
 
 static const char *value_of(const char *word, const char *key) {
   return word && !strncmp(word, key, strlen(key)) ? word + strlen(key) : NULL;
 }
 
+static const Engine *engine_named(const char *name) {
+  if (!strcmp(name, "litert")) return &litert_engine;
+  if (!strcmp(name, "litert-gpu")) return &litert_gpu_engine;
+  return !strcmp(name, "mnn") ? &mnn_engine : NULL;
+}
+
 EDGEKIT_EXPORT int edgekit_runner_main(int argc, char **argv) {
   if (argc == 4 && !strcmp(argv[1], "conduct")) return !conduct(argv[2], argv[3], stdout);
   if (argc < 6) fail("%s", USAGE);
-  const Engine *engine = !strcmp(argv[1], "litert") ? &litert_engine : !strcmp(argv[1], "mnn") ? &mnn_engine : NULL;
+  const Engine *engine = engine_named(argv[1]);
   const bool fp16 = !strcmp(argv[5], "fp16");
   if (!engine || (!fp16 && strcmp(argv[5], "fp32"))) fail("%s", USAGE);
   const char *steps = value_of(argv[6], "steps="),

@@ -7,6 +7,13 @@
       android:label="@string/app_name"
       android:theme="@android:style/Theme.DeviceDefault.NoActionBar">
 
+    <!-- From Android 12, an app can load only the vendor libraries that it declares. -->
+    <uses-native-library android:name="libOpenCL.so" android:required="false" />
+    <uses-native-library android:name="libOpenCL-pixel.so" android:required="false" />
+    <uses-native-library android:name="libOpenCL-car.so" android:required="false" />
+    <uses-native-library android:name="libGLES_mali.so" android:required="false" />
+    <uses-native-library android:name="libPVROCL.so" android:required="false" />
+
     <activity
         android:name=".MainActivity"
         android:configChanges="orientation|screenSize|screenLayout|keyboardHidden|uiMode"
