@@ -27,5 +27,5 @@ $(INSTALLED): pyproject.toml
 	$(BIN)/pip install --editable '.[dev]'
 	touch $@
 
-$(DELEGATE): $(C_SOURCES) $(wildcard edgekit/runtime/*.py)
+$(DELEGATE): $(C_SOURCES) $(wildcard edgekit/runtime/*.py edgekit/runtime/gpu/*.cl)
 	$(BIN)/python -m edgekit.runtime.build

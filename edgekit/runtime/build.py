@@ -35,9 +35,9 @@ VARIANTS: dict[str, dict[str, list[str]]] = {
     },
 }
 PRODUCTS = {
-    DELEGATE: ("kernels", "delegate"),
+    DELEGATE: ("kernels", "gpu", "delegate"),
     RUNNER: ("runner", "conductor"),
-    JNI: ("kernels", "delegate", "conductor", "jni"),
+    JNI: ("kernels", "gpu", "delegate", "conductor", "jni"),
 }
 FLAGS = ["-std=gnu23", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=fast", "-fno-strict-aliasing"]
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wno-missing-field-initializers", "-Werror"]

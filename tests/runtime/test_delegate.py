@@ -53,6 +53,9 @@ def test_inputs_can_be_resized(tmp_path):
         ({"precision": "fp16", "isa": "reference"}, "only fp32"),
         ({"precision": "int8"}, "goes by the file"),
         ({"tuning": "missing"}, "tuning=missing: No such file"),
+        ({"precision": "fp16-storage"}, "needs backend=gpu"),
+        ({"backend": "npu"}, "expected cpu or gpu"),
+        ({"memory": "textures"}, "expected auto, buffers or images"),
         ({"thread": "2"}, "unknown option"),
     ],
 )

@@ -1,9 +1,12 @@
 """The software drivers that stand in for a GPU."""
 
+import platform
 import re
 from pathlib import Path
 
 import pytest
+
+from edgekit.runtime.toolchains import Linux
 
 LAVAPIPE = Path("/usr/share/vulkan/icd.d/lvp_icd.json")
 POCL = Path("/etc/OpenCL/vendors/pocl.icd")
@@ -22,6 +25,18 @@ def require_lavapipe(monkeypatch):
     use_vulkan_driver(monkeypatch, LAVAPIPE)
 
 
-def require_pocl():
+def require_pocl(monkeypatch):
     if not POCL.exists():
         pytest.skip("needs PoCL; .ci/run lists the packages")
+    monkeypatch.setenv("OCL_ICD_VENDORS", POCL.name)
+    # Otherwise PoCL compiles a kernel again for each size of work-group.
+    monkeypatch.setenv("POCL_WORK_GROUP_SPECIALIZATION", "0")
+
+
+def build_shim(folder):
+    """An OpenCL library in front of PoCL, which opencl_shim.c describes."""
+    source, library = Path(__file__).with_name("opencl_shim.c"), folder / "libshim.so"
+    compiler = Linux(platform.machine())
+    compiler.compile(source, folder / "shim.o", ["-O2", "-w", "-fPIC"])
+    compiler.link([folder / "shim.o"], library)
+    return library

@@ -111,11 +111,19 @@ class Net:
         shape = (batch, height + top + bottom, width + left + right, channels)
         return self.op("PAD" if value is None else "PADV2", inputs, shape, name=name)
 
-    def pool(self, x, size=2, stride=2, padding="valid", activation=None, name=None):
+    def pool(self, x, size=2, stride=2, padding="valid", activation=None, name=None, kind="MAX"):
         batch, height, width, channels = self.shape(x)
         options = schema.Pool2DOptionsT(PADDINGS[padding], stride, stride, size, size, ACTIVATIONS[activation])
         shape = (batch, slid(height, size, stride, padding), slid(width, size, stride, padding), channels)
-        return self.op("MAX_POOL_2D", [x], shape, options, name)
+        return self.op(f"{kind}_POOL_2D", [x], shape, options, name)
+
+    def mean(self, x, keeps_rank=False, operation="MEAN", name=None):
+        batch, _, _, channels = self.shape(x)
+        inputs, shape = [x, self.constant(np.array([1, 2], np.int32))], (batch, *[1, 1] * keeps_rank, channels)
+        return self.op(operation, inputs, shape, schema.ReducerOptionsT(keeps_rank), name)
+
+    def reshape(self, x, *shape):
+        return self.op("RESHAPE", [x, self.constant(np.array(shape, np.int32))], shape)
 
     def add(self, x, y, activation=None, name=None):
         return self.op("ADD", [x, y], self.shape(x), schema.AddOptionsT(ACTIVATIONS[activation]), name)
@@ -199,5 +207,4 @@ def mobilenet_v1():
         channels = net.shape(x)[3]
         x = net.depthwise(x, activation="relu6", name=f"depthwise{block}")
         x = net.pointwise(x, 2 * channels, kept=0.1, activation="relu6", name=f"pointwise{block}")
-    axes = net.constant(np.array([1, 2], np.int32))
-    return net.output(net.op("MEAN", [x, axes], (1, 1, 1, net.shape(x)[3]), schema.ReducerOptionsT(True), "mean"))
+    return net.output(net.mean(x, keeps_rank=True, name="mean"))

@@ -17,12 +17,6 @@ static void claim_feeders(const Graph *graph, const Op *op) {
   claim_densify(graph, op);
 }
 
-static void list_claimed(const Graph *graph, LiteInts *nodes) {
-  nodes->size = 0;
-  for (const Op *op = graph->ops; op < graph->ops + graph->op_count; op++)
-    if (op->is_claimed) nodes->data[nodes->size++] = op->node;
-}
-
 // A folded PAD's output never exists. Only LiteRT's partitioning tells whether something outside needs it.
 static bool release_needed_pads(Graph *graph, LiteInts *nodes) {
   for (bool changed = true; changed;) {

@@ -28,6 +28,7 @@ static bool halves(const Layer *pool) {
 }
 
 bool can_fuse(const Op *op, const Layer *layer, const Op *next) {
+  if (op->kind == OP_MATRIX || op->kind == OP_MEAN || op->kind == OP_RESHAPE) return false;
   if (next->kind == OP_ADD) return !layer->adds && !layer->pools;
   // int8 pools its raw sums, which an addition would have to come before.
   if (next->kind == OP_MAX_POOL)
@@ -55,6 +56,7 @@ static void extend(Fused *fused, const Op *next) {
 
 // A fused pool needs patches with even sides, which on a small image can mean several times the positions.
 static bool is_worth_fusing(const Fuser *fuser, const Fused *fused, const Op *next) {
+  if (fuser->graph->is_for_gpu) return true;
   Fused pooled = *fused;
   pooled.layer.pools = true;
   const Problem without = problem_of(fused, fuser->options), with = problem_of(&pooled, fuser->options);

@@ -4,9 +4,9 @@
 
 #include "operations.h"
 
-bool read_graph(LiteContext *context, Graph *graph) {
+bool read_graph(LiteContext *context, bool is_for_gpu, Graph *graph) {
   LiteInts *order;
-  *graph = (Graph){.context = context};
+  *graph = (Graph){.context = context, .is_for_gpu = is_for_gpu};
   if (context->get_execution_plan(context, &order) != LITERT_OK) return false;
   graph->ops = calloc((size_t)order->size + 1, sizeof(Op));
   graph->uses = calloc(context->tensor_count + 1, sizeof(TensorUse));
@@ -34,6 +34,12 @@ bool read_graph(LiteContext *context, Graph *graph) {
 void free_graph(Graph *graph) {
   free(graph->ops);
   free(graph->uses);
+}
+
+void list_claimed(const Graph *graph, LiteInts *nodes) {
+  nodes->size = 0;
+  for (const Op *op = graph->ops; op < graph->ops + graph->op_count; op++)
+    if (op->is_claimed) nodes->data[nodes->size++] = op->node;
 }
 
 Op *foldable_pad(const Graph *graph, const Op *op) {

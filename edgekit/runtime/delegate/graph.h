@@ -14,7 +14,11 @@ typedef enum {
   OP_PAD,
   OP_DENSIFY,
   OP_MATRIX,
-  OP_LOOKUP
+  OP_LOOKUP,
+  // The rest have kernels only on a GPU.
+  OP_AVERAGE_POOL,
+  OP_MEAN,
+  OP_RESHAPE
 } OpKind;
 
 typedef struct Op Op;
@@ -28,7 +32,8 @@ struct Op {
   Weights weights;
   Census census;
   Op *densify;
-  int batch;  // of a matrix product or a lookup
+  int batch;     // of a matrix product or a lookup
+  float factor;  // that a mean multiplies its sum by
 
   bool is_claimed;
   const char *reason;  // why not
@@ -45,11 +50,15 @@ typedef struct {
   Op *ops;  // in execution order
   int op_count;
   TensorUse *uses;
+  bool is_for_gpu;
 } Graph;
 
 // False if memory runs out or LiteRT fails. Free the graph either way.
-bool read_graph(LiteContext *context, Graph *graph);
+bool read_graph(LiteContext *context, bool is_for_gpu, Graph *graph);
 void free_graph(Graph *graph);
+
+// `nodes` has room for every op.
+void list_claimed(const Graph *graph, LiteInts *nodes);
 
 static inline bool is_matrix_op(const Op *op) { return op->kind == OP_MATRIX || op->kind == OP_LOOKUP; }
 

@@ -116,6 +116,17 @@ static const char *read_max_pool(const Graph *, const LiteNode *node, Op *op) {
   return keeps_values(&op->layer) ?: read_slide(slide, options->padding, options->activation, op);
 }
 
+static const char *read_average_pool(const Graph *graph, const LiteNode *node, Op *op) {
+  const LitePoolOptions *options = node->options;
+  const Extent input = op->layer.input, output = op->layer.output;
+  const bool is_global = options && options->height == input.height && options->width == input.width &&
+                         options->padding == LITERT_PADDING_VALID && output.height == 1 && output.width == 1;
+  if (!is_global) return read_max_pool(graph, node, op);
+  op->kind = OP_MEAN;
+  op->factor = 1.0f / (float)(input.height * input.width);
+  return read_activation(options->activation, &op->layer) ? keeps_values(&op->layer) : BAD_ACTIVATION;
+}
+
 static const char *read_add(const Graph *graph, const LiteNode *node, Op *op) {
   const LiteAddOptions *options = node->options;
   const LiteTensor *first = input_tensor(graph, node, 0), *second = input_tensor(graph, node, 1);
@@ -163,6 +174,8 @@ static const char *read_matrix(const Graph *graph, const LiteNode *node, Op *op)
     return BAD_EXTENT;
   op->batch = (int)batch;
   if (is_lookup) return NULL;
+  op->layer.input = (Extent){1, 1, (int)columns};
+  op->layer.output = (Extent){1, 1, (int)rows};
   if (columns > MAX_MATRIX_COLUMNS) return "it has more than 32,767 inputs";
   const LiteFullyConnectedOptions *options = node->options;
   return options && !options->weights_format && read_activation(options->activation, &op->layer) ? NULL
@@ -178,6 +191,7 @@ static const struct {
     {LITERT_CONV_2D, OP_CONV, LITERT_NO_ACTIVATION, read_conv},
     {LITERT_DEPTHWISE_CONV_2D, OP_DEPTHWISE, LITERT_NO_ACTIVATION, read_depthwise},
     {LITERT_MAX_POOL_2D, OP_MAX_POOL, LITERT_NO_ACTIVATION, read_max_pool},
+    {LITERT_AVERAGE_POOL_2D, OP_AVERAGE_POOL, LITERT_NO_ACTIVATION, read_average_pool},
     {LITERT_ADD, OP_ADD, LITERT_NO_ACTIVATION, read_add},
     {LITERT_PAD, OP_PAD, LITERT_NO_ACTIVATION, read_pad},
     {LITERT_PADV2, OP_PAD, LITERT_NO_ACTIVATION, read_pad},
@@ -195,7 +209,30 @@ static Layer plain_layer(const LiteTensor *input, const LiteTensor *output, int 
   return layer;
 }
 
+static bool reduces_pixels(const LiteTensor *axes) {
+  if (!is_constant(axes, LITERT_INT32, 2)) return false;
+  const int32_t *given = axes->data;
+  for (int i = 0; i < 2; i++)
+    if ((given[i] == 1 || given[i] == -3) && (given[!i] == 2 || given[!i] == -2)) return true;
+  return false;
+}
+
+// These two may give a tensor of any rank.
+static void read_flattening(const Graph *graph, const LiteNode *node, int builtin_code, Op *op) {
+  const LiteTensor *input = input_tensor(graph, node, 0), *output = &graph->context->tensors[op->output];
+  if (input->type != LITERT_FLOAT32 || output->type != LITERT_FLOAT32 || input->sparsity || !output->bytes) return;
+  if (builtin_code == LITERT_RESHAPE && input->bytes == output->bytes) op->kind = OP_RESHAPE;
+  if (builtin_code != LITERT_MEAN && builtin_code != LITERT_SUM) return;
+  if (!is_image(input) || !reduces_pixels(input_tensor(graph, node, 1))) return;
+  const Extent extent = extent_of(input);
+  if (output->bytes != extent.channels * sizeof(float)) return;
+  op->kind = OP_MEAN;
+  op->layer = (Layer){.input = extent, .output = {1, 1, extent.channels}, .after_add = UNBOUNDED};
+  op->factor = builtin_code == LITERT_SUM ? 1 : 1.0f / (float)(extent.height * extent.width);
+}
+
 void read_op(const Graph *graph, const LiteNode *node, int builtin_code, Op *op) {
+  if (builtin_code == LITERT_DELEGATE) return;
   op->reason = "edgekit has no kernel for this operation";
   const LiteTensor *input = input_tensor(graph, node, 0);
   if (node->outputs->size != 1 || node->outputs->data[0] == LITERT_NO_TENSOR || !input) return;
@@ -206,9 +243,10 @@ void read_op(const Graph *graph, const LiteNode *node, int builtin_code, Op *op)
     op->kind = builtin_code == LITERT_FULLY_CONNECTED ? OP_MATRIX : OP_LOOKUP;
     if ((op->reason = read_matrix(graph, node, op))) op->kind = OP_UNSUPPORTED;
   }
+  if (graph->is_for_gpu) read_flattening(graph, node, builtin_code, op);
   const LiteTensor *output = &graph->context->tensors[op->output];
   for (size_t i = 0; i < sizeof READERS / sizeof *READERS; i++) {
-    if (READERS[i].builtin_code != builtin_code) continue;
+    if (READERS[i].builtin_code != builtin_code || (READERS[i].kind == OP_AVERAGE_POOL && !graph->is_for_gpu)) continue;
     op->reason = NOT_AN_IMAGE;
     if (!is_image(input) || !is_image(output) || input->type != output->type) return;
     op->kind = READERS[i].kind;

@@ -1,6 +1,7 @@
 // The options that an app or a script passes to the delegate as text.
 #pragma once
 
+#include "../gpu/device.h"
 #include "../kernels/variant.h"
 #include "tuning.h"
 
@@ -11,6 +12,8 @@ typedef struct {
   bool claims_all;
   int trial;  // every layer takes the tiling that ranks here by estimated cost
   Tuning tuning;
+  bool wants_gpu;
+  GpuOptions gpu;
 } Options;
 
 // On failure, `error` names the option and what it accepts. Free the tuning either way.

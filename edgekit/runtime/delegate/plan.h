@@ -5,7 +5,7 @@
 #include "fusion.h"
 #include "options.h"
 
-enum { NO_BUFFER = -1, NO_NODE = -1 };
+enum { NO_BUFFER = -1, NO_NODE = EDGEKIT_LAYOUT_CHANGE };
 
 // One tensor in one layout.
 typedef struct {

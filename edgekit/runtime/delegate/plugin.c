@@ -4,6 +4,7 @@
 
 #include "claim.h"
 #include "execute.h"
+#include "gpu_partition.h"
 #include "matrices.h"
 
 typedef struct {
@@ -29,7 +30,7 @@ static void report_layers(const Delegate *delegate, const Plan *plan, const Op *
       const Op *host = hosts[op - graph->ops];
       if (!host || host->node != step->node) continue;
       const bool is_tiled = op == host && step->kind == STEP_CONVOLVE;
-      const Label key = is_tiled ? layer_key(step->variant, op) : (Label){0};
+      const Label key = is_tiled ? layer_key(step->variant->name, op) : (Label){0};
       const Label tiling = is_tiled ? tiling_name(&step->packed->tiling) : (Label){0};
       observer->claimed(observer->data, graph->context,
                         &(EdgekitClaim){op->node, host->node, kernel_name(host, step), key.text, tiling.text});
@@ -87,26 +88,24 @@ static LiteStatus invoke_partition(LiteContext *context, LiteNode *node) {
   return LITERT_OK;
 }
 
-// LiteRT calls this for each subgraph, and again after an input is resized.
-static LiteStatus take_nodes(LiteContext *context, LiteDelegate *base) {
+static LiteStatus take_cpu_nodes(Delegate *delegate, LiteContext *context) {
   static const LiteRegistration registration = {create_partition, free_partition,           prepare_partition,
                                                 invoke_partition, .custom_name = "edgekit", .version = 1};
-  Delegate *delegate = base->data;
   Options *options = &delegate->options;
-  pthread_mutex_lock(&delegate->building);
   if (!options->threads) options->threads = max_int(1, context->recommended_threads);
   if (!delegate->workers) delegate->workers = workers_create(options->threads);
 
   Graph graph;
-  LiteInts *nodes = read_graph(context, &graph) ? claim_nodes(&graph, options) : NULL;
+  LiteInts *nodes = read_graph(context, false, &graph) ? claim_nodes(&graph, options) : NULL;
   LiteStatus status = LITERT_ERROR;
   delegate->arena = create_arena();
   if (nodes && delegate->workers && delegate->arena) {
     claim_matrices(&graph, options);
     for (const Op *op = graph.ops; op < graph.ops + graph.op_count && delegate->observer.declined; op++)
-      if (!op->is_claimed) delegate->observer.declined(delegate->observer.data, context, op->node, op->reason);
+      if (!op->is_claimed && op->reason)
+        delegate->observer.declined(delegate->observer.data, context, op->node, op->reason);
     delegate->graph = &graph;
-    status = context->replace_nodes(context, registration, nodes, base);
+    status = context->replace_nodes(context, registration, nodes, &delegate->base);
     delegate->graph = NULL;
     if (status == LITERT_OK && !allocate_arena(delegate->arena)) status = LITERT_ERROR;
     if (status == LITERT_OK) status = take_matrices(delegate, &graph);
@@ -114,6 +113,15 @@ static LiteStatus take_nodes(LiteContext *context, LiteDelegate *base) {
   release_arena(delegate->arena);
   free(nodes);
   free_graph(&graph);
+  return status;
+}
+
+// LiteRT calls this for each subgraph, and again after an input is resized.
+static LiteStatus take_nodes(LiteContext *context, LiteDelegate *base) {
+  Delegate *delegate = base->data;
+  pthread_mutex_lock(&delegate->building);
+  LiteStatus status = delegate->options.wants_gpu ? take_gpu_nodes(delegate, context) : LITERT_OK;
+  if (status == LITERT_OK) status = take_cpu_nodes(delegate, context);
   pthread_mutex_unlock(&delegate->building);
   return status;
 }
@@ -149,3 +157,13 @@ void tflite_plugin_destroy_delegate(LiteDelegate *base) {
 }
 
 void edgekit_observe(LiteDelegate *base, EdgekitObserver observer) { ((Delegate *)base->data)->observer = observer; }
+
+const char *edgekit_gpu_fallback(const LiteDelegate *base) {
+  const Delegate *delegate = base->data;
+  return *delegate->gpu_fallback ? delegate->gpu_fallback : NULL;
+}
+
+const EdgekitGpu *edgekit_gpu(const LiteDelegate *base) {
+  const Delegate *delegate = base->data;
+  return delegate->gpu.precision && !*delegate->gpu_fallback ? &delegate->gpu : NULL;
+}

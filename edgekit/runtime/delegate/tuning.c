@@ -27,7 +27,7 @@ static const char *next_word(char **line) {
   return NULL;
 }
 
-static const char *find_choice(const Tuning *tuning, const char *key) {
+const char *find_choice(const Tuning *tuning, const char *key) {
   for (const Tuned *layer = tuning->layers; layer < tuning->layers + tuning->count; layer++)
     if (!strcmp(layer->key, key)) return layer->choice;
   return NULL;
@@ -82,11 +82,11 @@ void free_tuning(Tuning *tuning) {
   *tuning = (Tuning){0};
 }
 
-Label layer_key(const Variant *variant, const Op *op) {
+Label layer_key(const char *variant, const Op *op) {
   const Slide slide = op->layer.slide;
   const Extent output = op->layer.output;
   Label key;
-  snprintf(key.text, sizeof key.text, "%s,%d,%dx%dx%d,%dx%dx%d,%zu", variant->name, op->node, slide.height, slide.width,
+  snprintf(key.text, sizeof key.text, "%s,%d,%dx%dx%d,%dx%dx%d,%zu", variant, op->node, slide.height, slide.width,
            op->weights.channels, output.height, output.width, output.channels, op->weights.count);
   return key;
 }
@@ -109,7 +109,8 @@ bool adopt_choice(const Problem *problem, const char *choice, Tiling *tiling) {
 }
 
 const char *tuned_choice(const Tuning *tuning, const Variant *variant, const Op *op) {
-  const char *choice = tuning->count && op->kind == OP_CONV ? find_choice(tuning, layer_key(variant, op).text) : NULL;
+  const char *choice =
+      tuning->count && op->kind == OP_CONV ? find_choice(tuning, layer_key(variant->name, op).text) : NULL;
   if (!choice || !strcmp(choice, LEAVE_TO_XNNPACK)) return choice;
   for (const Tile *tile = variant->tiles; tile < variant->tiles + variant->tile_count; tile++)
     if (names_tile(choice, tile)) return choice;

@@ -27,7 +27,10 @@ typedef struct {
 bool read_tuning(const char *path, Tuning *tuning, char *problem, size_t problem_size);
 void free_tuning(Tuning *tuning);
 
-Label layer_key(const Variant *variant, const Op *op);
+// Null if the key is not listed.
+const char *find_choice(const Tuning *tuning, const char *key);
+
+Label layer_key(const char *variant, const Op *op);
 Label tiling_name(const Tiling *tiling);
 
 // False if the choice names another tile. Otherwise the tiling gets its blocks.

@@ -15,6 +15,10 @@ struct TfLiteDelegate;
 struct TfLiteDelegate *tflite_plugin_create_delegate(const char *const *keys, const char *const *values, size_t count,
                                                      void (*report_error)(const char *));
 
+/* With "backend" set to "gpu", once the interpreter is made: why the model runs on the CPU instead, or null if it does
+ * not. The text belongs to the delegate. */
+const char *edgekit_gpu_fallback(const struct TfLiteDelegate *delegate);
+
 /* Call this after the interpreter is deleted. */
 void tflite_plugin_destroy_delegate(struct TfLiteDelegate *delegate);
 

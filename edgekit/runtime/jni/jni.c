@@ -9,7 +9,13 @@
 
 // JNIEnv points to a table of functions, whose positions the JNI specification fixes.
 typedef void *const *JniEnv;
-enum { FIND_CLASS = 6, THROW_NEW = 14, GET_STRING_UTF_CHARS = 169, RELEASE_STRING_UTF_CHARS = 170 };
+enum {
+  FIND_CLASS = 6,
+  THROW_NEW = 14,
+  NEW_STRING_UTF = 167,
+  GET_STRING_UTF_CHARS = 169,
+  RELEASE_STRING_UTF_CHARS = 170
+};
 
 static const char *borrow(JniEnv *env, void *string) {
   return ((const char *(*)(JniEnv *, void *, uint8_t *))(*env)[GET_STRING_UTF_CHARS])(env, string, NULL);
@@ -31,12 +37,16 @@ EDGEKIT_EXPORT uint8_t Java_org_edgekit_bench_Runner_conduct(JniEnv *env, void *
   return is_done;
 }
 
-static void throw_bad_argument(JniEnv *env, char *message) {
-  // A long path may have been cut in the middle of a character.
+// A long path may have been cut in the middle of a character.
+static char *as_ascii(char *message) {
   for (char *byte = message; *byte; byte++)
     if (*byte & 0x80) *byte = '?';
+  return message;
+}
+
+static void throw_bad_argument(JniEnv *env, char *message) {
   void *kind = ((void *(*)(JniEnv *, const char *))(*env)[FIND_CLASS])(env, "java/lang/IllegalArgumentException");
-  if (kind) ((int32_t (*)(JniEnv *, void *, const char *))(*env)[THROW_NEW])(env, kind, message);
+  if (kind) ((int32_t (*)(JniEnv *, void *, const char *))(*env)[THROW_NEW])(env, kind, as_ascii(message));
 }
 
 // `lines` has each key and then its value on a line.
@@ -55,6 +65,14 @@ EDGEKIT_EXPORT int64_t Java_org_edgekit_EdgekitDelegate_create(JniEnv *env, void
   free(copy);
   if (!delegate) throw_bad_argument(env, error);
   return (intptr_t)delegate;
+}
+
+EDGEKIT_EXPORT void *Java_org_edgekit_EdgekitDelegate_gpuFallback(JniEnv *env, void *, int64_t handle) {
+  const char *reason = edgekit_gpu_fallback((const LiteDelegate *)(intptr_t)handle);
+  if (!reason) return NULL;
+  char copy[EDGEKIT_ERROR_BYTES];
+  snprintf(copy, sizeof copy, "%s", reason);
+  return ((void *(*)(JniEnv *, const char *))(*env)[NEW_STRING_UTF])(env, as_ascii(copy));
 }
 
 EDGEKIT_EXPORT void Java_org_edgekit_EdgekitDelegate_destroy(JniEnv *, void *, int64_t handle) {

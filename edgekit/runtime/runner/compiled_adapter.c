@@ -4,12 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../gpu/opencl.h"
 #include "compiled_api.h"
 #include "output.h"
 
 enum { OPENCL_DEVICE_TAG = 2, WEBGPU_DEVICE_TAG = 8 };
-enum { DEVICE_TYPE = 0x1000, DEVICE_NAME = 0x102b, DRIVER_VERSION = 0x102d, DEVICE_EXTENSIONS = 0x1030 };
-enum { CPU_DEVICE = 2, GPU_DEVICE = 4 };
 enum { WEBGPU_SUCCESS = 1, DISCRETE_GPU = 1, INTEGRATED_GPU = 2, SHADER_F16 = 11 };
 
 typedef int OpenClQuery(void *device, unsigned property, size_t capacity, void *value, size_t *size);
@@ -25,9 +24,6 @@ typedef struct {
   uint32_t backend, type;
   uint64_t opaque[16];
 } WebGpuAdapter;
-
-// Virtual machines and emulators may pass these on as GPUs.
-static const char *const SOFTWARE_NAMES[] = {"llvmpipe", "lavapipe", "SwiftShader"};
 
 static _Noreturn void fail_to_identify(void) {
   fail("this build of LiteRT does not tell which GPU it uses, so its times could be a CPU's");
@@ -53,13 +49,13 @@ static Adapter read_opencl(void *device) {
   // LiteRT's own pointer to clGetDeviceInfo, since a device is only valid in the library that it came from.
   OpenClQuery *query = *(OpenClQuery **)find_export("_ZN8ml_drift2cl15clGetDeviceInfoE");
   uint64_t type;
-  if (!query || query(device, DEVICE_TYPE, sizeof type, &type, NULL)) fail_to_identify();
-  char *name = opencl_text(query, device, DEVICE_NAME), *driver = opencl_text(query, device, DRIVER_VERSION),
-       *extensions = opencl_text(query, device, DEVICE_EXTENSIONS);
-  Adapter adapter = {OPENCL_API, .is_software = (type & (CPU_DEVICE | GPU_DEVICE)) != GPU_DEVICE,
+  if (!query || query(device, CL_DEVICE_TYPE, sizeof type, &type, NULL)) fail_to_identify();
+  char *name = opencl_text(query, device, CL_DEVICE_NAME), *driver = opencl_text(query, device, CL_DRIVER_VERSION),
+       *extensions = opencl_text(query, device, CL_EXTENSIONS);
+  Adapter adapter = {OPENCL_API, .gpu.is_software = (type & (CL_CPU | CL_GPU)) != CL_GPU,
                      .has_fp16 = strstr(extensions, "cl_khr_fp16")};
-  snprintf(adapter.name, sizeof adapter.name, "%s", name);
-  snprintf(adapter.driver, sizeof adapter.driver, "%s", driver);
+  snprintf(adapter.gpu.name, sizeof adapter.gpu.name, "%s", name);
+  snprintf(adapter.gpu.driver, sizeof adapter.gpu.driver, "%s", driver);
   free(name);
   free(driver);
   free(extensions);
@@ -71,10 +67,11 @@ static Adapter read_webgpu(void *device) {
   uint32_t (*has_feature)(void *, int) = find_export("wgpuDeviceHasFeature");
   WebGpuAdapter found = {0};
   if (get_adapter(device, &found) != WEBGPU_SUCCESS) fail_to_identify();
-  Adapter adapter = {WEBGPU_API, .is_software = found.type != DISCRETE_GPU && found.type != INTEGRATED_GPU,
+  Adapter adapter = {WEBGPU_API, .gpu.is_software = found.type != DISCRETE_GPU && found.type != INTEGRATED_GPU,
                      .has_fp16 = has_feature(device, SHADER_F16)};
-  snprintf(adapter.name, sizeof adapter.name, "%.*s", (int)found.device.length, found.device.data);
-  snprintf(adapter.driver, sizeof adapter.driver, "%.*s", (int)found.description.length, found.description.data);
+  snprintf(adapter.gpu.name, sizeof adapter.gpu.name, "%.*s", (int)found.device.length, found.device.data);
+  snprintf(adapter.gpu.driver, sizeof adapter.gpu.driver, "%.*s", (int)found.description.length,
+           found.description.data);
   return adapter;
 }
 
@@ -89,7 +86,6 @@ Adapter read_adapter(void *environment) {
   // With WebGPU, LiteRT may open an OpenCL device as well, for sharing buffers. It never does the reverse.
   void *webgpu = find_device(environment, WEBGPU_DEVICE_TAG), *opencl = find_device(environment, OPENCL_DEVICE_TAG);
   Adapter adapter = webgpu ? read_webgpu(webgpu) : opencl ? read_opencl(opencl) : (Adapter){NO_GPU_API};
-  for (size_t i = 0; i < sizeof SOFTWARE_NAMES / sizeof *SOFTWARE_NAMES; i++)
-    if (strstr(adapter.name, SOFTWARE_NAMES[i])) adapter.is_software = true;
+  adapter.gpu.is_software |= is_software_name(adapter.gpu.name);
   return adapter;
 }

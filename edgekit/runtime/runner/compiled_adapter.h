@@ -1,14 +1,14 @@
 // The device that LiteRT's GPU accelerator chose, asked through the handle that LiteRT itself holds.
 #pragma once
 
-#include <stdbool.h>
+#include "../edgekit.h"
 
 typedef enum { NO_GPU_API, OPENCL_API, WEBGPU_API } GpuApi;
 
 typedef struct {
   GpuApi api;
-  char name[256], driver[256];
-  bool is_software, has_fp16;
+  EdgekitGpu gpu;
+  bool has_fp16;
 } Adapter;
 
 // LiteRT opens a device when it first tries to compile a model. Fails if there is one that cannot be identified.

@@ -37,6 +37,8 @@ typedef struct {
   void (*select)(char *words);
   // Null but for a Puppet-CNN.
   int (*latest_level)(void);
+  // Fails if times would not be what the engine's name says. May be null.
+  void (*vouch_for_times)(void);
 } Engine;
 
 extern const Engine litert_engine, litert_gpu_engine, mnn_engine, puppet_engine;

@@ -26,6 +26,8 @@ Libraries load_libraries(const char *litert_path, const char *delegate_path) {
     libraries.create_delegate = find_function(delegate, delegate_path, "tflite_plugin_create_delegate");
     libraries.destroy_delegate = find_function(delegate, delegate_path, "tflite_plugin_destroy_delegate");
     libraries.observe = find_function(delegate, delegate_path, "edgekit_observe");
+    libraries.gpu = find_function(delegate, delegate_path, "edgekit_gpu");
+    libraries.gpu_fallback = find_function(delegate, delegate_path, "edgekit_gpu_fallback");
   }
   return libraries;
 }

@@ -68,6 +68,8 @@ typedef struct {
   typeof(tflite_plugin_create_delegate) *create_delegate;
   typeof(tflite_plugin_destroy_delegate) *destroy_delegate;
   typeof(edgekit_observe) *observe;
+  typeof(edgekit_gpu) *gpu;
+  typeof(edgekit_gpu_fallback) *gpu_fallback;
 } Libraries;
 
 // Both fail with a message, and never return null.

@@ -21,7 +21,13 @@ static void close_litert(void) {
   close_session(&plain);
 }
 
-static void print_litert_placement(void) { print_placement(&plain.trace); }
+static void print_litert_placement(void) { describe_session(&plain); }
+
+static void refuse_fallback(const Session *session) {
+  if (gpu_fallback(session)) fail("it fell back to the CPU, as %s", gpu_fallback(session));
+}
+
+static void vouch_for_times(void) { refuse_fallback(&plain); }
 
 static void set_inputs(Bytes inputs) {
   if (!setup.steps && !chain.length) {
@@ -47,6 +53,7 @@ static double run(void) { return chain.length ? run_chain(&chain, image) : run_s
 static void run_with_events(void) {
   if (chain.length) fail("selected signatures cannot be profiled");
   if (!profiled.interpreter) open_session(&profiled, &libraries, &setup, true);
+  refuse_fallback(&profiled);
   if (!setup.steps) copy_inputs(&profiled, &plain);
   run_session(&profiled);
 }
@@ -56,5 +63,6 @@ static void select_chain(char *words) {
   open_chain(&chain, &plain, words);
 }
 
-const Engine litert_engine = {load_litert,  open_litert, close_litert,    print_litert_placement, set_inputs,
-                              copy_outputs, run,         run_with_events, print_stages,           select_chain};
+const Engine litert_engine = {load_litert,  open_litert,  close_litert, print_litert_placement,
+                              set_inputs,   copy_outputs, run,          run_with_events,
+                              print_stages, select_chain, NULL,         vouch_for_times};

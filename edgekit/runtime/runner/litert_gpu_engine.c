@@ -31,7 +31,7 @@ static void open_gpu(const EngineSetup *) {
   const bool is_compiled = compile_model(&plain, environment, &setup, false);
   adapter = read_adapter(environment);
   if (adapter.api == NO_GPU_API) fail("LiteRT finds no GPU driver that it can use");
-  if (!is_compiled) fail("LiteRT cannot compile %s for %s", setup.model, adapter.name);
+  if (!is_compiled) fail("LiteRT cannot compile %s for %s", setup.model, adapter.gpu.name);
   if (!plan_uses_gpu()) fail("LiteRT's GPU accelerator takes none of the model's ops");
   inputs = zeros(plain.inputs.total_size);
   outputs = zeros(plain.outputs.total_size);
@@ -46,12 +46,10 @@ static void close_gpu(void) {
 static void describe(void) {
   fprintf(replies, "{\"plan\": ");
   print_plan();
-  fprintf(replies, ", \"verdicts\": [], \"gpu\": {\"name\": ");
-  print_json_string(adapter.name);
-  fprintf(replies, ", \"api\": \"%s\", \"driver\": ", adapter.api == OPENCL_API ? "OpenCL" : "WebGPU");
-  print_json_string(adapter.driver);
-  fprintf(replies, ", \"software\": %s, \"precision\": \"%s\"}}", adapter.is_software ? "true" : "false",
-          setup.fp16 && adapter.has_fp16 ? "fp16" : "fp32");
+  fprintf(replies, ", \"verdicts\": []");
+  adapter.gpu.precision = setup.fp16 && adapter.has_fp16 ? "fp16" : "fp32";
+  print_gpu(&adapter.gpu, adapter.api == OPENCL_API ? "OpenCL" : "WebGPU");
+  fputc('}', replies);
 }
 
 static void set_inputs(Bytes given) {

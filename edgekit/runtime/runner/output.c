@@ -38,3 +38,11 @@ void *resize(void *memory, size_t size) {
 }
 
 Bytes copy_bytes(Bytes bytes) { return (Bytes){memcpy(resize(NULL, bytes.size), bytes.data, bytes.size), bytes.size}; }
+
+void print_gpu(const EdgekitGpu *gpu, const char *api) {
+  fprintf(replies, ", \"gpu\": {\"name\": ");
+  print_json_string(gpu->name);
+  fprintf(replies, ", \"api\": \"%s\", \"driver\": ", api);
+  print_json_string(gpu->driver);
+  fprintf(replies, ", \"software\": %s, \"precision\": \"%s\"}", gpu->is_software ? "true" : "false", gpu->precision);
+}

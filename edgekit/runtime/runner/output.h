@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "../edgekit.h"
+
 #include "engine.h"
 
 extern FILE *replies;
@@ -20,3 +22,6 @@ void *resize(void *memory, size_t size);
 
 // The caller frees the copy.
 Bytes copy_bytes(Bytes bytes);
+
+// As a further member of an object.
+void print_gpu(const EdgekitGpu *gpu, const char *api);

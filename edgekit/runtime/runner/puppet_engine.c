@@ -121,7 +121,7 @@ static void print_puppet_stages(void) {
 }
 
 static int level_number(void) { return (int)(latest_level() - levels) + 1; }
-static void print_puppet_placement(void) { print_placement(&latest_level()->plain.trace); }
+static void print_puppet_placement(void) { describe_session(&latest_level()->plain); }
 static Bytes copy_outputs(void) { return read_outputs(&latest_level()->plain); }
 
 static void set_inputs(Bytes inputs) {

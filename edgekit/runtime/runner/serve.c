@@ -89,6 +89,7 @@ static int skip_early_profiles(const Engine *engine, int runs) {
 }
 
 static void print_runs(const Engine *engine, int runs, bool with_events) {
+  if (engine->vouch_for_times) engine->vouch_for_times();
   if (with_events) runs = skip_early_profiles(engine, runs);
   fputc('[', replies);
   for (int run = 0; run < runs; run++) {

@@ -73,6 +73,22 @@ void close_session(Session *session) {
   trace_free(&session->trace);
 }
 
+const char *gpu_fallback(const Session *session) {
+  return session->edgekit ? session->libraries->gpu_fallback(session->edgekit) : NULL;
+}
+
+void describe_session(const Session *session) {
+  fputc('{', replies);
+  print_placement(&session->trace);
+  const EdgekitGpu *gpu = session->edgekit ? session->libraries->gpu(session->edgekit) : NULL;
+  if (gpu) print_gpu(gpu, "OpenCL");
+  if (gpu_fallback(session)) {
+    fprintf(replies, ", \"gpu_fallback\": ");
+    print_json_string(gpu_fallback(session));
+  }
+  fputc('}', replies);
+}
+
 void write_inputs(const Session *session, Bytes inputs) {
   size_t used = 0;
   for (int i = 0; i < session->libraries->InterpreterGetInputTensorCount(session->interpreter); i++) {

@@ -36,6 +36,10 @@ void close_session(Session *session);
 // The caller deletes it before the session closes.
 LiteSignature *open_signature(const Session *session, const char *name);
 
+// Why edgekit's delegate runs on the CPU, though it was asked for the GPU; or null.
+const char *gpu_fallback(const Session *session);
+void describe_session(const Session *session);
+
 void write_inputs(const Session *session, Bytes inputs);
 Bytes read_outputs(const Session *session);
 void copy_inputs(const Session *to, const Session *from);

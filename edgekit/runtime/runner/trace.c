@@ -125,7 +125,7 @@ EdgekitObserver trace_observer(Trace *trace, bool with_events) {
 }
 
 void print_placement(const Trace *trace) {
-  fprintf(replies, "{\"plan\": [");
+  fprintf(replies, "\"plan\": [");
   for (int i = 0; i < trace->plan_count; i++) {
     const PlanEntry *entry = &trace->plan[i];
     fprintf(replies, "%s{\"source\": \"%s\", \"nodes\": [", i ? ", " : "", SOURCE_NAMES[entry->source]);
@@ -143,5 +143,5 @@ void print_placement(const Trace *trace) {
     if (*verdict->key) fprintf(replies, ", \"key\": \"%s\", \"tiling\": \"%s\"", verdict->key, verdict->tiling);
     fputc('}', replies);
   }
-  fprintf(replies, "]}");
+  fputc(']', replies);
 }

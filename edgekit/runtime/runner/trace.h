@@ -39,4 +39,5 @@ void trace_init(Trace *trace, const LiteDelegate *edgekit);
 void trace_free(Trace *trace);
 EdgekitObserver trace_observer(Trace *trace, bool with_events);
 
+// As members of an object.
 void print_placement(const Trace *trace);

@@ -59,6 +59,14 @@ public final class EdgekitDelegate implements Delegate {
     return handle;
   }
 
+  /**
+   * With "backend" set to "gpu", once the interpreter is made: why the model runs on the CPU
+   * instead, or null if it does not.
+   */
+  public synchronized String getGpuFallback() {
+    return gpuFallback(getNativeHandle());
+  }
+
   @Override
   public synchronized void close() {
     destroy(handle);
@@ -66,6 +74,8 @@ public final class EdgekitDelegate implements Delegate {
   }
 
   private static native long create(String lines);
+
+  private static native String gpuFallback(long handle);
 
   private static native void destroy(long handle);
 }

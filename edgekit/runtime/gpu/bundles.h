@@ -1,0 +1,15 @@
+// PCONV's filter reorder, for a GPU. A bundle is the filters of one work-group. They are chosen to have loops of like
+// lengths, and are padded with zeros to the same ones.
+//
+// The table starts with a header for each bundle: the loops' lengths, its first step, where its offsets start, and its
+// filters. Steps and offsets go loop by loop, and the bundle's filters alternate, so neighbours load neighbours.
+#pragma once
+
+#include "packing.h"
+
+// False if memory runs out.
+bool pack_bundles(const GpuStep *step, const Frame *input, const Spread *spread, Constants *constants);
+
+static inline float spread_weight(const Spread *spread, int tap, int channel) {
+  return ((const float *)spread->values)[tap * spread->channels + channel];
+}

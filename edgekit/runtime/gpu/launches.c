@@ -1,0 +1,187 @@
+#include "launches.h"
+
+#include <stdlib.h>
+
+#include "../clock.h"
+#include "packing.h"
+#include "program.h"
+#include "source.h"
+#include "tiling.h"
+
+// So that the GPU starts while the rest is still being queued.
+enum { LAUNCHES_PER_FLUSH = 8 };
+
+typedef struct {
+  void *buffer, *image;
+} Memory;
+
+// As in kernels.cl.
+typedef struct {
+  int origin, pitch, plane, channels;
+} Where;
+
+static Where where(const Schedule *schedule, int value, int channels) {
+  if (value == NO_VALUE) return (Where){0};
+  if (schedule->values[value].frame == FLAT) return (Where){.channels = channels};
+  const Frame *frame = &schedule->frames[schedule->values[value].frame];
+  return (Where){frame_origin(frame), frame->pitch, plane_vectors(frame), channels};
+}
+
+static bool create_stores(Gpu *gpu, const Schedule *schedule, Memory *memories) {
+  const Store *stores = schedule->stores;
+  for (int i = 0; i < schedule->store_count; i++)
+    if (stores[i].frame != FLAT && stores[i].vectors > gpu->largest_image) gpu->reads_images = false;
+  for (int i = 0; i < schedule->store_count; i++) {
+    const bool is_flat = stores[i].frame == FLAT;
+    void *buffer = create_buffer(gpu, stores[i].vectors * LANES * (is_flat ? sizeof(float) : stored_bytes(gpu)), NULL);
+    memories[i] =
+        (Memory){buffer, gpu->reads_images && !is_flat ? create_image(gpu, buffer, stores[i].vectors) : buffer};
+  }
+  return !*gpu->failure;
+}
+
+// The weights, the bias and the table.
+static bool upload_constants(Gpu *gpu, const Schedule *schedule, const GpuStep *step, void **buffers) {
+  const int frame = schedule->values[step->input].frame;
+  Constants constants;
+  if (pack_constants(step, frame == FLAT ? NULL : &schedule->frames[frame], &constants)) {
+    if (gpu->precision != GPU_FP32) narrow_to_halves(constants.weights, constants.weight_count);
+    buffers[0] = create_buffer(gpu, constants.weight_count * stored_bytes(gpu), constants.weights);
+    buffers[1] = create_buffer(gpu, constants.bias_count * sizeof(float), constants.bias);
+    buffers[2] = create_buffer(gpu, constants.table_count * sizeof(int), constants.table);
+  } else {
+    gpu_fails(gpu, OUT_OF_HOST_MEMORY);
+  }
+  free_constants(&constants);
+  return !*gpu->failure;
+}
+
+static bool set_arguments(Gpu *gpu, const Schedule *schedule, const Memory *memories, const GpuStep *step,
+                          void *kernel) {
+  const Layer *layer = &step->layer;
+  const Memory *input = &memories[schedule->values[step->input].store];
+  void *buffers[6] = {is_generated(step->tiling.kernel) ? input->image : input->buffer,
+                      (layer->adds ? &memories[schedule->values[step->residual].store] : input)->buffer,
+                      memories[schedule->values[step->output].store].buffer};
+  if (!upload_constants(gpu, schedule, step, buffers + 3)) return false;
+
+  const Extent result = result_extent(layer);
+  Where places[] = {where(schedule, step->input, layer->input.channels),
+                    where(schedule, step->residual, result.channels), where(schedule, step->output, result.channels)};
+  if (is_generated(step->tiling.kernel))
+    places[0].origin -= layer->slide.pad_top * places[0].pitch + divide_up(layer->slide.pad_left, LANES);
+  const int size[] = {result.height, result.width, tiles_across(layer), tile_count(layer, step->tiling)};
+  const Range ranges[] = {layer->before_add, layer->after_add};
+  const void *vectors[] = {&places[0], &places[1], &places[2], size, ranges};
+  int status = 0;
+  for (uint32_t i = 0; i < 6 && !status; i++) status = gpu->cl.SetKernelArg(kernel, i, sizeof *buffers, &buffers[i]);
+  for (uint32_t i = 0; i < 5 && !status; i++) status = gpu->cl.SetKernelArg(kernel, 6 + i, sizeof size, vectors[i]);
+  return gpu_did(gpu, "take a kernel's arguments", status);
+}
+
+static bool add_launch(Launches *launches, const Schedule *schedule, const Memory *memories, GpuStep *step,
+                       const char *name) {
+  Gpu *gpu = &launches->gpu;
+  int status;
+  void *kernel = gpu->cl.CreateKernel(launches->program, name, &status);
+  if (!gpu_did(gpu, "create a kernel", status)) return false;
+  Launch *launch = &launches->launches[launches->launch_count++];
+  *launch = (Launch){step->op ? step->op->node : EDGEKIT_LAYOUT_CHANGE, kernel};
+  size_t most;
+  status = gpu->cl.GetKernelWorkGroupInfo(kernel, gpu->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL);
+  if (!gpu_did(gpu, "give a kernel's limits", status)) return false;
+  limit_tiling(&step->tiling, most);
+
+  const GpuTiling tiling = step->tiling;
+  const int units = divide_up(step->layer.output.channels, filters_of_unit(tiling.kernel));
+  launch->group[0] = tiling.across;
+  launch->group[1] = tiling.group;
+  launch->items[0] = launch->group[0] * divide_up(units, tiling.group);
+  launch->items[1] = launch->group[1] * divide_up(tile_count(&step->layer, tiling), tiling.across);
+  return set_arguments(gpu, schedule, memories, step, kernel);
+}
+
+static bool prepare_with(Launches *launches, Schedule *schedule, const char *cache, Memory *memories, Label *names) {
+  Gpu *gpu = &launches->gpu;
+  if (!create_stores(gpu, schedule, memories)) return false;
+  char *source = write_source(schedule, names);
+  if (!source) return gpu_fails(gpu, OUT_OF_HOST_MEMORY);
+  launches->program = build_program(gpu, source, cache);
+  free(source);
+  for (int i = 0; i < schedule->step_count; i++)
+    if (!launches->program || !add_launch(launches, schedule, memories, &schedule->steps[i], names[i].text))
+      return false;
+  for (const Transfer *from = schedule->transfers; launches->copy_count < schedule->transfer_count; from++)
+    launches->copies[launches->copy_count++] =
+        (Copy){from->tensor, memories[from->store].buffer, from->bytes, from->is_upload};
+  return run_launches(launches, NULL, &(EdgekitObserver){0});
+}
+
+bool prepare_launches(Launches *launches, Schedule *schedule, const char *cache) {
+  launches->launches = calloc(schedule->step_count, sizeof(Launch));
+  launches->copies = calloc(schedule->transfer_count + 1, sizeof(Copy));
+  Memory *memories = calloc(schedule->store_count, sizeof *memories);
+  Label *names = calloc(schedule->step_count, sizeof *names);
+  const bool is_ready = launches->launches && launches->copies && memories && names
+                            ? prepare_with(launches, schedule, cache, memories, names)
+                            : gpu_fails(&launches->gpu, OUT_OF_HOST_MEMORY);
+  free(memories);
+  free(names);
+  return is_ready;
+}
+
+void release_launches(Launches *launches) {
+  const OpenCl *cl = &launches->gpu.cl;
+  for (int i = 0; i < launches->launch_count; i++) cl->ReleaseKernel(launches->launches[i].kernel);
+  if (launches->program) cl->ReleaseProgram(launches->program);
+  close_gpu(&launches->gpu);
+  free(launches->launches);
+  free(launches->copies);
+}
+
+static int enqueue_copies(const Launches *launches, const LiteContext *context, bool uploads) {
+  const Gpu *gpu = &launches->gpu;
+  int status = 0;
+  for (const Copy *copy = launches->copies; context && !status && copy < launches->copies + launches->copy_count;
+       copy++) {
+    if (copy->is_upload != uploads) continue;
+    void *data = context->tensors[copy->tensor].data;
+    status = uploads ? gpu->cl.EnqueueWriteBuffer(gpu->queue, copy->buffer, false, 0, copy->bytes, data, 0, NULL, NULL)
+                     : gpu->cl.EnqueueReadBuffer(gpu->queue, copy->buffer, false, 0, copy->bytes, data, 0, NULL, NULL);
+  }
+  return status;
+}
+
+static void report_events(Launches *launches, const LiteContext *context, const EdgekitObserver *observer,
+                          double total_ms) {
+  const OpenCl *cl = &launches->gpu.cl;
+  for (Launch *launch = launches->launches; launch < launches->launches + launches->launch_count; launch++) {
+    if (!launch->event) continue;
+    uint64_t start, end;
+    const bool is_timed = !cl->GetEventProfilingInfo(launch->event, CL_COMMAND_START, sizeof start, &start, NULL) &&
+                          !cl->GetEventProfilingInfo(launch->event, CL_COMMAND_END, sizeof end, &end, NULL);
+    const double milliseconds = is_timed && end > start ? (double)(end - start) * 1e-6 : 0;
+    observer->timed(observer->data, context, launch->node, milliseconds);
+    total_ms -= milliseconds;
+    cl->ReleaseEvent(launch->event);
+    launch->event = NULL;
+  }
+  observer->timed(observer->data, context, EDGEKIT_WAITING, total_ms > 0 ? total_ms : 0);
+}
+
+bool run_launches(Launches *launches, const LiteContext *context, const EdgekitObserver *observer) {
+  Gpu *gpu = &launches->gpu;
+  const double start = observer->timed ? now_milliseconds() : 0;
+  int status = enqueue_copies(launches, context, true);
+  for (int i = 0; i < launches->launch_count && !status; i++) {
+    Launch *launch = &launches->launches[i];
+    status = gpu->cl.EnqueueNDRangeKernel(gpu->queue, launch->kernel, 2, NULL, launch->items, launch->group, 0, NULL,
+                                          observer->timed ? &launch->event : NULL);
+    if (!status && i % LAUNCHES_PER_FLUSH == 1) status = gpu->cl.Flush(gpu->queue);
+  }
+  if (!status) status = enqueue_copies(launches, context, false);
+  // Also after a failure, since what is queued still uses LiteRT's memory.
+  const int finished = gpu->cl.Finish(gpu->queue);
+  if (observer->timed) report_events(launches, context, observer, now_milliseconds() - start);
+  return gpu_did(gpu, "run the model", status ?: finished);
+}

@@ -1,0 +1,172 @@
+#include "source.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char COMMON_SOURCE[] = {
+#embed "kernels.cl" suffix(, 0)
+};
+
+static const char *const PLAIN_NAMES[] = {
+    [GPU_MAX_POOL] = "max_pool",   [GPU_AVERAGE_POOL] = "average_pool", [GPU_ELEMENTWISE] = "elementwise",
+    [GPU_MEAN] = "mean",           [GPU_MATRIX] = "fully_connected",    [GPU_SPARSE_MATRIX] = "sparse_connected",
+    [GPU_TO_PLANES] = "to_planes", [GPU_TO_FLAT] = "to_flat",
+};
+
+// All that a generated kernel depends on. It has only ints, so that memcmp can compare two.
+typedef struct {
+  GpuKernel kernel;
+  Slide slide;
+  int rows, pools;
+  Loops loops;
+} Recipe;
+
+// Which pixel a tile's output reads for a tap, counted from the start of the tile's first vector of input.
+static int input_column(Slide slide, int tap, int output) {
+  return output * slide.stride_x + tap % slide.width + round_up(slide.pad_left, LANES) - slide.pad_left;
+}
+
+// The row of the tile that reads this row of input through the tap, or -1.
+static int output_row(Slide slide, int tap, int rows, int input_row) {
+  const int distance = input_row - tap / slide.width;
+  return distance >= 0 && distance % slide.stride_y == 0 && distance / slide.stride_y < rows ? distance / slide.stride_y
+                                                                                             : -1;
+}
+
+static int input_rows(Slide slide, int rows) { return (rows - 1) * slide.stride_y + slide.height; }
+
+// One bit for each.
+static unsigned vectors_of_row(Slide slide, uint64_t taps, int rows, int input_row) {
+  unsigned vectors = 0;
+  for (int tap = 0; tap < tap_count(slide); tap++)
+    for (int lane = 0; taps >> tap & 1 && output_row(slide, tap, rows, input_row) >= 0 && lane < LANES; lane++)
+      vectors |= 1u << input_column(slide, tap, lane) / LANES;
+  return vectors;
+}
+
+int count_reads(Slide slide, uint64_t taps, int rows) {
+  int reads = 0;
+  for (int row = 0; row < input_rows(slide, rows); row++)
+    reads += __builtin_popcount(vectors_of_row(slide, taps, rows, row));
+  return reads;
+}
+
+static void write_product(FILE *out, Slide slide, int tap, int filter, int row, int input_row, int weight) {
+  fprintf(out, "    sum%d_%d += w%d.s%d * (real4)(", filter, row, weight / LANES, weight % LANES);
+  for (int lane = 0; lane < LANES; lane++) {
+    const int column = input_column(slide, tap, lane);
+    fprintf(out, "v%d_%d.s%d%s", input_row, column / LANES, column % LANES, lane < LANES - 1 ? ", " : ");\n");
+  }
+}
+
+// Adds one channel's taps to the tile, from the vector `at` on. Each input is read once, and serves every tap, row and
+// filter from a register. The weights lie from lane `first_weight` of the vector `step` on, by tap and then by filter.
+static void write_taps(FILE *out, const Recipe *recipe, uint64_t taps, int first_weight) {
+  const Slide slide = recipe->slide;
+  const int filters = filters_of_unit(recipe->kernel);
+  uint64_t loaded = 0;
+  for (int input_row = 0; input_row < input_rows(slide, recipe->rows); input_row++) {
+    for (unsigned rest = vectors_of_row(slide, taps, recipe->rows, input_row); rest; rest &= rest - 1)
+      fprintf(out, "    const real4 v%d_%d = read4(input, at + %d * from.pitch + %d);\n", input_row,
+              __builtin_ctz(rest), input_row, __builtin_ctz(rest));
+    int weight = first_weight;
+    for (uint64_t rest = taps; rest; rest &= rest - 1, weight += filters) {
+      const int tap = __builtin_ctzll(rest), row = output_row(slide, tap, recipe->rows, input_row);
+      if (row < 0) continue;
+      if (!(loaded >> weight / LANES & 1))
+        fprintf(out, "    const real4 w%d = load4(weights, step + %d);\n", weight / LANES, weight / LANES);
+      loaded |= 1ull << weight / LANES;
+      for (int filter = 0; filter < filters; filter++)
+        write_product(out, slide, tap, filter, row, input_row, weight + filter);
+    }
+  }
+}
+
+static void write_sparse_loops(FILE *out, const Recipe *recipe) {
+  for (int loop = 0; loop < LOOP_COUNT; loop++) {
+    if (!recipe->loops.taps[loop]) continue;
+    const int offsets = is_column_loop(loop) ? LANES : 1;
+    fprintf(out, "  for (int n = lengths[%d]; n > 0; n--, step += group, offsets += %d * group) {\n", loop, offsets);
+    if (is_column_loop(loop)) fprintf(out, "    const int4 places = corner + vload4(member, offsets);\n");
+    for (int i = 0; i < offsets; i++) {
+      if (is_column_loop(loop)) fprintf(out, "   {const int at = places.s%d;\n", i);
+      else fprintf(out, "   {const int at = corner + offsets[member];\n");
+      write_taps(out, recipe, recipe->loops.taps[loop], i);
+      fprintf(out, "   }\n");
+    }
+    fprintf(out, "  }\n");
+  }
+}
+
+static void write_dense_loop(FILE *out, const Recipe *recipe) {
+  const int taps = tap_count(recipe->slide);
+  if (recipe->kernel == GPU_DEPTHWISE)
+    fprintf(out, "  {const int at = corner + unit * from.plane, step = unit * %d;\n", divide_up(taps, LANES));
+  else
+    fprintf(out,
+            "  for (int n = from.channels, at = corner, step = unit * n * %d; n > 0; n--, at += from.plane, step += "
+            "%d) {\n",
+            taps, taps);
+  write_taps(out, recipe, (1ull << taps) - 1, 0);
+  fprintf(out, "  }\n");
+}
+
+static void write_kernel(FILE *out, const Recipe *recipe, const char *name) {
+  const int filters = filters_of_unit(recipe->kernel);
+  fprintf(out, "\n__kernel void %s(ARGUMENTS(Source, stored)) {\n  FIND_TILE(%d, %d);\n", name, recipe->rows, filters);
+  fprintf(out, "  const int corner = from.origin + y * %d * from.pitch + x * %d;\n", recipe->slide.stride_y,
+          recipe->slide.stride_x);
+  if (recipe->kernel == GPU_SPARSE) fprintf(out, "  FIND_BUNDLE(%d);\n", LOOP_COUNT);
+  else fprintf(out, "  const int filter = unit * %d;\n", filters);
+  for (int filter = 0; filter < filters; filter++)
+    for (int row = 0; row < recipe->rows; row++)
+      fprintf(out, "  real4 sum%d_%d = (real4)((real)bias[filter + %d]);\n", filter, row, filter);
+  if (recipe->kernel == GPU_SPARSE) write_sparse_loops(out, recipe);
+  else write_dense_loop(out, recipe);
+  for (int filter = 0; filter < filters; filter++)
+    for (int row = 0; row < recipe->rows; row += 1 + recipe->pools) {
+      if (recipe->pools) fprintf(out, "  put_pooled(sum%d_%d, sum%d_%d", filter, row, filter, row + 1);
+      else fprintf(out, "  put(sum%d_%d", filter, row);
+      fprintf(out, ", filter + %d, y + %d, x, DESTINATION);\n", filter, row);
+    }
+  fprintf(out, "}\n");
+}
+
+static Recipe recipe_of(const GpuStep *step) {
+  Recipe recipe = {step->tiling.kernel, step->layer.slide, step->tiling.rows, step->layer.pools};
+  // The rest of the padding only moves the origin.
+  recipe.slide.pad_top = 0;
+  recipe.slide.pad_left %= LANES;
+  if (recipe.kernel == GPU_SPARSE) recipe.loops = step->survey.loops;
+  return recipe;
+}
+
+static int first_with_recipe(const Schedule *schedule, const Recipe *recipe) {
+  for (int i = 0;; i++) {
+    const Recipe other = recipe_of(&schedule->steps[i]);
+    if (!memcmp(&other, recipe, sizeof other)) return i;
+  }
+}
+
+char *write_source(const Schedule *schedule, Label *names) {
+  char *text = NULL;
+  size_t size;
+  FILE *out = open_memstream(&text, &size);
+  if (!out) return NULL;
+  fprintf(out, "%s", COMMON_SOURCE);
+  for (int i = 0; i < schedule->step_count; i++) {
+    const Recipe recipe = recipe_of(&schedule->steps[i]);
+    if (!is_generated(recipe.kernel)) {
+      snprintf(names[i].text, sizeof names[i].text, "%s", PLAIN_NAMES[recipe.kernel]);
+      continue;
+    }
+    const int first = first_with_recipe(schedule, &recipe);
+    snprintf(names[i].text, sizeof names[i].text, "convolve%d", first);
+    if (first == i) write_kernel(out, &recipe, names[i].text);
+  }
+  const bool is_whole = !ferror(out);
+  if (!fclose(out) && is_whole) return text;
+  free(text);
+  return NULL;
+}
