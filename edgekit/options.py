@@ -15,6 +15,7 @@ LARGEST_TUNING_FILE = 1 << 20
 DEFAULT_TRIALS, MOST_TRIALS = 15, 255
 DEFAULT_PROFILE = "standard"
 TRANSPORTS = ("auto", "server", "direct")
+BACKENDS = ("cpu", "gpu")
 FEWEST_ROUNDS = 5
 MOST_THREADS = 256
 ISAS = ("auto", "avx512", "avx2", "neon", "armv8", "reference")

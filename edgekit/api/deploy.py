@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edgekit.adb.discovery import HOST, choose_devices, choose_transport
 from edgekit.android.libraries import LibraryChoice
+from edgekit.bench.engines import check_backend
 from edgekit.bench.measure import measure
 from edgekit.bench.profile import load_profile
 from edgekit.bundle.folder import open_bundle
@@ -35,15 +36,18 @@ def deploy(
     runtime: str | Path | None = None,
     tuning: str | Path | None = None,
     budget_ms: float | None = None,
+    backend: str = "cpu",
 ) -> Report:
     """Measure a bundle against its dense baselines, and write `report.json` and `report.html` in `output`.
 
     `device` is `host`, a serial, HOST:PORT or `all`, or several of them; by default, the only phone.
     The report is the first device's, with those of the rest in `others`.
     With `budget_ms`, it names the most accurate of a mixture's points whose p90 fits.
+    With `backend="gpu"`, the delegate's OpenCL kernels are measured against LiteRT's GPU accelerator.
     """
     opened, plan = open_bundle(Path(bundle)), load_profile(profile, threads=threads, rounds=rounds)
-    settings = Settings(profile=Path(profile).stem, threads=plan.threads, rounds=plan.rounds, isa=isa)
+    check_backend(opened, backend)
+    settings = Settings(profile=Path(profile).stem, threads=plan.threads, rounds=plan.rounds, isa=isa, backend=backend)
     if tuning is not None and not (Path(tuning).is_file() and Path(tuning).stat().st_size <= LARGEST_TUNING_FILE):
         raise EdgekitError(f"{tuning} is not a file of at most 1 MB; expected one from 'edgekit tune'")
     if budget_ms is not None and points_of(opened) and not 0 < budget_ms < math.inf:

@@ -4,7 +4,7 @@ from pathlib import Path
 from edgekit.adb.discovery import HOST, choose_devices, choose_transport
 from edgekit.android.libraries import LibraryChoice
 from edgekit.bench.contest import Contest
-from edgekit.bench.engines import OURS, engines_for
+from edgekit.bench.engines import check_backend, engines_for
 from edgekit.bench.profile import load_profile
 from edgekit.bench.records import EngineFailedError
 from edgekit.bench.tuning import TunedEngine, Tuner, tuning_text
@@ -40,16 +40,19 @@ def tune(
     apk: str | Path | None = None,
     litert_lib: str | Path | None = None,
     runtime: str | Path | None = None,
+    backend: str = "cpu",
 ) -> Tuning:
     """Time `trials` more tilings of each convolution on one device, and write the best to the file `output`.
 
     The file covers every precision that the bundle and the device have. It is for `deploy` and the delegate's `tuning`.
+    With `backend="gpu"`, a tiling is a tile and a work-group's size and shape.
     """
     if not 1 <= trials <= MOST_TRIALS:
         raise EdgekitError(f"trials is {trials}: expected 1 to {MOST_TRIALS}")
     if isa == "reference":
         raise EdgekitError("the reference kernel has nothing to tune; choose another isa")
     opened, plan = open_bundle(Path(bundle)), load_profile(profile, threads=threads, rounds=rounds)
+    check_backend(opened, backend)
     if opened.manifest.puppet:
         raise EdgekitError("a Puppet-CNN's layers are dense and run on XNNPACK, so it has nothing to tune")
     destination, link = Path(output), choose_transport(transport)
@@ -65,14 +68,15 @@ def tune(
         if target.record.emulated:
             raise EdgekitError(f"{name} is emulated, and its times say nothing about a phone: tune on a real one")
         contest = Contest(opened, target, plan)
-        specs = [spec for spec in engines_for(opened, contest.hardware.has_fp16, isa) if spec.uses_delegate]
+        offered = engines_for(opened, contest.hardware.has_fp16, isa, backend)
+        specs = [spec for spec in offered if spec.uses_delegate and spec.on_gpu == (backend == "gpu")]
         engines, skipped = [], []
         for spec in specs:
             tuner = Tuner(contest, spec, opened.file(spec.file), isa)
             try:
                 engines.append(tuner.tune(trials))
             except EngineFailedError as error:
-                if spec is OURS:
+                if spec is specs[0]:
                     raise
                 skipped.append(Skipped(name=spec.name, reason=str(error)))
 

@@ -17,6 +17,9 @@ from edgekit.bundle.tolerance import (
     int8_tolerance,
 )
 from edgekit.devices.device import Programs
+from edgekit.devices.engine import Placement
+from edgekit.errors import EdgekitError
+from edgekit.options import BACKENDS
 
 _FLOAT_FILES = {files.MODEL_INT8: files.MODEL_TFLITE, files.DENSE_INT8: files.DENSE_TFLITE}
 _ISAS_WITH_FP16 = ("auto", "neon")
@@ -27,9 +30,15 @@ class EngineSpec:
     name: str
     runtime: Literal["litert", "mnn"]
     file: str
-    precision: Literal["fp32", "fp16", "int8"] = "fp32"
+    precision: Literal["fp32", "fp16", "fp16-storage", "int8"] = "fp32"
     uses_delegate: bool = False
     generates: bool = False
+    on_gpu: bool = False
+
+    @property
+    def is_ours(self) -> bool:
+        """As against a baseline, which the delegate's dense kernels are too."""
+        return self.uses_delegate and self.file != files.DENSE_TFLITE
 
     @property
     def model_on_device(self) -> str:
@@ -38,11 +47,12 @@ class EngineSpec:
     def tolerance(self, sample: Mapping[str, NDArray[np.float32]]) -> float:
         if self.precision == "int8":
             return int8_tolerance(sample[self.file], sample[_FLOAT_FILES[self.file]])
-        if self.precision == "fp16":
+        if self.precision != "fp32":
             return FP16_TOLERANCE
         if self.generates:
             return GENERATED_TOLERANCE
-        return WINOGRAD_TOLERANCE if self.runtime == "mnn" else FP32_TOLERANCE
+        uses_winograd = self.runtime == "mnn" or (self.on_gpu and not self.uses_delegate)
+        return WINOGRAD_TOLERANCE if uses_winograd else FP32_TOLERANCE
 
     def command(
         self, programs: Programs, threads: int, delegate_options: Mapping[str, str], steps: int = 0
@@ -52,6 +62,12 @@ class EngineSpec:
         if self.runtime == "mnn":
             decoding = [f"steps={steps}", files.step_file(self.model_on_device)] if steps else []
             return [*programs.mnn, self.model_on_device, str(threads), floats, *decoding]
+        if self.on_gpu and not self.uses_delegate:
+            return [*programs.litert_gpu, self.file, str(threads), floats]
+        if self.on_gpu:
+            own = {"backend": "gpu", "precision": self.precision, "kernels": "auto" if self.is_ours else "dense"}
+            own |= {"cache": programs.program_cache, **delegate_options}
+            return programs.litert_command(self.file, threads, "fp32", own)
         options = {"precision": floats, **delegate_options} if self.uses_delegate else None
         return programs.litert_command(
             self.model_on_device, threads, floats, options, steps, "auto" if self.generates else None
@@ -60,10 +76,11 @@ class EngineSpec:
 
 OURS = EngineSpec("edgekit", "litert", files.MODEL_TFLITE, uses_delegate=True)
 MAIN_BASELINE = EngineSpec("litert-dense", "litert", files.DENSE_TFLITE)
+_FP16_BASELINE = EngineSpec("litert-fp16", "litert", files.DENSE_TFLITE, "fp16")
 ENGINES = [
     OURS,
     MAIN_BASELINE,
-    EngineSpec("litert-fp16", "litert", files.DENSE_TFLITE, "fp16"),
+    _FP16_BASELINE,
     EngineSpec("litert-sparse", "litert", files.MODEL_TFLITE),
     EngineSpec("mnn-dense", "mnn", files.DENSE_ONNX),
     EngineSpec("mnn-fp16", "mnn", files.DENSE_ONNX, "fp16"),
@@ -72,17 +89,50 @@ ENGINES = [
     EngineSpec("edgekit-int8", "litert", files.MODEL_INT8, "int8", uses_delegate=True),
     EngineSpec("litert-int8", "litert", files.DENSE_INT8, "int8"),
 ]
+OURS_ON_GPU = replace(OURS, name="edgekit-gpu", on_gpu=True)
+_STOCK_GPU = replace(MAIN_BASELINE, name="litert-gpu", on_gpu=True)
+# With the CPU's best beside them, since a GPU is not always the faster.
+GPU_ENGINES = [
+    OURS_ON_GPU,
+    _STOCK_GPU,
+    replace(OURS_ON_GPU, name="edgekit-gpu-fp16-storage", precision="fp16-storage"),
+    replace(OURS_ON_GPU, name="edgekit-gpu-fp16", precision="fp16"),
+    replace(_STOCK_GPU, name="litert-gpu-fp16", precision="fp16"),
+    replace(OURS_ON_GPU, name="edgekit-gpu-dense", file=files.DENSE_TFLITE),
+    OURS,
+    MAIN_BASELINE,
+    _FP16_BASELINE,
+]
 
 
-def engines_for(bundle: Bundle, has_fp16: bool, isa: str) -> list[EngineSpec]:
+def check_backend(bundle: Bundle, backend: str) -> None:
+    manifest = bundle.manifest
+    if backend not in BACKENDS:
+        raise EdgekitError(f"the backend is {backend!r}: expected {' or '.join(BACKENDS)}")
+    if backend == "gpu" and manifest.captioning:
+        raise EdgekitError("a captioner is measured only on the CPU: leave out --backend gpu")
+    if backend == "gpu" and (manifest.mixture or manifest.puppet):
+        raise EdgekitError("a GPU measures one network at a time: cut one out with 'edgekit export --point'")
+
+
+def why_misnamed(spec: EngineSpec, placement: Placement) -> str | None:
+    """A GPU without fp16 arithmetic runs in another precision, which another engine measures."""
+    if spec.on_gpu and placement["gpu"]["precision"] != spec.precision:
+        return f"{placement['gpu']['name']} has no fp16 arithmetic"
+    return None
+
+
+def engines_for(bundle: Bundle, has_fp16: bool, isa: str, backend: str = "cpu") -> list[EngineSpec]:
     """Those whose precision the bundle and the CPU have."""
 
     def applies(spec: EngineSpec) -> bool:
+        if spec.on_gpu:
+            return True
         if spec.precision == "fp16":
             return has_fp16 and (isa in _ISAS_WITH_FP16 or not spec.uses_delegate)
         return spec.precision == "fp32" or spec.file in bundle.manifest.files
 
-    specs = [spec for spec in ENGINES if applies(spec)]
+    specs = [spec for spec in (GPU_ENGINES if backend == "gpu" else ENGINES) if applies(spec)]
     if not bundle.manifest.puppet:
         return specs
     # Alone, a stock runtime would generate the kernels again for every image, which is no baseline.

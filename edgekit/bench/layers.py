@@ -1,5 +1,6 @@
 """From an engine's events to time per layer."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,8 +12,10 @@ from edgekit.devices.engine import Event, Placement
 from edgekit.report.schema import LayerTime
 
 LAYOUT_CHANGES = "(layout changes)"
+WAITING = "(transfers and waiting)"
 OTHER = "(other)"
 SEARCH = "(beam search)"
+_NOT_A_NODE = {-1: LAYOUT_CHANGES, -2: WAITING}
 _OUTSIDE_THE_GRAPH = {"search": SEARCH, "complexity": "(complexity)"}
 
 # Words in the names of XNNPACK's events, and the TFLite ops that give them. Other ops keep their own names.
@@ -76,14 +79,20 @@ def layer_times(graph: Graph, placement: Placement, runs: Sequence[Sequence[Even
 
 
 def layers_of_events(graph: Graph, placement: Placement, events: Sequence[Event]) -> list[str]:
-    numbers = [number for part in placement["plan"] if part["source"] == "xnnpack" for number in part["nodes"]]
-    xnnpack_nodes = [graph.nodes[number] for number in numbers if number in graph.nodes]
-    matched = iter(match_xnnpack_events([e["name"] for e in events if e["source"] == "xnnpack"], xnnpack_nodes))
+    def share_of(source: str) -> tuple[list[str], list[Node]]:
+        numbers = [number for part in placement["plan"] if part["source"] == source for number in part["nodes"]]
+        names = [event["name"] for event in events if event["source"] == source]
+        return names, [graph.nodes[number] for number in numbers if number in graph.nodes]
+
+    matched = {
+        "xnnpack": iter(match_xnnpack_events(*share_of("xnnpack"))),
+        "gpu": iter(match_gpu_events(*share_of("gpu"))),
+    }
     known = [layer.name for layer in graph.layers()]
 
     def layer_of(event: Event) -> str:
-        if event["source"] == "xnnpack":
-            return next(matched)
+        if event["source"] in matched:
+            return next(matched[event["source"]])
         if event["source"] in _OUTSIDE_THE_GRAPH:
             return _OUTSIDE_THE_GRAPH[event["source"]]
         if event["source"] == "mnn":
@@ -91,7 +100,7 @@ def layers_of_events(graph: Graph, placement: Placement, events: Sequence[Event]
             name = known[-1] if event["name"].startswith("output") else event["name"].rpartition("#")[0]
             # A captioner's `keys` come straight from the layer of that name.
             return name if name in known else "decoder.keys" if event["name"].startswith("keys") else OTHER
-        return graph.nodes[event["index"]].layer if event["index"] >= 0 else LAYOUT_CHANGES
+        return _NOT_A_NODE.get(event["index"]) or graph.nodes[event["index"]].layer
 
     return [layer_of(event) for event in events]
 
@@ -117,6 +126,14 @@ def match_xnnpack_events(events: Sequence[str], nodes: Sequence[Node]) -> list[s
             layers.append(nodes[match].layer)
             n = match + 1
     return layers
+
+
+def match_gpu_events(events: Sequence[str], nodes: Sequence[Node]) -> list[str]:
+    """LiteRT names a GPU kernel by its kind, and not by its node. One in doubt keeps that name."""
+    weighted = [node.layer for node in nodes if node.weights]
+    places = [place for place, event in enumerate(events) if re.search(r"conv(?!ert)|fully_?connected", event.lower())]
+    layers = dict(zip(places, weighted, strict=True)) if len(places) == len(weighted) else {}
+    return [layers.get(place, f"({event})") for place, event in enumerate(events)]
 
 
 def _fits(event: str, node: Node) -> int:

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from edgekit.bench.contest import Contest
-from edgekit.bench.engines import MAIN_BASELINE, OURS, EngineSpec, engines_for
+from edgekit.bench.engines import MAIN_BASELINE, OURS, EngineSpec, engines_for, why_misnamed
 from edgekit.bench.levels import measure_levels
 from edgekit.bench.mnn_files import mnn_file
 from edgekit.bench.points import fit_budget, measure_points
@@ -30,7 +30,7 @@ def measure(
     budget_ms: float | None = None,
 ) -> Report:
     contest = Contest(bundle, device, profile)
-    specs, inputs, skipped = _usable_engines(bundle, contest, settings.isa)
+    specs, inputs, skipped = _usable_engines(bundle, contest, settings)
     options = {"isa": settings.isa}
     if tuning:
         inputs[_TUNING], options["tuning"] = tuning, _TUNING
@@ -46,8 +46,14 @@ def measure(
     entrants = {spec.name: contest.entrant(spec, **options) for spec in specs}
     results = contest.run(entrants, inputs, {OURS.name, MAIN_BASELINE.name})
     after = device.read_hardware()
+    for spec in specs:
+        engine = results.engines[spec.name]
+        engine.failure = engine.failure or why_misnamed(spec, engine.placement)
     skipped += [Skipped(name=name, reason=e.failure) for name, e in results.engines.items() if e.failure]
-    summary = Summary(bundle, [spec for spec in specs if not results.engines[spec.name].failure], results)
+    finished = [spec for spec in specs if not results.engines[spec.name].failure]
+    # A report is about its first engine.
+    main = next(spec for spec in finished if spec.is_ours)
+    summary = Summary(bundle, sorted(finished, key=lambda spec: spec != main), results, settings.backend)
     with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
         Path(scratch, _LAYER_NAMES).write_text(summary.layer_names_text(), encoding="utf-8")
         device.keep(contest.folder, {_LAYER_NAMES: Path(scratch, _LAYER_NAMES)})
@@ -81,11 +87,11 @@ def measure(
 
 
 def _usable_engines(
-    bundle: Bundle, contest: Contest, isa: str
+    bundle: Bundle, contest: Contest, settings: Settings
 ) -> tuple[list[EngineSpec], dict[str, Path], list[Skipped]]:
     specs, models, skipped = [], {}, []
     checked_file = cache(bundle.file)
-    for spec in engines_for(bundle, contest.hardware.has_fp16, isa):
+    for spec in engines_for(bundle, contest.hardware.has_fp16, settings.isa, settings.backend):
         if spec.runtime == "litert":
             models[spec.model_on_device] = checked_file(spec.file)
         else:

@@ -13,14 +13,16 @@ from edgekit.bench.records import EngineResults, Results
 from edgekit.bench.speedup import Rounds, speedup
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
 from edgekit.bundle.graph import STEP, Graph, read_graph
+from edgekit.devices.engine import Placement
 from edgekit.inference.captioning import to_text
 from edgekit.inference.puppet import running_file
-from edgekit.report.schema import BundleRecord, CaptionTimes, EngineRecord, LayerRecord, Speedup
+from edgekit.report.schema import BundleRecord, CaptionTimes, EngineRecord, GpuRecord, LayerRecord, LayerTime, Speedup
 from edgekit.report.table import printable
 
 
 class Summary:
-    def __init__(self, bundle: Bundle, specs: Sequence[EngineSpec], results: Results) -> None:
+    def __init__(self, bundle: Bundle, specs: Sequence[EngineSpec], results: Results, backend: str) -> None:
+        self._is_about_gpu = backend == "gpu"
         self._bundle, self._specs, self._results = bundle, specs, results.engines
         tflite_files = {spec.file for spec in specs if spec.runtime == "litert"}
         self._graphs: dict[str, Graph] = {}
@@ -71,8 +73,10 @@ class Summary:
 
     def _compare(self, times: Callable[[EngineResults], Rounds]) -> list[Speedup]:
         speedups = []
-        for ours, baseline in itertools.product(self._specs, repeat=2):
-            if ours.uses_delegate and not baseline.uses_delegate:
+        real = [spec for spec in self._specs if not self._results[spec.name].placement.get("gpu", {}).get("software")]
+        subjects = [spec for spec in real if spec.is_ours and spec.on_gpu == self._is_about_gpu]
+        for ours, baseline in itertools.product(subjects, real):
+            if baseline not in subjects:
                 ratio, interval = speedup(times(self._results[ours.name]), times(self._results[baseline.name]))
                 speedups.append(Speedup(engine=ours.name, baseline=baseline.name, ratio=ratio, ci95=interval))
         return speedups
@@ -111,7 +115,15 @@ class Summary:
             layers_sum_ms=sum(layer.median_ms * layer.calls for layer in layers),
             layers=layers,
             caption=caption,
+            gpu=_gpu_record(results.placement, layers),
             rounds_ms=results.totals,
             **json.loads(results.replies["check"]),
             **json.loads(results.replies["costs"]),
         )
+
+
+def _gpu_record(placement: Placement, layers: Sequence[LayerTime]) -> GpuRecord | None:
+    if "gpu" not in placement:
+        return None
+    on_cpu = [layer.name for layer in layers if layer.kernel and not layer.kernel.endswith(("gpu", "/opencl"))]
+    return GpuRecord(**placement["gpu"], cpu_layers=on_cpu)

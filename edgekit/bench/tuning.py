@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edgekit.bench.contest import Contest
-from edgekit.bench.engines import EngineSpec
+from edgekit.bench.contest import Contest, Entrant
+from edgekit.bench.engines import EngineSpec, why_misnamed
 from edgekit.bench.layers import layer_times
-from edgekit.bench.records import EngineResults
+from edgekit.bench.records import EngineFailedError, EngineResults
 from edgekit.bench.speedup import speedup
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Record
@@ -48,6 +48,7 @@ class TunedEngine(Record):
     ratio: float
     ci95: tuple[float, float]
     layers: list[TunedLayer]
+    software_gpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,14 @@ class Tuner:
     def tune(self, trials: int) -> TunedEngine:
         defaults = self._try_tilings(trials)
         retiled = [fastest_tiling(layer) for layer in defaults]
-        candidates = {"defaults": defaults, "retiled": retiled, "moved": [on_faster_side(layer) for layer in retiled]}
-        # On ARM, XNNPACK has a sparse path of its own, which needs the whole model.
-        candidates["left"] = [_with_choice(layer, XNNPACK) for layer in defaults]
+        candidates = {"defaults": defaults, "retiled": retiled}
+        if not self.spec.on_gpu:
+            candidates["moved"] = [on_faster_side(layer) for layer in retiled]
+            # On ARM, XNNPACK has a sparse path of its own, which needs the whole model.
+            candidates["left"] = [_with_choice(layer, XNNPACK) for layer in defaults]
         say(f"{self.spec.name}: timing the whole model with the best choices")
-        totals = self._race(candidates)
+        results = self._race(candidates)
+        totals = {name: engine.totals for name, engine in results.items()}
         untuned = totals.pop(UNTUNED)
         gains = {name: speedup(rounds, untuned) for name, rounds in totals.items()}
         # A change is kept only if the whole model is surely faster for it.
@@ -77,33 +81,54 @@ class Tuner:
             ratio=gains[best][0],
             ci95=gains[best][1],
             layers=candidates[best],
+            software_gpu=results[UNTUNED].placement.get("gpu", {}).get("software", False),
         )
 
     def _try_tilings(self, trials: int) -> list[TunedLayer]:
         """In trial N, every layer takes the tiling that the delegate ranks Nth, so one run tries one for each."""
         stock = dataclasses.replace(self.spec, uses_delegate=False)
-        first = {UNTUNED: self.contest.entrant(self.spec, isa=self.isa), STOCK: self.contest.entrant(stock)}
+        first = {UNTUNED: self._entrant(), STOCK: self.contest.entrant(stock)}
+        # A GPU takes every layer that it can in any case.
+        first, claim = ({}, "faster") if self.spec.on_gpu else (first, "all")
         layers: dict[int, TunedLayer] = {}
         for start in range(1, trials + 1, TRIALS_AT_ONCE):
             numbers = range(start, min(start + TRIALS_AT_ONCE, trials + 1))
             say(f"{self.spec.name}: trials {numbers[0]} to {numbers[-1]} of {trials}")
             entrants = {
-                f"trial-{n}" if n else EVERY_LAYER: self.contest.entrant(
-                    self.spec, isa=self.isa, claim="all", trial=str(n)
-                )
-                for n in (0, *numbers)
+                f"trial-{n}" if n else EVERY_LAYER: self._entrant(claim=claim, trial=str(n)) for n in (0, *numbers)
             } | (first if start == 1 else {})
             files = {self.spec.file: self.model}
             results = self.contest.run(
                 entrants, files, entrants, rounds=FEWEST_ROUNDS, turn_ms=TRIAL_TURN_MS, warm_up_runs=2
             ).engines
-            layers = layers or self._default_layers(results)
+            layers = layers or (self._gpu_layers if self.spec.on_gpu else self._default_layers)(results)
             base = _tiling_times(results[EVERY_LAYER])
             for number, (node, layer) in itertools.product(numbers, layers.items()):
                 (tiling, time), (base_tiling, base_time) = _tiling_times(results[f"trial-{number}"])[node], base[node]
                 # The device's speed drifts between contests, so each time is scaled by that of the default.
                 layer.times_ms.setdefault(tiling, time * layer.times_ms[base_tiling] / base_time)
         return list(layers.values())
+
+    def _entrant(self, **options: str) -> Entrant:
+        # Trials would fill the cache with programs that never run again.
+        return self.contest.entrant(self.spec, isa=self.isa, cache="", **options)
+
+    def _gpu_layers(self, results: Mapping[str, EngineResults]) -> dict[int, TunedLayer]:
+        graph, ours = read_graph(self.model), results[EVERY_LAYER]
+        if problem := why_misnamed(self.spec, ours.placement):
+            raise EngineFailedError(problem)
+        keys = {verdict["node"]: verdict.get("key", "") for verdict in ours.placement["verdicts"]}
+        return {
+            node: TunedLayer(
+                name=printable(graph.nodes[node].layer),
+                key=keys[node],
+                choice=tiling,
+                default=tiling,
+                times_ms={tiling: time},
+            )
+            for node, (tiling, time) in _tiling_times(ours).items()
+            if keys[node].startswith("opencl")
+        }
 
     def _default_layers(self, results: Mapping[str, EngineResults]) -> dict[int, TunedLayer]:
         graph, stock = read_graph(self.model), results[STOCK]
@@ -121,17 +146,17 @@ class Tuner:
             layers[node] = TunedLayer(name=name, key=keys[node], choice=default, default=default, times_ms=times)
         return layers
 
-    def _race(self, candidates: Mapping[str, Sequence[TunedLayer]]) -> dict[str, list[list[float]]]:
-        entrants, files = {UNTUNED: self.contest.entrant(self.spec, isa=self.isa)}, {self.spec.file: self.model}
+    def _race(self, candidates: Mapping[str, Sequence[TunedLayer]]) -> dict[str, EngineResults]:
+        entrants, files = {UNTUNED: self._entrant()}, {self.spec.file: self.model}
         # Candidates that turn out the same run once.
         names = {tuning_text(layers): name for name, layers in reversed(list(candidates.items()))}
         with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
             for text, name in names.items():
                 path = files[f"{name}.tuning"] = Path(scratch, f"{name}.tuning")
                 path.write_text(text, encoding="utf-8")
-                entrants[name] = self.contest.entrant(self.spec, isa=self.isa, tuning=path.name)
+                entrants[name] = self._entrant(tuning=path.name)
             results = self.contest.run(entrants, files, entrants, with_layers=False)
-        return {name: results.engines[name].totals for name in entrants}
+        return {name: results.engines[name] for name in entrants}
 
 
 def tuning_text(layers: Iterable[TunedLayer], comment: str = "") -> str:

@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 FP32_TOLERANCE = 1e-4
-# MNN's Winograd convolutions alone come close to 1e-4, and dropping a fast peer would flatter edgekit.
+# Winograd convolutions, as in MNN and LiteRT's GPU path, come close to 1e-4.
+# Dropping a fast peer would flatter edgekit.
 WINOGRAD_TOLERANCE = 1e-3
 # A device generates a Puppet-CNN's kernels itself, and rounds in its own way through every Euler step.
 GENERATED_TOLERANCE = 1e-3
-# fp16 keeps three digits, and its sums round at every step.
+# fp16 keeps three digits, and a deep network magnifies each layer's rounding.
 FP16_TOLERANCE = 5e-2
 INT8_TOLERANCES = (5e-2, 0.5)
 

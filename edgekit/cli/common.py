@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import pydantic_core
 
-from edgekit.options import DEFAULT_PROFILE, FEWEST_ROUNDS, ISAS, MOST_THREADS, TRANSPORTS
+from edgekit.options import BACKENDS, DEFAULT_PROFILE, FEWEST_ROUNDS, ISAS, MOST_THREADS, TRANSPORTS
 
 # The library checks paths, so that a missing file is a failure (exit 1) and not a usage error (exit 2).
 PATH = click.Path(path_type=Path, readable=False)
@@ -19,6 +19,7 @@ transport_option = click.option(
 
 
 _MEASURING_OPTIONS = [
+    click.option("--backend", type=click.Choice(BACKENDS), default="cpu", help="Where the layers run."),
     click.option("--profile", default=DEFAULT_PROFILE, help="quick, standard, sustained, galaxy-s10 or a TOML file."),
     click.option("--threads", type=click.IntRange(1, MOST_THREADS), help="Overrides the profile."),
     click.option("--rounds", type=click.IntRange(FEWEST_ROUNDS), help="Overrides the profile."),

@@ -38,4 +38,4 @@ def report(before: Path, after: Path | None, limit: float | None, as_csv: bool, 
         click.echo(comparison_csv(comparison) if as_csv else format_comparison(comparison), nl=not as_csv)
     if comparison.too_slow:
         slower = ", ".join(f"{change.percent:.1f}% slower on {change.device}" for change in comparison.too_slow)
-        raise click.ClickException(f"edgekit is {slower}, and the limit is {limit:g}%")
+        raise click.ClickException(f"{comparison.engine} is {slower}, and the limit is {limit:g}%")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @measuring_options
 @json_option
 def tune(bundle: Path, as_json: bool, **arguments: Any) -> None:
-    """Time tile and block choices for each of BUNDLE's layers on a device, and save the best."""
+    """Time tiles, blocks or work-groups for each of BUNDLE's layers on a device, and save the best."""
     result = edgekit.tune(bundle, **arguments)
     if as_json:
         echo_json(result)
@@ -39,10 +39,11 @@ def _format_engine(engine: "TunedEngine") -> str:
         for layer in engine.layers
         if layer.choice != layer.default
     ]
+    name = engine.name + " (on a SOFTWARE GPU)" * engine.software_gpu
     if not rows:
-        return f"{engine.name}: {engine.untuned_ms:.3f} ms; nothing that was tried is surely faster than the defaults"
+        return f"{name}: {engine.untuned_ms:.3f} ms; nothing that was tried is surely faster than the defaults"
     return (
         f"{table(['layer', 'default', 'ms', 'tuned', 'ms'], rows, numbers={2, 4})}\n"
-        f"{engine.name}: from {engine.untuned_ms:.3f} to {engine.tuned_ms:.3f} ms,"
+        f"{name}: from {engine.untuned_ms:.3f} to {engine.tuned_ms:.3f} ms,"
         f" {engine.ratio:.2f}x ({engine.ci95[0]:.2f} to {engine.ci95[1]:.2f})"
     )

@@ -17,6 +17,12 @@ class Programs:
     delegate: str
     mnn: list[str]
     why_no_mnn: str | None = None
+    program_cache: str = "."  # for the GPU's compiled programs
+
+    @property
+    def litert_gpu(self) -> list[str]:
+        *runner, _, library = self.litert
+        return [*runner, "litert-gpu", library]
 
     def litert_command(
         self,

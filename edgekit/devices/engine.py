@@ -42,6 +42,8 @@ class Verdict(TypedDict):
 class Placement(TypedDict):
     plan: list[Partition]
     verdicts: list[Verdict]
+    gpu: NotRequired[dict[str, Any]]
+    gpu_fallback: NotRequired[str]
 
 
 class Engine:

@@ -10,6 +10,8 @@ from collections.abc import Generator, Mapping
 from importlib import metadata
 from pathlib import Path
 
+import platformdirs
+
 from edgekit.devices import hardware
 from edgekit.devices.device import Programs
 from edgekit.devices.engine import Engine
@@ -45,6 +47,7 @@ class Host:
             litert=[self._runner, "litert", str(litert_library())],
             delegate=delegate_path(),
             mnn=[sys.executable, "-m", "edgekit.devices.mnn_engine"],
+            program_cache=str(platformdirs.user_cache_path("edgekit") / "opencl"),
         )
 
     def conduct(self, name: str, files: Mapping[str, Path]) -> Generator[str]:

@@ -24,6 +24,7 @@ class Comparison(Record):
     changes: list[Change]
     warnings: list[str]
     too_slow: list[Change]
+    engine: str = "edgekit"  # the one that the limit is for
 
 
 def read_report(path: Path) -> Report:
@@ -33,13 +34,12 @@ def read_report(path: Path) -> Report:
 
 def compare(before: Report, after: Report, limit_percent: float | None) -> Comparison:
     changes, warnings = list[Change](), list[str]()
+    main = "edgekit-gpu" if before.settings.backend == after.settings.backend == "gpu" else "edgekit"
     for old, new in _pairs(before, after, warnings):
-        if old.device.emulated or new.device.emulated:
+        if flaw := _flaw(old, main) or _flaw(new, main):
             if limit_percent is not None:
-                raise EdgekitError(
-                    f"{new.device.name} is emulated in one of the runs, so its times cannot pass or fail"
-                )
-            warnings.append(f"{new.device.name} is emulated, so its changes say nothing about a phone.")
+                raise EdgekitError(f"{new.device.name} {flaw} in one of the runs, so its times cannot pass or fail")
+            warnings.append(f"{new.device.name} {flaw}, so its changes say nothing about a phone.")
         warnings += _differences(old, new)
         old_times, new_times = _times(old), _times(new)
         for engine, layer in old_times | new_times:
@@ -48,9 +48,16 @@ def compare(before: Report, after: Report, limit_percent: float | None) -> Compa
             changes.append(
                 Change(device=new.device.name, engine=engine, layer=layer, before_ms=was, after_ms=now, percent=percent)
             )
-    totals = [change for change in changes if change.engine == "edgekit" and change.layer is None]
+    totals = [change for change in changes if change.engine == main and change.layer is None]
     too_slow = [change for change in totals if limit_percent is not None and (change.percent or 0) > limit_percent]
-    return Comparison(changes=changes, warnings=warnings, too_slow=too_slow)
+    return Comparison(changes=changes, warnings=warnings, too_slow=too_slow, engine=main)
+
+
+def _flaw(report: Report, name: str) -> str | None:
+    engine = next((engine for engine in report.engines if engine.name == name), None)
+    if report.device.emulated:
+        return "is emulated"
+    return f"did not run {name}" if engine is None else "has a software GPU" if engine.is_software else None
 
 
 def format_comparison(comparison: Comparison) -> str:
@@ -65,11 +72,11 @@ def format_comparison(comparison: Comparison) -> str:
             for change in changes
         ]
 
-    layers = [change for change in comparison.changes if change.layer and change.engine == "edgekit"]
+    layers = [change for change in comparison.changes if change.layer and change.engine == comparison.engine]
     totals = [change for change in comparison.changes if change.layer is None]
     tables = [
         table(["device", title, "before ms", "after ms", "change"], rows(changes), numbers={2, 3, 4})
-        for title, changes in [("edgekit's layer", layers), ("engine", totals)]
+        for title, changes in [(f"{comparison.engine}'s layer", layers), ("engine", totals)]
     ]
     return "\n\n".join(filter(None, [*tables, "\n".join(map(printable, comparison.warnings))]))
 
@@ -91,6 +98,7 @@ def _differences(old: Report, new: Report) -> list[str]:
             "device": device.model or device.cpu,
             "place": device.runs_in or "host",
             "number of threads": report.settings.threads,
+            "backend": report.settings.backend,
             "profile": report.settings.profile,
         }
 

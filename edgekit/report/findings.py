@@ -28,12 +28,32 @@ def caption_note(report: Report) -> str:
     return f"Every engine takes {steps} steps. A layer marked x{steps} runs in each, and its time is for one."
 
 
+def why_no_speedup(report: Report) -> tuple[str, str]:
+    """In a word or two, and in full."""
+    if report.device.emulated:
+        return "Emulated", "This device is emulated. The outputs are right, but its times say nothing about a phone."
+    if report.engines[0].is_software:
+        return (
+            "Software GPU",
+            "This is a software GPU. The outputs are right, but its times are not a real one's.",
+        )
+    return "No GPU", "edgekit did not run on a GPU here, so its times are the CPU's."
+
+
+def gpu_notes(report: Report) -> list[str]:
+    notes = []
+    for engine in report.engines:
+        if gpu := engine.gpu:
+            left = f"on the CPU: {', '.join(gpu.cpu_layers)}" if gpu.cpu_layers else "no layer fell back to the CPU"
+            kind, untimed = ", a software GPU" * gpu.software, "; it gives no layer times" * (not engine.layers_sum_ms)
+            notes.append(f"{engine.name}: {gpu.precision} on {gpu.name}{kind}, through {gpu.api}; {left}{untimed}.")
+    return [printable(note) for note in notes]
+
+
 def verdict(report: Report) -> str:
     storage = [storage_text(report)] if report.levels else []
     if not report.speedups:
-        return " ".join(
-            ["This device is emulated. The outputs are right, but its times say nothing about a phone.", *storage]
-        )
+        return " ".join([why_no_speedup(report)[1], *storage])
     engines = dict.fromkeys(speedup.engine for speedup in report.speedups)
     first, *others = (_comparison(report.speedups_of(engine)) for engine in engines)
     if point := report.bundle.point:
@@ -57,7 +77,7 @@ def warnings(report: Report) -> list[str]:
     if conditions.wanted_cores and conditions.cores != conditions.wanted_cores:
         found.append(f"The system ran the engines on cores {conditions.cores}, and not {conditions.wanted_cores}.")
     if report.settings.tuned_layers == 0:
-        found.append("The tuning file gave no layer a tiling: it may be for another model or instruction set.")
+        found.append("The tuning file gave no layer a tiling: it may be for another model, backend or instruction set.")
     if report.device.emulated:
         return found
     if repeated := sum(not entry.counts for entry in conditions.rounds):
@@ -68,7 +88,7 @@ def warnings(report: Report) -> list[str]:
         f"{engine.name}'s layers add up to {engine.layers_sum_ms / engine.median_ms:.0%} of its total, so read them"
         " with care: the device may be busy, or the layers too short to time."
         for engine in report.engines
-        if abs(engine.layers_sum_ms / engine.median_ms - 1) > LAYER_SUM_TOLERANCE
+        if engine.layers_sum_ms and abs(engine.layers_sum_ms / engine.median_ms - 1) > LAYER_SUM_TOLERANCE
     ]
 
 

@@ -58,6 +58,7 @@ class Settings(Record):
     rounds: int
     isa: str
     profile: str
+    backend: str = "cpu"
     tuned_layers: int | None = None  # how many of a tuning file's tilings ran
 
 
@@ -89,6 +90,17 @@ class CaptionTimes(Record):
     text: str
 
 
+class GpuRecord(Record):
+    """`software` marks a driver that runs on the CPU. `cpu_layers` are those that the engine did not put on it."""
+
+    name: str
+    api: str
+    driver: str
+    software: bool
+    precision: str
+    cpu_layers: list[str]
+
+
 class EngineRecord(Record):
     name: str
     file: str
@@ -104,6 +116,15 @@ class EngineRecord(Record):
     layers: list[LayerTime]
     rounds_ms: list[list[float]]
     caption: CaptionTimes | None = None
+    gpu: GpuRecord | None = None
+
+    @property
+    def is_software(self) -> bool:
+        return bool(self.gpu and self.gpu.software)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (SOFTWARE)" if self.is_software else self.name
 
 
 class Speedup(Record):
@@ -201,5 +222,6 @@ class Report(Record):
     def per_device(self) -> list["Report"]:
         return [self, *self.others]
 
-    def speedups_of(self, engine: str = "edgekit") -> list[Speedup]:
-        return [speedup for speedup in self.speedups if speedup.engine == engine]
+    def speedups_of(self, engine: str | None = None) -> list[Speedup]:
+        """By default the first engine's, which the report is about."""
+        return [speedup for speedup in self.speedups if speedup.engine == (engine or self.engines[0].name)]

@@ -15,7 +15,7 @@ def report_csv(report: Report) -> str:
     for entry in report.per_device():
         device, sparsity = entry.device, {layer.name: layer.sparsity for layer in entry.layers}
         for engine in entry.engines:
-            start = (device.name, device.emulated, engine.name)
+            start = (device.name, device.emulated or engine.is_software, engine.name)
             rows.append((*start, TOTAL, None, None, engine.median_ms, 1))
             rows += [
                 (*start, part.name, part.kernel, sparsity.get(part.name), part.median_ms, part.calls)

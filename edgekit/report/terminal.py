@@ -20,7 +20,7 @@ def _format_device(report: Report) -> str:
         f"{findings.device_title(report.device)}, {settings.threads} thread{'s' * (settings.threads > 1)},"
         f" {settings.rounds} interleaved rounds; median times in ms"
     )
-    notes = []
+    notes = findings.gpu_notes(report)
     if report.device.model:
         notes += [
             f"Before: {findings.state_text(conditions.before)}",
@@ -41,12 +41,15 @@ def _format_device(report: Report) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def _time(ms: float) -> str:
+    return f"{ms:.3f}" if ms else "-"
+
+
 def _layer_table(report: Report) -> str:
     rows: list[Sequence[str] | str] = [
-        [printable(row.title), percent(row.sparsity), row.kernel, *(f"{ms:.3f}" if ms else "-" for ms in row.times)]
-        for row in layer_rows(report)
+        [printable(row.title), percent(row.sparsity), row.kernel, *map(_time, row.times)] for row in layer_rows(report)
     ]
-    rows += [SEPARATING_LINE, ["sum of layers", "", "", *(f"{engine.layers_sum_ms:.3f}" for engine in report.engines)]]
+    rows += [SEPARATING_LINE, ["sum of layers", "", "", *(_time(engine.layers_sum_ms) for engine in report.engines)]]
     headers = ["layer", "sparsity", "kernel", *(engine.name for engine in report.engines)]
     return table(headers, rows, numbers={1, *range(3, len(headers))})
 
@@ -91,7 +94,7 @@ def _total_table(report: Report) -> str:
     speedups = {item.baseline: findings.speedup_text(item) for item in report.speedups_of()}
     rows = [
         [
-            engine.name,
+            engine.title,
             *(f"{ms:.3f}" for ms in (engine.median_ms, engine.p90_ms)),
             *(f"{ms:.1f}" for ms in (engine.load_ms, engine.first_inference_ms)),
             f"{engine.peak_memory_bytes / 1e6:.1f}",
@@ -100,5 +103,5 @@ def _total_table(report: Report) -> str:
         ]
         for engine in report.engines
     ]
-    last = "edgekit's speed-up (95% interval)" if speedups else ""
+    last = f"{report.engines[0].name}'s speed-up (95% interval)" if speedups else ""
     return table(["engine", "median", "p90", "load", "first run", "peak MB", "error", last], rows, numbers=range(1, 7))

@@ -63,6 +63,16 @@ static void write_whole(const char *path, Header header, const void *binary) {
   if (close(descriptor) || !is_whole || rename(draft, path)) unlink(draft);
 }
 
+// Those that the file lies in.
+static void make_folders(char *path) {
+  for (char *end = path + 1; *end; end++) {
+    if (*end != '/') continue;
+    *end = '\0';
+    mkdir(path, 0700);
+    *end = '/';
+  }
+}
+
 static void save(Gpu *gpu, void *program, uint64_t key, const char *path) {
   size_t size = 0;
   if (gpu->cl.GetProgramInfo(program, CL_BINARY_SIZES, sizeof size, &size, NULL) || size > LARGEST_BINARY) return;
@@ -90,7 +100,7 @@ void *build_program(Gpu *gpu, const char *source, const char *folder) {
       gpu_fails(gpu, "the cached program %s is damaged; %s", path,
                 unlink(path) ? "delete it" : "it has been deleted, and the next start builds it again");
   } else if (program) {
-    mkdir(folder, 0700);
+    make_folders(path);
     save(gpu, program, key, path);
   }
   return program;
