@@ -24,7 +24,7 @@ def small(pocl, tmp_path, monkeypatch):
     use_vulkan_driver(monkeypatch, tmp_path / "none.json")
     net = Net()
     x = net.conv(net.conv(net.input(12, 12, 32), 32, activation="relu", name="first"), 32, name="second")
-    return write_bundle(tmp_path / "bundle", net.output(net.unary("LOGISTIC", x, name="sigmoid")))
+    return write_bundle(tmp_path / "bundle", net.output(net.unary("ABS", x, name="abs")))
 
 
 def test_software_gpus_are_marked_and_give_no_speedup(edgekit_command, small, tmp_path, monkeypatch):
@@ -33,9 +33,9 @@ def test_software_gpus_are_marked_and_give_no_speedup(edgekit_command, small, tm
     report = Report.model_validate_json((tmp_path / "report.json").read_bytes())
     gpus = {engine.name: engine.gpu for engine in report.engines if engine.gpu}
     assert {name: (gpu.precision, gpu.software, gpu.cpu_layers) for name, gpu in gpus.items()} == {
-        "edgekit-gpu": ("fp32", True, ["sigmoid"]),
-        "edgekit-gpu-fp16-storage": ("fp16-storage", True, ["sigmoid"]),
-        "edgekit-gpu-dense": ("fp32", True, ["sigmoid"]),
+        "edgekit-gpu": ("fp32", True, ["abs"]),
+        "edgekit-gpu-fp16-storage": ("fp16-storage", True, ["abs"]),
+        "edgekit-gpu-dense": ("fp32", True, ["abs"]),
         "litert-gpu": ("fp32", True, []),
         "litert-gpu-fp16": ("fp16", True, []),
     }
@@ -47,7 +47,7 @@ def test_software_gpus_are_marked_and_give_no_speedup(edgekit_command, small, tm
         for words in (
             "edgekit-gpu (SOFTWARE)",
             "This is a software GPU",
-            "on the CPU: sigmoid",
+            "on the CPU: abs",
             "no layer times",
         ):
             assert words in text
