@@ -17,7 +17,6 @@ from edgekit.bundle.tolerance import (
     int8_tolerance,
 )
 from edgekit.devices.device import Programs
-from edgekit.devices.engine import Placement
 from edgekit.errors import EdgekitError
 from edgekit.options import BACKENDS
 
@@ -113,13 +112,6 @@ def check_backend(bundle: Bundle, backend: str) -> None:
         raise EdgekitError("a captioner is measured only on the CPU: leave out --backend gpu")
     if backend == "gpu" and (manifest.mixture or manifest.puppet):
         raise EdgekitError("a GPU measures one network at a time: cut one out with 'edgekit export --point'")
-
-
-def why_misnamed(spec: EngineSpec, placement: Placement) -> str | None:
-    """A GPU without fp16 arithmetic runs in another precision, which another engine measures."""
-    if spec.on_gpu and placement["gpu"]["precision"] != spec.precision:
-        return f"{placement['gpu']['name']} has no fp16 arithmetic"
-    return None
 
 
 def engines_for(bundle: Bundle, has_fp16: bool, isa: str, backend: str = "cpu") -> list[EngineSpec]:

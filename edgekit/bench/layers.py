@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from edgekit.bench.gpu import nodes_on_gpu
 from edgekit.bundle.graph import Graph, Layer, Node
 from edgekit.devices.engine import Event, Placement
 from edgekit.report.schema import LayerTime
@@ -49,6 +50,7 @@ class Assignment:
 def assign_kernels(graph: Graph, placement: Placement) -> dict[str, Assignment]:
     sources = {node: partition["source"] for partition in placement["plan"] for node in partition["nodes"]}
     verdicts = {verdict["node"]: verdict for verdict in placement["verdicts"]}
+    on_gpu = nodes_on_gpu(placement)
 
     def assign(layer: Layer) -> Assignment:
         source, verdict = sources.get(layer.main.index, "litert"), verdicts.get(layer.main.index)
@@ -56,7 +58,9 @@ def assign_kernels(graph: Graph, placement: Placement) -> dict[str, Assignment]:
             return Assignment(source, None, None)
         host = graph.nodes[verdict["host"]].layer
         fused_into = None if host == layer.name else host
-        return Assignment(verdict.get("kernel", source), fused_into, verdict.get("reason"), verdict.get("tiling"))
+        is_left_out = "gpu" in placement and layer.main.index not in on_gpu
+        reason = "it is outside the one run of layers that the GPU takes" if is_left_out else verdict.get("reason")
+        return Assignment(verdict.get("kernel", source), fused_into, reason, verdict.get("tiling"))
 
     return {layer.name: assign(layer) for layer in graph.layers()}
 

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from edgekit.bench.contest import Contest
-from edgekit.bench.engines import MAIN_BASELINE, OURS, EngineSpec, engines_for, why_misnamed
+from edgekit.bench.engines import MAIN_BASELINE, OURS, EngineSpec, engines_for
 from edgekit.bench.levels import measure_levels
 from edgekit.bench.mnn_files import mnn_file
 from edgekit.bench.points import fit_budget, measure_points
@@ -46,9 +46,6 @@ def measure(
     entrants = {spec.name: contest.entrant(spec, **options) for spec in specs}
     results = contest.run(entrants, inputs, {OURS.name, MAIN_BASELINE.name})
     after = device.read_hardware()
-    for spec in specs:
-        engine = results.engines[spec.name]
-        engine.failure = engine.failure or why_misnamed(spec, engine.placement)
     skipped += [Skipped(name=name, reason=e.failure) for name, e in results.engines.items() if e.failure]
     finished = [spec for spec in specs if not results.engines[spec.name].failure]
     # A report is about its first engine.

@@ -8,15 +8,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from edgekit.bench.engines import EngineSpec
+from edgekit.bench.gpu import gpu_record
 from edgekit.bench.layers import SEARCH, layer_times, layers_of_events
 from edgekit.bench.records import EngineResults, Results
 from edgekit.bench.speedup import Rounds, speedup
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
 from edgekit.bundle.graph import STEP, Graph, read_graph
-from edgekit.devices.engine import Placement
 from edgekit.inference.captioning import to_text
 from edgekit.inference.puppet import running_file
-from edgekit.report.schema import BundleRecord, CaptionTimes, EngineRecord, GpuRecord, LayerRecord, LayerTime, Speedup
+from edgekit.report.schema import BundleRecord, CaptionTimes, EngineRecord, LayerRecord, Speedup
 from edgekit.report.table import printable
 
 
@@ -115,15 +115,8 @@ class Summary:
             layers_sum_ms=sum(layer.median_ms * layer.calls for layer in layers),
             layers=layers,
             caption=caption,
-            gpu=_gpu_record(results.placement, layers),
+            gpu=gpu_record(self._graph(spec), results.placement),
             rounds_ms=results.totals,
             **json.loads(results.replies["check"]),
             **json.loads(results.replies["costs"]),
         )
-
-
-def _gpu_record(placement: Placement, layers: Sequence[LayerTime]) -> GpuRecord | None:
-    if "gpu" not in placement:
-        return None
-    on_cpu = [layer.name for layer in layers if layer.kernel and not layer.kernel.endswith(("gpu", "/opencl"))]
-    return GpuRecord(**placement["gpu"], cpu_layers=on_cpu)

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.bench.contest import Contest, Entrant
-from edgekit.bench.engines import EngineSpec, why_misnamed
+from edgekit.bench.engines import EngineSpec
 from edgekit.bench.layers import layer_times
-from edgekit.bench.records import EngineFailedError, EngineResults
+from edgekit.bench.records import EngineResults
 from edgekit.bench.speedup import speedup
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Record
@@ -98,12 +98,15 @@ class Tuner:
                 f"trial-{n}" if n else EVERY_LAYER: self._entrant(claim=claim, trial=str(n)) for n in (0, *numbers)
             } | (first if start == 1 else {})
             files = {self.spec.file: self.model}
+            # A GPU's driver may well refuse one tiling, which says nothing of the others.
+            required = [EVERY_LAYER] if self.spec.on_gpu else list(entrants)
             results = self.contest.run(
-                entrants, files, entrants, rounds=FEWEST_ROUNDS, turn_ms=TRIAL_TURN_MS, warm_up_runs=2
+                entrants, files, required, rounds=FEWEST_ROUNDS, turn_ms=TRIAL_TURN_MS, warm_up_runs=2
             ).engines
             layers = layers or (self._gpu_layers if self.spec.on_gpu else self._default_layers)(results)
             base = _tiling_times(results[EVERY_LAYER])
-            for number, (node, layer) in itertools.product(numbers, layers.items()):
+            finished = [number for number in numbers if not results[f"trial-{number}"].failure]
+            for number, (node, layer) in itertools.product(finished, layers.items()):
                 (tiling, time), (base_tiling, base_time) = _tiling_times(results[f"trial-{number}"])[node], base[node]
                 # The device's speed drifts between contests, so each time is scaled by that of the default.
                 layer.times_ms.setdefault(tiling, time * layer.times_ms[base_tiling] / base_time)
@@ -115,8 +118,6 @@ class Tuner:
 
     def _gpu_layers(self, results: Mapping[str, EngineResults]) -> dict[int, TunedLayer]:
         graph, ours = read_graph(self.model), results[EVERY_LAYER]
-        if problem := why_misnamed(self.spec, ours.placement):
-            raise EngineFailedError(problem)
         keys = {verdict["node"]: verdict.get("key", "") for verdict in ours.placement["verdicts"]}
         return {
             node: TunedLayer(

@@ -93,12 +93,13 @@ def _pairs(before: Report, after: Report, warnings: list[str]) -> list[tuple[Rep
 
 def _differences(old: Report, new: Report) -> list[str]:
     def setting(report: Report) -> dict[str, object]:
-        device = report.device
+        device, gpu = report.device, report.engines[0].gpu
         return {
             "device": device.model or device.cpu,
             "place": device.runs_in or "host",
             "number of threads": report.settings.threads,
             "backend": report.settings.backend,
+            "GPU": gpu and f"{gpu.name} with driver {gpu.driver}",
             "profile": report.settings.profile,
         }
 

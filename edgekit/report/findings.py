@@ -1,6 +1,6 @@
 """What a report means, in sentences that the terminal and the page share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from edgekit.report.levels import storage_text
 from edgekit.report.schema import DeviceRecord, DeviceState, Report, Speedup
@@ -44,7 +44,8 @@ def gpu_notes(report: Report) -> list[str]:
     notes = []
     for engine in report.engines:
         if gpu := engine.gpu:
-            left = f"on the CPU: {', '.join(gpu.cpu_layers)}" if gpu.cpu_layers else "no layer fell back to the CPU"
+            ops = ", ".join(f"{op.op} in {op.layer}" for op in gpu.cpu_ops)
+            left = f"on the CPU: {ops}" if ops else "no op fell back to the CPU"
             kind, untimed = ", a software GPU" * gpu.software, "; it gives no layer times" * (not engine.layers_sum_ms)
             notes.append(f"{engine.name}: {gpu.precision} on {gpu.name}{kind}, through {gpu.api}; {left}{untimed}.")
     return [printable(note) for note in notes]
@@ -55,7 +56,8 @@ def verdict(report: Report) -> str:
     if not report.speedups:
         return " ".join([why_no_speedup(report)[1], *storage])
     engines = dict.fromkeys(speedup.engine for speedup in report.speedups)
-    first, *others = (_comparison(report.speedups_of(engine)) for engine in engines)
+    titles = {engine.name: engine.title for engine in report.engines}
+    first, *others = (_comparison(report.speedups_of(engine), titles) for engine in engines)
     if point := report.bundle.point:
         others.append(f"That is the point {point}, against the whole mixture.")
     if report.levels:
@@ -63,12 +65,12 @@ def verdict(report: Report) -> str:
     return printable(" ".join([*storage, f"On {report.device.model or 'the host'}, {first}", *others]))
 
 
-def _comparison(speedups: Sequence[Speedup]) -> str:
+def _comparison(speedups: Sequence[Speedup], titles: Mapping[str, str]) -> str:
     main, closest = speedups[0], min(speedups, key=lambda item: item.ratio)
-    text = f"{main.engine} runs at {main.ratio:.2f} times the speed of {main.baseline}"
+    text = f"{titles[main.engine]} runs at {main.ratio:.2f} times the speed of {titles[main.baseline]}"
     if closest is main:
         return f"{text}, the fastest baseline measured."
-    return f"{text}, and {closest.ratio:.2f} times that of the fastest baseline measured, {closest.baseline}."
+    return f"{text}, and {closest.ratio:.2f} times that of the fastest baseline measured, {titles[closest.baseline]}."
 
 
 def warnings(report: Report) -> list[str]:

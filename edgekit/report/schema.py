@@ -90,15 +90,21 @@ class CaptionTimes(Record):
     text: str
 
 
+class Op(Record):
+    layer: str
+    op: str
+
+
 class GpuRecord(Record):
-    """`software` marks a driver that runs on the CPU. `cpu_layers` are those that the engine did not put on it."""
+    """`software` marks a driver that runs on the CPU. `share` is of the dense multiply-adds."""
 
     name: str
     api: str
     driver: str
     software: bool
     precision: str
-    cpu_layers: list[str]
+    share: float
+    cpu_ops: list[Op]
 
 
 class EngineRecord(Record):
@@ -124,7 +130,8 @@ class EngineRecord(Record):
 
     @property
     def title(self) -> str:
-        return f"{self.name} (SOFTWARE)" if self.is_software else self.name
+        share = self.gpu.share if self.gpu else 1
+        return self.name + " (SOFTWARE)" * self.is_software + f" ({1 - share:.0%} on the CPU)" * (share < 0.99)
 
 
 class Speedup(Record):

@@ -10,7 +10,13 @@ from edgekit.runtime.toolchains import bionic_names
 from tests.support.stubs import exported_symbols, imported_symbols
 
 MACHINES = {"android-arm64": "EM_AARCH64", "android-x86_64": "EM_X86_64"}
-ENTRY_POINTS = {"tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate", "edgekit_observe"}
+ENTRY_POINTS = {
+    "tflite_plugin_create_delegate",
+    "tflite_plugin_destroy_delegate",
+    "edgekit_observe",
+    "edgekit_gpu",
+    "edgekit_gpu_fallback",
+}
 EXECUTABLE, WRITABLE = 1, 2
 
 

@@ -23,7 +23,7 @@ JAVA_USER = """import org.edgekit.EdgekitDelegate;
 public class User {
   public static void main(String[] arguments) throws Exception {
     org.tensorflow.lite.Delegate delegate = new EdgekitDelegate();
-    System.out.println(delegate.getNativeHandle() != 0);
+    System.out.println(delegate.getNativeHandle() != 0 && ((EdgekitDelegate) delegate).getGpuFallback() == null);
     delegate.close();
     delegate.close();
     try { new EdgekitDelegate(999); } catch (IllegalArgumentException error) { System.out.println(error.getMessage()); }
@@ -37,8 +37,9 @@ C_USER = """#include <edgekit_delegate.h>
 int main(void) {
   const char *key = "threads", *value = "2";
   struct TfLiteDelegate *delegate = tflite_plugin_create_delegate(&key, &value, 1, NULL);
+  const int is_wrong = !delegate || edgekit_gpu_fallback(delegate);
   tflite_plugin_destroy_delegate(delegate);
-  return !delegate;
+  return is_wrong;
 }"""
 
 

@@ -32,7 +32,7 @@ def test_software_gpus_are_marked_and_give_no_speedup(edgekit_command, small, tm
     printed = edgekit_command("deploy", small, *ON_GPU, "-o", tmp_path).stdout
     report = Report.model_validate_json((tmp_path / "report.json").read_bytes())
     gpus = {engine.name: engine.gpu for engine in report.engines if engine.gpu}
-    assert {name: (gpu.precision, gpu.software, gpu.cpu_layers) for name, gpu in gpus.items()} == {
+    assert {name: (gpu.precision, gpu.software, [op.layer for op in gpu.cpu_ops]) for name, gpu in gpus.items()} == {
         "edgekit-gpu": ("fp32", True, ["abs"]),
         "edgekit-gpu-fp16-storage": ("fp16-storage", True, ["abs"]),
         "edgekit-gpu-dense": ("fp32", True, ["abs"]),
@@ -42,12 +42,13 @@ def test_software_gpus_are_marked_and_give_no_speedup(edgekit_command, small, tm
     assert [(item.name, "no fp16 arithmetic" in item.reason) for item in report.skipped] == [("edgekit-gpu-fp16", True)]
     layers = {layer.name: layer for layer in report.engines[0].layers}
     assert (layers["second"].kernel, report.speedups) == ("pattern3x3/opencl", [])
+    assert "the one run of layers that the GPU takes" in layers["abs"].reason
     assert min(layers["second"].median_ms, layers[WAITING].median_ms) > 0
     for text in (printed, (tmp_path / "report.html").read_text()):
         for words in (
             "edgekit-gpu (SOFTWARE)",
             "This is a software GPU",
-            "on the CPU: abs",
+            "on the CPU: ABS in abs",
             "no layer times",
         ):
             assert words in text
@@ -66,6 +67,14 @@ def test_a_gpu_that_is_real_is_compared_with_every_baseline(small, tmp_path, mon
     assert [item.baseline for item in report.speedups_of()][:3] == ["edgekit-gpu-dense", "edgekit", "litert-dense"]
     assert {item.engine for item in report.speedups} == {"edgekit-gpu", "edgekit-gpu-fp16-storage"}
     assert verdict(report).startswith("On the host, edgekit-gpu runs at")
+
+
+def test_an_engine_that_leaves_work_to_the_cpu_says_how_much(small, tmp_path):
+    net = Net()
+    x = net.conv(net.conv(net.conv(net.input(8, 8, 8), 8), 8), 8)
+    bundle = write_bundle(tmp_path / "dilated", net.output(net.conv(x, 8, dilation=2)))
+    report = edgekit.deploy(bundle, device="host", backend="gpu", profile="quick", output=tmp_path)
+    assert report.engines[0].title == "edgekit-gpu (SOFTWARE) (25% on the CPU)"
 
 
 def test_without_a_driver_no_time_has_a_gpus_name(edgekit_command, small, tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """Whatever goes wrong with the GPU, the answers are right, the reason is given, and no time is."""
 
+import re
+
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, load_delegate
@@ -24,6 +26,7 @@ def small_net(batch=1):
         ({"OCL_ICD_VENDORS": "missing.icd"}, {}, "no OpenCL driver offers a device"),
         ({"POCL_EXTRA_BUILD_FLAGS": "-Dranges=1"}, {}, "a kernel failed to build .*error"),
         ({"SHIM_MEMORY": "100000"}, {}, "too little memory: the model needs"),
+        ({"SHIM_FAULTY": "1"}, {}, "cannot run the model"),
         ({"SHIM_EXHAUSTED": "1"}, {}, "too little memory to run the model"),
     ],
 )
@@ -50,6 +53,22 @@ def test_a_buffer_above_the_devices_largest_is_not_tried(pocl, tmp_path, monkeyp
 
 def test_a_batch_runs_on_the_cpu(check):
     assert "a batch of one" in check(small_net(batch=2))["gpu_fallback"]
+
+
+def test_a_model_in_small_parts_runs_on_the_cpu(check):
+    net = Net()
+    x = net.input(8, 8, 8)
+    for _ in range(3):
+        x = net.unary("ABS", net.conv(x, 8))
+    assert "none with half of its work" in check(net.output(x))["gpu_fallback"]
+
+
+def test_an_adreno_reads_images_or_failing_that_buffers(check, shim, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHIM_NAME", "QUALCOMM Adreno(TM)")
+    assert "gpu" in check(small_net(), **shim)
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-Dimage1d_buffer_t=unknown")
+    assert "gpu" in check(small_net(), **shim)
+    assert re.findall(r"-DIMAGES=(.)", (tmp_path / "shim.log").read_text()) == ["1", "1", "0"]
 
 
 def test_programs_are_cached_by_driver_and_a_damaged_one_is_replaced(check, shim, tmp_path, monkeypatch):

@@ -114,6 +114,13 @@ def test_only_the_heaviest_run_of_layers_goes_to_the_gpu(check):
     assert on_gpu == [False, True, True, False]
 
 
+def test_a_nan_is_not_hidden_by_a_relu(pocl, tmp_path):
+    net = Net()
+    path = net.output(net.conv(net.input(4, 4, 8), 8, activation="relu", kept=1)).save(tmp_path / "net.tflite")
+    with Host().start_litert(path, 1, {"backend": "gpu"}) as engine:
+        assert np.isnan(engine.run(net.inputs[0] * np.nan)).all()
+
+
 def test_events_and_waiting_account_for_every_step(pocl, tmp_path):
     with Host().start_litert(one_of_each().save(tmp_path / "net.tflite"), 1, {"backend": "gpu"}) as engine:
         hosts, events = {verdict["host"] for verdict in engine.placement()["verdicts"]}, engine.profile(1)[0]

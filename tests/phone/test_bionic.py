@@ -69,3 +69,11 @@ def test_a_puppet(lab, android, puppet, tmp_path):
     phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
     report, _ = lab.deploy(puppet.folder, tmp_path, "--device", phone.serial, build=[])
     assert [level["relative_error"] < 1e-4 for level in report["levels"]] == [True] * 3
+
+
+def test_without_a_vendors_opencl_the_report_says_so(lab, android, small_bundle, tmp_path):
+    phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
+    report, _ = lab.deploy(small_bundle, tmp_path, "--device", phone.serial, "--backend", "gpu", build=[])
+    reasons = {item["name"]: item["reason"] for item in report["skipped"]}
+    assert 'library "libOpenCL.so" not found' in reasons["edgekit-gpu"]
+    assert not [engine["name"] for engine in report["engines"] if "gpu" in engine["name"]]

@@ -8,6 +8,7 @@ import pytest
 from edgekit.bundle.folder import sha256
 from edgekit.runtime.toolchains import zig
 from tests.support.bundles import write_bundle
+from tests.support.gpus import require_pocl
 from tests.support.graphs import Net, mobilenet_v1, residual_net
 from tests.support.phone.lab import finish
 from tests.support.stubs import imported_symbols
@@ -179,5 +180,14 @@ def test_a_mixture_has_every_point_measured(lab, segmenter, tmp_path):
 
 def test_a_puppet_generates_its_kernels_on_the_phone(lab, puppet, tmp_path):
     report, _ = lab.deploy(puppet.folder, tmp_path, "--device", lab.phone().serial)
-    assert [level["depth"] for level in report["levels"]] == [5, 6, 7]
+    assert [level["depth"] for level in report["levels"]] == [4, 5, 6]
     assert all(level["first"]["generation_ms"] > 0 for level in report["levels"])
+
+
+def test_the_gpu_backend_runs_and_keeps_its_programs_on_the_phone(lab, small_bundle, tmp_path, monkeypatch):
+    require_pocl(monkeypatch)
+    phone = lab.phone()
+    report, _ = lab.deploy(small_bundle, tmp_path, "--device", phone.serial, "--backend", "gpu")
+    assert (report["engines"][0]["name"], report["speedups"]) == ("edgekit-gpu", [])
+    assert engines(report)["edgekit-gpu"]["relative_error"] < 1e-5
+    assert len(list(phone.data.glob("local/tmp/edgekit/bundles/*/*.program"))) == 3

@@ -4,7 +4,9 @@
 //   SHIM_FP16       claim cl_khr_fp16
 //   SHIM_MEMORY     the device's bytes
 //   SHIM_ITEMS      the most in a compiled kernel's work-group
+//   SHIM_NAME       the device's
 //   SHIM_DRIVER     its version
+//   SHIM_FAULTY     every kernel fails while it runs
 //   SHIM_EXHAUSTED  every launch fails to allocate
 #include <dlfcn.h>
 #include <stdint.h>
@@ -25,6 +27,7 @@ static int device_info(void *device, unsigned property, size_t size, void *value
   const int status = REAL(int, "clGetDeviceInfo", device, property, size, value, used);
   if (property == 0x1030 && getenv("SHIM_FP16")) strcat(value, " cl_khr_fp16");
   if (property == 0x101f && getenv("SHIM_MEMORY")) *(uint64_t *)value = atol(getenv("SHIM_MEMORY"));
+  if (property == 0x102b && getenv("SHIM_NAME")) strcpy(value, getenv("SHIM_NAME"));
   if (property == 0x102d && getenv("SHIM_DRIVER")) strcpy(value, getenv("SHIM_DRIVER"));
   return status;
 }
@@ -32,6 +35,12 @@ static int device_info(void *device, unsigned property, size_t size, void *value
 static int kernel_info(void *kernel, void *device, unsigned property, size_t size, size_t *value, size_t *used) {
   const int status = REAL(int, "clGetKernelWorkGroupInfo", kernel, device, property, size, value, used);
   if (getenv("SHIM_ITEMS")) *value = atol(getenv("SHIM_ITEMS"));
+  return status;
+}
+
+static int event_info(void *event, unsigned property, size_t size, int *value, size_t *used) {
+  const int status = REAL(int, "clGetEventInfo", event, property, size, value, used);
+  if (getenv("SHIM_FAULTY")) *value = -14;
   return status;
 }
 
@@ -71,6 +80,7 @@ void *loadOpenCLPointer(const char *name) {
   OWN("clGetDeviceInfo", device_info);
   OWN("clGetKernelWorkGroupInfo", kernel_info);
   OWN("clCreateProgramWithSource", from_source);
+  OWN("clGetEventInfo", event_info);
   OWN("clBuildProgram", build);
   OWN("clEnqueueWriteBuffer", upload);
   OWN("clEnqueueReadBuffer", download);

@@ -28,10 +28,10 @@ static void settle_pads(Graph *graph, const LitePartition *partition) {
   }
 }
 
-static double multiply_adds(const Graph *graph, const LitePartition *partition) {
+static double multiply_adds(const Graph *graph, const LiteInts *nodes) {
   double total = 0;
   for (const Op *op = graph->ops; op < graph->ops + graph->op_count; op++) {
-    if (!op->weights.filters || !lite_ints_contain(partition->nodes, op->node)) continue;
+    if (!op->weights.filters || !lite_ints_contain(nodes, op->node)) continue;
     const double pixels = op->kind == OP_MATRIX ? 1 : (double)op->layer.output.height * op->layer.output.width;
     total += pixels * op->weights.filters * op->weights.taps * op->weights.channels;
   }
@@ -47,7 +47,7 @@ static const LitePartition *heaviest_partition(Graph *graph, LiteInts *nodes) {
   if (graph->context->preview_partitions(graph->context, nodes, &partitions, &count) != LITERT_OK) return NULL;
   double most = 0;
   for (int i = 0; i < count; i++) {
-    const double work = multiply_adds(graph, &partitions[i]);
+    const double work = multiply_adds(graph, partitions[i].nodes);
     if (work > most) most = work, heaviest = &partitions[i];
   }
   return heaviest;
@@ -66,11 +66,14 @@ static bool keep_only(Graph *graph, const LitePartition *partition) {
 
 const LitePartition *claim_for_gpu(Graph *graph, LiteInts *nodes, const char **reason) {
   for (Op *op = graph->ops; op < graph->ops + graph->op_count; op++) op->is_claimed = runs_on_gpu(graph, op);
+  list_claimed(graph, nodes);
+  const double all_work = multiply_adds(graph, nodes);
   const LitePartition *partition;
   do partition = heaviest_partition(graph, nodes);
   while (partition && keep_only(graph, partition));
-  if (partition) settle_pads(graph, partition);
-  else
-    *reason = "the model has no layer with weights that the GPU kernels cover: they are for float32 and a batch of one";
+  *reason = partition ? "ops that have no GPU kernel cut the model into parts, none with half of its work"
+                      : "the GPU kernels cover no layer with weights: they are for float32 and a batch of one";
+  if (!partition || 2 * multiply_adds(graph, nodes) < all_work) return NULL;
+  settle_pads(graph, partition);
   return partition;
 }

@@ -3,6 +3,6 @@
 
 #include "graph.h"
 
-// Claims the run with the most work, and lists its nodes in `nodes`, which has room for all. Returns it as LiteRT would
-// cut it, until LiteRT is next asked; or null, and then `reason` says why.
+// Claims the run with at least half of the work, and lists its nodes in `nodes`, which has room for all. Returns it as
+// LiteRT would cut it, until LiteRT is next asked; or null, and then `reason` says why.
 const LitePartition *claim_for_gpu(Graph *graph, LiteInts *nodes, const char **reason);

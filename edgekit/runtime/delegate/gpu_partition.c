@@ -43,10 +43,12 @@ static void report_layers(const Delegate *delegate, const Graph *graph, const Gp
   }
 }
 
-static bool compile(const Delegate *delegate, const Graph *graph, const LitePartition *nodes, GpuPartition *partition) {
+static bool compile(const Delegate *delegate, const Graph *graph, const LitePartition *nodes, bool avoids_images,
+                    GpuPartition *partition) {
   const Options *options = &delegate->options;
   Gpu *gpu = &partition->launches.gpu;
   if (!open_gpu(gpu, &options->gpu, delegate->observer.timed)) return false;
+  if (avoids_images) gpu->reads_images = false;
   Fused *layers = calloc((size_t)nodes->nodes->size, sizeof *layers);
   const Op **hosts = calloc((size_t)graph->op_count, sizeof *hosts);
   Schedule schedule = {0};
@@ -116,7 +118,13 @@ static LiteStatus take_partition(Delegate *delegate, Graph *graph, LiteInts *nod
   if (speaks_for_all) *delegate->gpu_fallback = '\0';
   delegate->gpu_subgraph = graph->context;
   partition->observer = &delegate->observer;
-  if (!compile(delegate, graph, claimed, partition)) {
+  bool is_ready = compile(delegate, graph, claimed, false, partition);
+  if (!is_ready && partition->launches.gpu.reads_images && delegate->options.gpu.reading == READ_AS_SUITS) {
+    release_launches(&partition->launches);
+    partition->launches = (Launches){0};
+    is_ready = compile(delegate, graph, claimed, true, partition);
+  }
+  if (!is_ready) {
     fall_back(delegate, partition->launches.gpu.failure);
     return LITERT_OK;
   }

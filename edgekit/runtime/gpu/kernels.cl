@@ -76,10 +76,13 @@ typedef float4 real4;
 
 int place(int4 frame, int channel, int y, int x) { return frame.origin + channel * frame.plane + y * frame.pitch + x; }
 
+// Unlike clamp, this lets a NaN through, so that an overflow shows.
+#define bound(value, low, high) ((value) < (low) ? (low) : (value) > (high) ? (high) : (value))
+
 real4 activate(real4 sum, int channel, int y, int x, Planes residual, int4 beside, float4 ranges) {
-  sum = clamp(sum, (real)ranges.s0, (real)ranges.s1);
+  sum = bound(sum, to_real4(ranges.s0000), to_real4(ranges.s1111));
   if (beside.channels) sum += load4(residual, place(beside, channel, y, x));
-  return clamp(sum, (real)ranges.s2, (real)ranges.s3);
+  return bound(sum, to_real4(ranges.s2222), to_real4(ranges.s3333));
 }
 
 // Lanes beyond the image's edge belong to the frame's zeros.
@@ -139,7 +142,8 @@ __kernel void mean(ARGUMENTS(Planes, float)) {
   for (int row = y; row < table[0]; row++)
     for (int vector = x; 4 * vector < table[1]; vector++)
       sum += convert_float4(load4(input, place(from, unit, row, vector)));
-  output[unit] = clamp(dot(sum, (float4)1) * *bias, ranges.s2, ranges.s3);
+  const float total = dot(sum, (float4)1) * *bias;
+  output[unit] = bound(total, ranges.s2, ranges.s3);
 }
 
 // A work-group shares a row, and sums in fp32 at any precision.
@@ -150,7 +154,7 @@ void put_row(float4 sum, __local float *parts, __global float *output, Flat bias
   if (item) return;
   float total = bias[row];
   for (int i = 0; i < (int)get_local_size(0); i++) total += parts[i];
-  output[row] = clamp(total, ranges.s2, ranges.s3);
+  output[row] = bound(total, ranges.s2, ranges.s3);
 }
 
 __kernel void fully_connected(ARGUMENTS(Flat, float)) {

@@ -152,21 +152,36 @@ static int enqueue_copies(const Launches *launches, const LiteContext *context, 
   return status;
 }
 
-static void report_events(Launches *launches, const LiteContext *context, const EdgekitObserver *observer,
-                          double total_ms) {
-  const OpenCl *cl = &launches->gpu.cl;
-  for (Launch *launch = launches->launches; launch < launches->launches + launches->launch_count; launch++) {
-    if (!launch->event) continue;
-    uint64_t start, end;
-    const bool is_timed = !cl->GetEventProfilingInfo(launch->event, CL_COMMAND_START, sizeof start, &start, NULL) &&
-                          !cl->GetEventProfilingInfo(launch->event, CL_COMMAND_END, sizeof end, &end, NULL);
-    const double milliseconds = is_timed && end > start ? (double)(end - start) * 1e-6 : 0;
+static double event_milliseconds(const OpenCl *cl, void *event) {
+  uint64_t start, end;
+  const bool is_timed = !cl->GetEventProfilingInfo(event, CL_COMMAND_START, sizeof start, &start, NULL) &&
+                        !cl->GetEventProfilingInfo(event, CL_COMMAND_END, sizeof end, &end, NULL);
+  return is_timed && end > start ? (double)(end - start) * 1e-6 : 0;
+}
+
+static void report_times(const Launches *launches, const LiteContext *context, const EdgekitObserver *observer,
+                         double total_ms) {
+  for (const Launch *launch = launches->launches; launch < launches->launches + launches->launch_count; launch++) {
+    const double milliseconds = event_milliseconds(&launches->gpu.cl, launch->event);
     observer->timed(observer->data, context, launch->node, milliseconds);
     total_ms -= milliseconds;
+  }
+  observer->timed(observer->data, context, EDGEKIT_WAITING, total_ms > 0 ? total_ms : 0);
+}
+
+// A kernel that fails while it runs may show it only in its event. Returns the first such error.
+static int close_events(Launches *launches) {
+  const OpenCl *cl = &launches->gpu.cl;
+  int error = 0;
+  for (Launch *launch = launches->launches; launch < launches->launches + launches->launch_count; launch++) {
+    if (!launch->event) continue;
+    int state = 0;
+    cl->GetEventInfo(launch->event, CL_EVENT_STATUS, sizeof state, &state, NULL);
+    if (!error && state < 0) error = state;
     cl->ReleaseEvent(launch->event);
     launch->event = NULL;
   }
-  observer->timed(observer->data, context, EDGEKIT_WAITING, total_ms > 0 ? total_ms : 0);
+  return error;
 }
 
 bool run_launches(Launches *launches, const LiteContext *context, const EdgekitObserver *observer) {
@@ -175,13 +190,15 @@ bool run_launches(Launches *launches, const LiteContext *context, const EdgekitO
   int status = enqueue_copies(launches, context, true);
   for (int i = 0; i < launches->launch_count && !status; i++) {
     Launch *launch = &launches->launches[i];
+    const bool is_watched = observer->timed || !context || i == launches->launch_count - 1;
     status = gpu->cl.EnqueueNDRangeKernel(gpu->queue, launch->kernel, 2, NULL, launch->items, launch->group, 0, NULL,
-                                          observer->timed ? &launch->event : NULL);
+                                          is_watched ? &launch->event : NULL);
     if (!status && i % LAUNCHES_PER_FLUSH == 1) status = gpu->cl.Flush(gpu->queue);
   }
   if (!status) status = enqueue_copies(launches, context, false);
   // Also after a failure, since what is queued still uses LiteRT's memory.
   const int finished = gpu->cl.Finish(gpu->queue);
-  if (observer->timed) report_events(launches, context, observer, now_milliseconds() - start);
-  return gpu_did(gpu, "run the model", status ?: finished);
+  if (observer->timed && !status) report_times(launches, context, observer, now_milliseconds() - start);
+  const int faulted = close_events(launches);
+  return gpu_did(gpu, "run the model", status ?: finished ?: faulted);
 }

@@ -23,7 +23,7 @@ enum {
   CL_LARGEST_IMAGE_BUFFER = 0x1040,
 };
 enum { CL_BINARY_SIZES = 0x1165, CL_BINARIES = 0x1166, CL_BUILD_LOG = 0x1183, CL_KERNEL_WORK_GROUP_SIZE = 0x11b0 };
-enum { CL_PROFILING = 2, CL_COMMAND_START = 0x1282, CL_COMMAND_END = 0x1283 };
+enum { CL_EVENT_STATUS = 0x11d3, CL_PROFILING = 2, CL_COMMAND_START = 0x1282, CL_COMMAND_END = 0x1283 };
 enum { CL_READ_WRITE = 1, CL_READ_ONLY = 4, CL_COPY_HOST_MEMORY = 32 };
 enum { CL_RGBA = 0x10b5, CL_HALF = 0x10dd, CL_FLOAT = 0x10de, CL_IMAGE_OF_BUFFER = 0x10f6 };
 
@@ -58,6 +58,7 @@ typedef struct {
   X(int, EnqueueWriteBuffer, void *, void *, uint32_t, size_t, size_t, const void *, CL_WAIT_LIST)                     \
   X(int, EnqueueReadBuffer, void *, void *, uint32_t, size_t, size_t, void *, CL_WAIT_LIST)                            \
   X(int, EnqueueNDRangeKernel, void *, void *, uint32_t, const size_t *, const size_t *, const size_t *, CL_WAIT_LIST) \
+  X(int, GetEventInfo, void *, uint32_t, size_t, void *, size_t *)                                                     \
   X(int, GetEventProfilingInfo, void *, uint32_t, size_t, void *, size_t *)                                            \
   X(int, Flush, void *)                                                                                                \
   X(int, Finish, void *)                                                                                               \

@@ -27,7 +27,12 @@ static void refuse_fallback(const Session *session) {
   if (gpu_fallback(session)) fail("it fell back to the CPU, as %s", gpu_fallback(session));
 }
 
-static void vouch_for_times(void) { refuse_fallback(&plain); }
+static void vouch_for_times(void) {
+  refuse_fallback(&plain);
+  const EdgekitGpu *gpu = plain.edgekit ? libraries.gpu(plain.edgekit) : NULL;
+  for (size_t i = 0; gpu && i < setup.option_count; i++)
+    if (!strcmp(setup.option_keys[i], "precision")) require_precision(gpu, setup.option_values[i]);
+}
 
 static void set_inputs(Bytes inputs) {
   if (!setup.steps && !chain.length) {

@@ -31,6 +31,7 @@ static void open_gpu(const EngineSetup *) {
   const bool is_compiled = compile_model(&plain, environment, &setup, false);
   adapter = read_adapter(environment);
   if (adapter.api == NO_GPU_API) fail("LiteRT finds no GPU driver that it can use");
+  adapter.gpu.precision = setup.fp16 && adapter.has_fp16 ? "fp16" : "fp32";
   if (!is_compiled) fail("LiteRT cannot compile %s for %s", setup.model, adapter.gpu.name);
   if (!plan_uses_gpu()) fail("LiteRT's GPU accelerator takes none of the model's ops");
   inputs = zeros(plain.inputs.total_size);
@@ -47,7 +48,6 @@ static void describe(void) {
   fprintf(replies, "{\"plan\": ");
   print_plan();
   fprintf(replies, ", \"verdicts\": []");
-  adapter.gpu.precision = setup.fp16 && adapter.has_fp16 ? "fp16" : "fp32";
   print_gpu(&adapter.gpu, adapter.api == OPENCL_API ? "OpenCL" : "WebGPU");
   fputc('}', replies);
 }
@@ -74,5 +74,8 @@ static void run_with_events(void) {
   log_events_of_run(&profiled, inputs.data, outputs.data);
 }
 
-const Engine litert_gpu_engine = {load_gpu,     open_gpu, close_gpu,       describe,    set_inputs,
-                                  copy_outputs, run,      run_with_events, print_stages};
+static void vouch_for_times(void) { require_precision(&adapter.gpu, setup.fp16 ? "fp16" : "fp32"); }
+
+const Engine litert_gpu_engine = {
+    load_gpu,     open_gpu, close_gpu,       describe,     set_inputs,
+    copy_outputs, run,      run_with_events, print_stages, .vouch_for_times = vouch_for_times};

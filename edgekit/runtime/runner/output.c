@@ -46,3 +46,7 @@ void print_gpu(const EdgekitGpu *gpu, const char *api) {
   print_json_string(gpu->driver);
   fprintf(replies, ", \"software\": %s, \"precision\": \"%s\"}", gpu->is_software ? "true" : "false", gpu->precision);
 }
+
+void require_precision(const EdgekitGpu *gpu, const char *precision) {
+  if (strcmp(gpu->precision, precision)) fail("%s has no fp16 arithmetic", gpu->name);
+}

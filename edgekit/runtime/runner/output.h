@@ -25,3 +25,6 @@ Bytes copy_bytes(Bytes bytes);
 
 // As a further member of an object.
 void print_gpu(const EdgekitGpu *gpu, const char *api);
+
+// Without fp16 arithmetic a GPU runs in another precision, whose times would have the wrong name.
+void require_precision(const EdgekitGpu *gpu, const char *precision);

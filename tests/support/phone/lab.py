@@ -178,6 +178,7 @@ class Lab:
         if storage_bytes:
             box += ["--size", storage_bytes, "--tmpfs", "/data/local/tmp"]
         settings = {"PATH": "/system/bin:/usr/bin:/bin", "LISTEN": f"tcp:{port}"}
+        settings |= {"POCL_CACHE_DIR": "/tmp", "POCL_WORK_GROUP_SPECIALIZATION": "0"}
         if arm_sysroot:
             self._emulate_arm()
             (folder / "cpuinfo").write_text(ARM_CPUINFO + ARM_CPUINFO.replace(": 0\n", ": 1\n", 1))

@@ -30,7 +30,7 @@ final class LayerTable {
   private final Map<String, List<String>> eventLayers = new HashMap<>();
   private final Map<String, Map<String, List<Double>>> times = new LinkedHashMap<>();
   private final Map<String, String> lastWords = new HashMap<>();
-  private final StringBuilder failures = new StringBuilder();
+  private final StringBuilder notes = new StringBuilder();
 
   static LayerTable read(File records, File layerNames) throws IOException {
     LayerTable table = new LayerTable();
@@ -48,11 +48,13 @@ final class LayerTable {
           table.addRound(round);
         }
         round.clear();
+      } else if (record[0].equals("describe") && record[2].contains("\"software\": true")) {
+        table.notes.append('\n').append(record[1]).append(" ran on a SOFTWARE GPU");
       } else if (record[0].equals("log")) {
         table.lastWords.put(record[1], ": " + record[2]);
       } else if (record[0].equals("failed")) {
         String cause = table.lastWords.get(record[1]);
-        table.failures.append('\n').append(record[1]).append(" failed").append(cause == null ? "" : cause);
+        table.notes.append('\n').append(record[1]).append(" failed").append(cause == null ? "" : cause);
       }
     }
     return table;
@@ -108,15 +110,19 @@ final class LayerTable {
     }
     StringBuilder text = new StringBuilder(String.format("%-" + width + "s", "layer"));
     for (String engine : times.keySet()) {
-      text.append(String.format("%15s", engine));
+      text.append(cell(engine, engine));
     }
     for (String layer : layers) {
       text.append(String.format("\n%-" + width + "s", layer));
-      for (Map<String, List<Double>> engine : times.values()) {
-        text.append(String.format("%15s", median(engine.get(layer))));
+      for (String engine : times.keySet()) {
+        text.append(cell(engine, median(times.get(engine).get(layer))));
       }
     }
-    return text.append('\n').append(failures).toString();
+    return text.append('\n').append(notes).toString();
+  }
+
+  private static String cell(String engine, String text) {
+    return String.format("%" + Math.max(15, engine.length() + 2) + "s", text);
   }
 
   private static String median(List<Double> samples) {
