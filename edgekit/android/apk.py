@@ -3,7 +3,6 @@
 import hashlib
 import shutil
 import tempfile
-import threading
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import platformdirs
 from edgekit.android.tools import compile_java, find_in_sdk, find_tool, run_tool
 from edgekit.bundle.folder import sha256
 from edgekit.errors import EdgekitError, explained
+from edgekit.locks import exclusive
 from edgekit.progress import say
 from edgekit.runtime.toolchains import ANDROID_API
 from edgekit.shipped import shipped
@@ -23,7 +23,6 @@ TARGET_API = 35
 _DEBIAN_RESOURCES = Path("/usr/share/android-framework-res/framework-res.apk")
 # The key only tells Android that an update comes from the same user, so its password is no secret.
 _PASSWORD = "android"
-_building = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class _Tools:
 def cached_apk(abi: str, libraries: Mapping[str, Path]) -> Path:
     """Built on first use, and again when a library, the app's source or the key changes."""
     sources = shipped("android_app") / "app" / "src" / "main"
-    with _building, explained("cannot build the app"):
+    with exclusive("the app", wait=True), explained("cannot build the app"):
         tools = _find_tools()
         key = _signing_key(tools.programs["keytool"])
         inputs = [key, *libraries.values(), *sorted(path for path in sources.rglob("*") if path.is_file())]

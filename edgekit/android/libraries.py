@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tempfile
-import threading
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import platformdirs
 
 from edgekit.bundle.folder import sha256
 from edgekit.errors import EdgekitError, explained
+from edgekit.locks import exclusive
 from edgekit.progress import say
 from edgekit.runtime import DELEGATE, JNI, RUNNER, TARGET_OF_ABI, built
 
@@ -24,7 +24,6 @@ LITERT_SHA256 = {
     "x86_64": "0ee82be5fa62e57975f4ab974cce24d7b5a8b8fcaf820ee040ed93c667a72479",
 }
 _ELF_MACHINES = {"arm64-v8a": 183, "x86_64": 62}
-_download = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,10 @@ def _is_built_for(path: Path, abi: str) -> bool:
 def cached_litert(abi: str) -> Path:
     """Google's Android build of LiteRT, from its litert-lm-api wheel."""
     path = platformdirs.user_cache_path("edgekit") / "litert" / LITERT_VERSION / abi / LITERT
-    with _download, explained("cannot download LiteRT for Android (--litert-lib names a copy of your own)"):
+    with (
+        exclusive(path, wait=True),
+        explained("cannot download LiteRT for Android (--litert-lib names a copy of your own)"),
+    ):
         if not path.exists() or sha256(path) != LITERT_SHA256[abi]:
             say(f"downloading LiteRT for {abi}")
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ from contextlib import closing
 from edgekit.adb.discovery import HOST, choose_devices, choose_transport
 from edgekit.android.libraries import LibraryChoice
 from edgekit.devices.phone import Phone
+from edgekit.locks import exclusive
 
 
 def clean(*, device: str | Sequence[str] = (), transport: str = "auto") -> list[str]:
@@ -11,6 +12,6 @@ def clean(*, device: str | Sequence[str] = (), transport: str = "auto") -> list[
     link = choose_transport(transport)
     serials = [name for name in choose_devices([device] if isinstance(device, str) else device, link) if name != HOST]
     for serial in serials:
-        with closing(link.connect(serial)) as connection:
+        with exclusive(serial), closing(link.connect(serial)) as connection:
             Phone(connection, LibraryChoice()).clean()
     return serials

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from edgekit.bundle.folder import AnyRecord, Bundle, check_destination
 from edgekit.errors import EdgekitError
+from edgekit.locks import exclusive
 from edgekit.methods.puppet.complexity import Measure
 from edgekit.options import (
     CAPTIONER_EPOCHS,
@@ -94,11 +95,13 @@ def compress(
     job = Job(model, None if weights is None else Path(weights), Path(data), Path(output), settings, resume)
     check_destination(job.destination)
     torch.manual_seed(seed)
-    if method == "puppet":
-        return compress_puppet(job, _validated(PuppetSettings, given), complexity)
-    if method == "mixture":
-        return compress_mixture(job, _validated(MixtureSettings, given))
-    return compress_captioner(job, options) if model in CAPTIONERS else compress_classifier(job, int8)
+    # From the start, since two runs would share their checkpoints too.
+    with exclusive(job.destination.resolve()):
+        if method == "puppet":
+            return compress_puppet(job, _validated(PuppetSettings, given), complexity)
+        if method == "mixture":
+            return compress_mixture(job, _validated(MixtureSettings, given))
+        return compress_captioner(job, options) if model in CAPTIONERS else compress_classifier(job, int8)
 
 
 def _validated(kind: type[AnyRecord], given: dict[str, Any]) -> AnyRecord:

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tempfile
-import threading
 from importlib import metadata
 from pathlib import Path
 
@@ -11,16 +10,16 @@ import platformdirs
 
 from edgekit.bundle.folder import sha256
 from edgekit.errors import EdgekitError, explained
+from edgekit.locks import exclusive
 
 FILES_KEPT = 16
 # MNN's own `mnnconvert` command installs packages unasked and reports usage to its vendor. This does neither.
 _CONVERT = "import sys, _tools; _tools.mnnconvert(sys.argv)"
-_converting = threading.Lock()
 
 
 def mnn_file(onnx: Path, sparse: bool) -> Path:
     cache = platformdirs.user_cache_path("edgekit") / "mnn"
-    with _converting, explained("cannot make MNN's model file"):
+    with exclusive(cache, wait=True), explained("cannot make MNN's model file"):
         path = cache / f"{sha256(onnx)}-{metadata.version('MNN')}-{'sparse' if sparse else 'dense'}.mnn"
         if not path.exists():
             cache.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -15,8 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from edgekit.bundle.exchange import ASIDE, exchange
 from edgekit.bundle.manifest import FORMAT, Manifest, Record
 from edgekit.errors import EdgekitError, explained
+from edgekit.locks import exclusive, short_hash
 
 MANIFEST = "manifest.json"
 MODEL_TFLITE, DENSE_TFLITE = "model.tflite", "dense.tflite"
@@ -26,6 +28,7 @@ WEIGHTS = "weights.safetensors"
 SAMPLE = "sample.npz"
 SAMPLE_INPUT = "input"
 SEEN_CAPTIONS = "seen_captions.npy"
+LARGEST_RECORD_MB = 256
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
@@ -70,6 +73,8 @@ def open_bundle(folder: Path) -> Bundle:
 
 def read_json_record(path: Path, kind: type[AnyRecord], newest_format: int) -> AnyRecord:
     with explained(f"cannot read {path} as a {kind.__name__.lower()}"):
+        if path.stat().st_size > LARGEST_RECORD_MB << 20:
+            raise ValueError(f"it is larger than {LARGEST_RECORD_MB} MB")
         fields = json.loads(path.read_bytes())
         if isinstance(fields, dict) and isinstance(fields.get("format"), int) and fields["format"] > newest_format:
             raise EdgekitError(
@@ -99,13 +104,17 @@ def check_destination(folder: Path) -> None:
 @contextmanager
 def staging_folder(destination: Path) -> Iterator[Path]:
     """An empty folder on the destination's file system, to fill and then `publish`."""
-    parent = destination.resolve().parent
-    with explained(f"cannot write in {parent}"):
-        parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".edgekit-", dir=parent)
-    with scratch:
-        staged = Path(scratch.name, "bundle")
-        staged.mkdir()
+    destination = destination.resolve()
+    parent, prefix = destination.parent, f".edgekit-{short_hash(destination.name)}-"
+    with exclusive(destination), ExitStack() as stack:
+        with explained(f"cannot write in {parent}"):
+            parent.mkdir(parents=True, exist_ok=True)
+            # What a killed run left, unless that may hold the only copy of the last bundle.
+            for stale in parent.glob(f"{prefix}*"):
+                if destination.exists() or not (stale / ASIDE).exists():
+                    shutil.rmtree(stale, ignore_errors=True)
+            staged = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=prefix, dir=parent)), "bundle")
+            staged.mkdir()
         yield staged
 
 
@@ -135,10 +144,4 @@ def _swap_in(staged: Path, destination: Path) -> None:
         ignore=lambda folder, names: replaced if Path(folder) == destination else (),
         dirs_exist_ok=True,
     )
-    earlier = staged.with_name("earlier")
-    try:
-        destination.rename(earlier)
-        staged.rename(destination)
-    finally:
-        if not destination.exists():
-            earlier.rename(destination)
+    exchange(staged, destination)

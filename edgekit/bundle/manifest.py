@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 FORMAT = 1
 
@@ -143,3 +143,11 @@ class Manifest(Record):
     settings: dict[str, Any] = {}
     versions: dict[str, str] = {}
     files: dict[str, str] = {}
+
+    @field_validator("files")
+    @classmethod
+    def _stay_inside(cls, files: dict[str, str]) -> dict[str, str]:
+        for name in files:
+            if name in ("", ".", "..") or set(name) & set("/\\:\0"):
+                raise ValueError(f"{name!r} is not the name of a file in the bundle's own folder")
+        return files

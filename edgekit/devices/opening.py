@@ -11,6 +11,7 @@ from edgekit.devices.app import PhoneApp
 from edgekit.devices.device import Device
 from edgekit.devices.host import Host
 from edgekit.devices.phone import Phone
+from edgekit.locks import exclusive
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def open_device(
     if name == HOST:
         yield Host()
         return
-    with closing(link.connect(name)) as connection:
+    with exclusive(name), closing(link.connect(name)) as connection:
         yield (
             PhoneApp(connection, libraries, Path(apk) if apk else None) if app or apk else Phone(connection, libraries)
         )

@@ -3,13 +3,17 @@
 import json
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 
 from edgekit.errors import EdgekitError, explained
 from edgekit.progress import say
+
+_PARTIAL = "next.partial"
 
 
 class Checkpoints:
@@ -20,7 +24,7 @@ class Checkpoints:
         self._run_file = folder / "run.json"
         self._run = json.loads(json.dumps(run))
         found = self._run_file.exists()
-        if not found and folder.exists() and any(folder.iterdir()):
+        if not found and folder.exists() and any(path.name != _PARTIAL for path in folder.iterdir()):
             raise EdgekitError(f"{folder} is needed for checkpoints but holds other files; move it")
         self._is_ours = resume and found
         if self._is_ours:
@@ -43,18 +47,31 @@ class Checkpoints:
             if not self._is_ours:
                 self.remove()
                 self._folder.mkdir(parents=True, exist_ok=True)
-                self._run_file.write_text(json.dumps(self._run), encoding="utf-8")
+                with self._replacing(self._run_file) as file:
+                    file.write(json.dumps(self._run).encode())
                 self._is_ours = True
-            partial = self._folder / f"{stage}.partial"
-            with partial.open("wb") as file:
+            with self._replacing(self._folder / f"{stage}.pt") as file:
                 torch.save(state, file)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self._folder / f"{stage}.pt")
 
     def remove(self) -> None:
         if self._run_file.exists():
+            # The run's description goes last, since it marks the folder as edgekit's.
+            for path in self._folder.glob("*.pt"):
+                path.unlink()
+            (self._folder / _PARTIAL).unlink(missing_ok=True)
             shutil.rmtree(self._folder)
+
+    @contextmanager
+    def _replacing(self, path: Path) -> Iterator[BinaryIO]:
+        partial = self._folder / _PARTIAL
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def _check_same_run(self) -> None:
         with explained(f"cannot read {self._run_file}; run without --resume to start again"):

@@ -1,4 +1,6 @@
+import itertools
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,7 @@ import pytest
 from edgekit.bundle.folder import check_destination, open_bundle, publish, staging_folder
 from edgekit.bundle.manifest import Compression, InputSpec, Manifest
 from edgekit.errors import EdgekitError
+from tests.support.killing import is_killed_at
 
 MANIFEST = Manifest(
     method="pattern",
@@ -40,7 +43,29 @@ def test_replacing_drops_the_old_files_and_keeps_the_users_own(tmp_path):
     assert sorted(map(str, snapshot(tmp_path))) == ["bundle/manifest.json", "bundle/model", "bundle/notes/model"]
 
 
-def test_a_failure_in_the_last_step_leaves_the_old_bundle(tmp_path, monkeypatch):
+def test_a_kill_at_any_step_leaves_one_whole_bundle_and_the_next_run_tidies_up(tmp_path):
+    folder, seen = tmp_path / "bundle", set()
+    for step in itertools.count():
+        write(folder, model="one", other="one")
+        (folder / "notes").write_text("mine")
+        assert list(tmp_path.iterdir()) == [folder]
+        if not is_killed_at(step, lambda: write(folder, model="two", other="two")):
+            break
+        bundle = open_bundle(folder)
+        seen.add((bundle.file("model").read_text(), bundle.file("other").read_text(), (folder / "notes").read_text()))
+    assert seen == {("one", "one", "mine"), ("two", "two", "mine")}
+
+
+def test_a_second_writer_is_turned_away(tmp_path):
+    with staging_folder(tmp_path / "bundle") as staged, ThreadPoolExecutor(1) as pool:
+        with pytest.raises(EdgekitError, match="another run of edgekit is using"):
+            pool.submit(write, tmp_path / "." / "bundle", model="two").result()
+        pool.submit(write, tmp_path / "beside", model="two").result()
+        assert staged.exists()
+
+
+def test_without_an_atomic_swap_a_failure_in_the_last_step_leaves_the_old_bundle(tmp_path, monkeypatch):
+    monkeypatch.setattr("ctypes.CDLL", lambda name: None)
     write(tmp_path / "bundle", model="one")
     before, rename = snapshot(tmp_path), Path.rename
 
@@ -77,9 +102,23 @@ def test_a_manifest_saved_by_a_windows_editor_opens(tmp_path, encoding):
     assert open_bundle(bundle.folder) == bundle
 
 
-@pytest.mark.parametrize(("change", "message"), [({"format": 2}, "upgrade"), ({"labels": 3}, "labels: ")])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "upgrade"),
+        ({"labels": 3}, "labels: "),
+        *(({"files": {name: ""}}, "bundle's own folder") for name in ("../model", "/etc/passwd", "..", "C:model")),
+    ],
+)
 def test_a_manifest_that_cannot_be_used_is_explained(tmp_path, change, message):
     path = write(tmp_path / "bundle", model="one").folder / "manifest.json"
     path.write_text(json.dumps(json.loads(path.read_bytes()) | change))
     with pytest.raises(EdgekitError, match=message):
         open_bundle(path.parent)
+
+
+def test_a_huge_manifest_is_refused_unread(tmp_path):
+    with (tmp_path / "manifest.json").open("wb") as file:
+        file.truncate(1 << 40)
+    with pytest.raises(EdgekitError, match="larger than 256 MB"):
+        open_bundle(tmp_path)
