@@ -38,8 +38,6 @@ VARIANTS = {
     "depth": Variant({"adapt_parameters": False}),
     "both": Variant({}),
     "shuffled": Variant({}, is_shuffled=True),
-    "fixed-augmented": Variant(NEITHER | {"augment": True}, is_generated=False),
-    "both-augmented": Variant({"augment": True}),
 }
 
 
@@ -78,14 +76,15 @@ def train_and_score(
 @click.argument("folder", type=Path)
 @click.option("--width", default=128)
 @click.option("--epochs", default=16)
-@click.option("--seed", "seeds", type=int, multiple=True, default=[0, 1])
-def main(cifar: Path, folder: Path, width: int, epochs: int, seeds: list[int]) -> None:
+@click.option("--seed", "seeds", type=int, multiple=True, default=[0])
+@click.option("--variant", "names", type=click.Choice(list(VARIANTS)), multiple=True, default=list(VARIANTS))
+def main(cifar: Path, folder: Path, width: int, epochs: int, seeds: list[int], names: list[str]) -> None:
     splits = read_splits(link_paper_split(cifar, folder / "data"))
     data = [decode(split.samples, None, SPEC, folder) for split in splits.by_role().values()]
     for seed in seeds:
         settings = CompressSettings(epochs=epochs, batch_size=PUPPET_DEFAULTS["batch_size"], seed=seed)
-        for name, variant in VARIANTS.items():
-            validation, test = train_and_score(variant, width, settings, data, folder / f"{name}-{seed}")
+        for name in names:
+            validation, test = train_and_score(VARIANTS[name], width, settings, data, folder / f"{name}-{seed}")
             click.echo(f"{name}, seed {seed}: validation {validation:.1%}, test {test:.1%}")
 
 
