@@ -18,7 +18,7 @@ static const char *const PLAIN_NAMES[] = {
 typedef struct {
   GpuKernel kernel;
   Slide slide;
-  int rows, pools;
+  int rows, pools, pitch;
   Loops loops;
 } Recipe;
 
@@ -68,8 +68,8 @@ static void write_taps(FILE *out, const Recipe *recipe, uint64_t taps, int first
   uint64_t loaded = 0;
   for (int input_row = 0; input_row < input_rows(slide, recipe->rows); input_row++) {
     for (unsigned rest = vectors_of_row(slide, taps, recipe->rows, input_row); rest; rest &= rest - 1)
-      fprintf(out, "    const real4 v%d_%d = read4(input, at + %d * from.pitch + %d);\n", input_row,
-              __builtin_ctz(rest), input_row, __builtin_ctz(rest));
+      fprintf(out, "    const real4 v%d_%d = read4(input, at + %d);\n", input_row, __builtin_ctz(rest),
+              input_row * recipe->pitch + __builtin_ctz(rest));
     int weight = first_weight;
     for (uint64_t rest = taps; rest; rest &= rest - 1, weight += filters) {
       const int tap = __builtin_ctzll(rest), row = output_row(slide, tap, recipe->rows, input_row);
@@ -133,18 +133,20 @@ static void write_kernel(FILE *out, const Recipe *recipe, const char *name) {
   fprintf(out, "}\n");
 }
 
-static Recipe recipe_of(const GpuStep *step) {
+static Recipe recipe_of(const Schedule *schedule, const GpuStep *step) {
   Recipe recipe = {step->tiling.kernel, step->layer.slide, step->tiling.rows, step->layer.pools};
   // The rest of the padding only moves the origin.
   recipe.slide.pad_top = 0;
   recipe.slide.pad_left %= LANES;
   if (recipe.kernel == GPU_SPARSE) recipe.loops = step->survey.loops;
+  // As a constant, it spares each load the arithmetic for its address.
+  if (is_generated(recipe.kernel)) recipe.pitch = schedule->frames[schedule->values[step->input].frame].pitch;
   return recipe;
 }
 
 static int first_with_recipe(const Schedule *schedule, const Recipe *recipe) {
   for (int i = 0;; i++) {
-    const Recipe other = recipe_of(&schedule->steps[i]);
+    const Recipe other = recipe_of(schedule, &schedule->steps[i]);
     if (!memcmp(&other, recipe, sizeof other)) return i;
   }
 }
@@ -156,7 +158,7 @@ char *write_source(const Schedule *schedule, Label *names) {
   if (!out) return NULL;
   fprintf(out, "%s", COMMON_SOURCE);
   for (int i = 0; i < schedule->step_count; i++) {
-    const Recipe recipe = recipe_of(&schedule->steps[i]);
+    const Recipe recipe = recipe_of(schedule, &schedule->steps[i]);
     if (!is_generated(recipe.kernel)) {
       snprintf(names[i].text, sizeof names[i].text, "%s", PLAIN_NAMES[recipe.kernel]);
       continue;
