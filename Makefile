@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 DELEGATE := edgekit/runtime/lib/host/libedgekit_delegate.so
 C_SOURCES := $(shell find edgekit/runtime -name '*.[ch]')
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test fuzz lint
 
 # Installing compiles the C parts, so whether they are stale shows only afterwards.
 setup: $(INSTALLED)
@@ -16,11 +16,14 @@ demo: setup
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
+fuzz: setup
+	$(BIN)/python -m tests.runtime.fuzz.fuzzers
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run -Werror $(C_SOURCES)
+	$(BIN)/clang-format --dry-run -Werror $(C_SOURCES) $(wildcard tests/runtime/fuzz/*.[ch])
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -43,6 +43,13 @@ FLAGS = ["-std=gnu23", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=fas
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wno-missing-field-initializers", "-Werror"]
 
 
+def compile_jobs(variants: Mapping[str, Sequence[str]]) -> list[tuple[Path, list[str]]]:
+    """Each source of the products, with the flags that only it gets."""
+    parts = {part for product in PRODUCTS.values() for part in product}
+    jobs = [(KERNELS, [f"-D{name}", *flags]) for name, flags in variants.items()]
+    return jobs + [(path, []) for path in sorted(SOURCES.glob("*/*.c")) if path.parent.name in parts]
+
+
 def build(
     folder: Path,
     machine: str = platform.machine(),
@@ -51,9 +58,7 @@ def build(
     variants: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Write the products for Linux or Android on `machine` into `folder`."""
-    parts = {part for product in PRODUCTS.values() for part in product}
-    jobs = [(KERNELS, [f"-D{name}", *flags]) for name, flags in (variants or VARIANTS[machine]).items()]
-    jobs += [(path, []) for path in sorted(SOURCES.glob("*/*.c")) if path.parent.name in parts]
+    jobs = compile_jobs(variants or VARIANTS[machine])
     folder.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -1,0 +1,224 @@
+// The input describes a few sound layers, and then damages their sizes, options, scales and sparse indices.
+#include <limits.h>
+
+#include "fake_litert.h"
+#include "harness.h"
+
+enum { MOST_LAYERS = 4, MOST_FIELDS = 512, MOST_WEIGHTS = 1 << 12 };
+
+// Words that may be overwritten with anything.
+typedef struct {
+  void *words;
+  int count;
+} Field;
+
+typedef struct {
+  Model model;
+  const uint8_t *next, *end;
+  int type;
+  Field fields[MOST_FIELDS];
+  int field_count;
+} Builder;
+
+static int draw(Builder *builder, int choices) { return builder->next < builder->end ? *builder->next++ % choices : 0; }
+
+static int draw_word(Builder *builder) {
+  static const int EDGES[] = {INT_MIN, -1, 0, 32767, 32768, 65535, 65536, 1 << 28, INT_MAX, 0x7f800000, 0x7f7fffff};
+  const int kind = draw(builder, 4);
+  if (kind < 2) return draw(builder, kind ? 256 : 10);
+  if (kind == 2) return EDGES[draw(builder, sizeof EDGES / sizeof *EDGES)];
+  uint32_t word = 0;
+  for (int i = 0; i < 4; i++) word = word << 8 | (uint32_t)draw(builder, 256);
+  return (int)word;
+}
+
+static int draw_side(Builder *builder) {
+  static const int LONG_SIDES[] = {255, 4096, 16384, 32767, 65535, 65536};
+  const int side = draw(builder, 38);
+  return side < 32 ? 1 + side % 16 + side / 24 * 16 : LONG_SIDES[side - 32];
+}
+
+static void *expose(Builder *builder, void *words, size_t count) {
+  if (count) builder->fields[builder->field_count++] = (Field){words, (int)count};
+  return words;
+}
+
+// One list in 256 is cut short.
+static LiteInts *exposed_ints(Builder *builder, int count, const int *values) {
+  if (count && draw(builder, 256) == 255) count = draw(builder, count);
+  LiteInts *ints = make_ints(&builder->model, count, values);
+  expose(builder, ints->data, (size_t)count);
+  return ints;
+}
+
+static void *exposed_copy(Builder *builder, const void *words, size_t bytes) {
+  return expose(builder, memcpy(allocate(&builder->model, bytes), words, bytes), bytes / sizeof(int));
+}
+
+static int tensor(Builder *builder, int type, int rank, const int *dims) {
+  const int number = add_tensor(&builder->model, type, 0, NULL);
+  LiteTensor *made = &builder->model.tensors[number];
+  made->dims = exposed_ints(builder, rank, dims);
+  made->scale = 0.05f;
+  expose(builder, &made->scale, 2);
+  if (draw(builder, 256) == 255) made->type = draw(builder, 10);
+  return number;
+}
+
+static int constant(Builder *builder, int type, int rank, const int *dims, int count) {
+  const int number = tensor(builder, type, rank, dims);
+  LiteTensor *made = &builder->model.tensors[number];
+  made->allocation = LITERT_CONSTANT;
+  made->bytes = (size_t)count * (type == LITERT_INT8 ? 1 : 4);
+  if (made->bytes && draw(builder, 256) == 255) made->bytes--;
+  made->data = memset(allocate(&builder->model, made->bytes), 0x3c, made->bytes);
+  expose(builder, made->data, made->bytes / 4);
+  return number;
+}
+
+static int sparse_constant(Builder *builder, int rank, const int *dims, int rows) {
+  static int starts[MOST_WEIGHTS + 1], channels[MOST_WEIGHTS];
+  const int period = 1 + draw(builder, 9), kept = draw(builder, 256);
+  for (int row = 0, count = 0; row < rows; starts[++row] = count)
+    for (int channel = 0; channel < dims[rank - 1] && count < MOST_WEIGHTS; channel += 1 + dims[rank - 1] / 64)
+      if (kept >> (row % 9 + channel % period) % 8 & 1) channels[count++] = channel;
+  LiteDimension *axes = allocate(&builder->model, rank * sizeof *axes);
+  for (int axis = 0; axis < rank - 1; axis++) axes[axis].dense_size = dims[axis];
+  axes[rank - 1] = (LiteDimension){LITERT_CSR_DIMENSION, 0, exposed_ints(builder, rows + 1, starts),
+                                   exposed_ints(builder, starts[rows], channels)};
+  for (int axis = 0; axis < rank; axis++) expose(builder, &axes[axis].format, 2);
+  LiteSparsity *sparsity = allocate(&builder->model, sizeof *sparsity);
+  *sparsity = (LiteSparsity){exposed_ints(builder, rank, (int[]){0, 1, 2, 3}), NULL, axes, rank};
+  const int number = constant(builder, builder->type, rank, dims, starts[rows]);
+  builder->model.tensors[number].sparsity = sparsity;
+  return number;
+}
+
+static void quantise(Builder *builder, LiteTensor *weights, int axis, int count) {
+  LiteAffine *affine = weights->quantization = allocate(&builder->model, sizeof *affine);
+  weights->quantization_type = LITERT_AFFINE;
+  *affine = (LiteAffine){(LiteFloats *)exposed_ints(builder, count, NULL), exposed_ints(builder, count, NULL), axis};
+  for (int i = 0; i < affine->scales->size; i++) affine->scales->data[i] = 0.01f;
+  expose(builder, &affine->axis, 1);
+}
+
+// Past MOST_WEIGHTS, there are fewer than the shape says.
+static int weights(Builder *builder, int rank, const int *dims, int filter_axis) {
+  const int64_t rows = rank == 2 ? dims[0] : dims[0] * dims[1] * dims[2], all = rows * dims[rank - 1];
+  int number;
+  if (rows <= MOST_WEIGHTS && draw(builder, 2)) {
+    const int stored = sparse_constant(builder, rank, dims, (int)rows);
+    number = tensor(builder, builder->type, rank, dims);
+    add_node(&builder->model, LITERT_DENSIFY, make_ints(&builder->model, 1, &stored), number, NULL);
+  } else {
+    number = constant(builder, builder->type, rank, dims, all < MOST_WEIGHTS ? (int)all : MOST_WEIGHTS);
+  }
+  if (builder->type == LITERT_INT8)
+    quantise(builder, &builder->model.tensors[number], filter_axis, draw(builder, 2) ? dims[filter_axis] : 1);
+  return number;
+}
+
+static int bias(Builder *builder, int count) {
+  if (draw(builder, 2)) return LITERT_NO_TENSOR;
+  return constant(builder, builder->type == LITERT_INT8 ? LITERT_INT32 : LITERT_FLOAT32, 1, &count, count);
+}
+
+typedef struct {
+  int tensor, dims[4];
+} Image;
+
+static Image finish(Builder *builder, int code, int count, const int *inputs, Image result, void *options) {
+  result.tensor = tensor(builder, builder->type, 4, result.dims);
+  if (draw(builder, 256) == 255) count = draw(builder, count);
+  add_node(&builder->model, code, make_ints(&builder->model, count, inputs), result.tensor, options);
+  return result;
+}
+
+static Image add_sliding(Builder *builder, int code, Image x) {
+  const int height = 1 + (2 + draw(builder, 8)) % 8, width = draw(builder, 4) == 3 ? 1 + draw(builder, 8) : height;
+  const int down = 1 + draw(builder, 3), across = 1 + draw(builder, 3);
+  const int padding = LITERT_PADDING_SAME + draw(builder, 2), activation = draw(builder, 4);
+  const bool is_valid = padding == LITERT_PADDING_VALID;
+  Image y = x;
+  y.dims[1] = (x.dims[1] - (is_valid ? height : 1)) / down + 1;
+  y.dims[2] = (x.dims[2] - (is_valid ? width : 1)) / across + 1;
+  if (code == LITERT_MAX_POOL_2D) {
+    const LitePoolOptions options = {padding, across, down, width, height, activation};
+    return finish(builder, code, 1, &x.tensor, y, exposed_copy(builder, &options, sizeof options));
+  }
+  const bool is_conv = code == LITERT_CONV_2D;
+  if (is_conv && draw(builder, 2)) y.dims[3] = draw_side(builder);
+  const int filters = weights(builder, 4, (int[]){is_conv ? y.dims[3] : 1, height, width, x.dims[3]}, is_conv ? 0 : 3);
+  const LiteConvOptions conv = {padding, across, down, activation, 1, 1};
+  const LiteDepthwiseOptions depthwise = {padding, across, down, 1, activation, 1, 1};
+  void *options =
+      is_conv ? exposed_copy(builder, &conv, sizeof conv) : exposed_copy(builder, &depthwise, sizeof depthwise);
+  return finish(builder, code, 3, (int[]){x.tensor, filters, bias(builder, y.dims[3])}, y, options);
+}
+
+static Image add_pad(Builder *builder, int code, Image x) {
+  int amounts[8] = {0};
+  for (int i = 2; i < 6; i++) x.dims[i / 2] += amounts[i] = draw_side(builder) - 1;
+  const int inputs[] = {x.tensor, constant(builder, LITERT_INT32, 2, (int[]){4, 2}, 8),
+                        constant(builder, builder->type, 0, NULL, 1)};
+  const LiteTensor *stored = &builder->model.tensors[inputs[1]];
+  memcpy(stored->data, amounts, stored->bytes);
+  return finish(builder, code, code == LITERT_PAD ? 2 : 3, inputs, x, NULL);
+}
+
+static Image add_matrix(Builder *builder, int code, Image x) {
+  const int dims[] = {draw_side(builder), x.dims[3]}, matrix = weights(builder, 2, dims, 0);
+  if (code == LITERT_EMBEDDING_LOOKUP) {
+    const int rows = constant(builder, LITERT_INT32, 3, (int[]){1, 1, 2}, 2);
+    memset(builder->model.tensors[rows].data, 0, builder->model.tensors[rows].bytes);
+    return finish(builder, code, 2, (int[]){rows, matrix}, (Image){.dims = {1, 1, 2, dims[1]}}, NULL);
+  }
+  const int inputs[] = {x.tensor, matrix, bias(builder, x.dims[3] = dims[0])};
+  const LiteFullyConnectedOptions options = {draw(builder, 4)};
+  return finish(builder, code, 3, inputs, x, exposed_copy(builder, &options, sizeof options));
+}
+
+static Image add_layer(Builder *builder, Image x, Image other) {
+  switch (draw(builder, 9)) {
+    case 0: return add_sliding(builder, LITERT_CONV_2D, x);
+    case 1: return add_sliding(builder, LITERT_DEPTHWISE_CONV_2D, x);
+    case 2: return add_sliding(builder, LITERT_MAX_POOL_2D, x);
+    case 3: return add_pad(builder, LITERT_PAD, x);
+    case 4: return add_pad(builder, LITERT_PADV2, x);
+    case 5: return add_matrix(builder, LITERT_FULLY_CONNECTED, x);
+    case 6: return add_matrix(builder, LITERT_EMBEDDING_LOOKUP, x);
+    case 7: return finish(builder, LITERT_RELU6, 1, &x.tensor, x, NULL);
+    default: return finish(builder, LITERT_ADD, 2, (int[]){x.tensor, other.tensor}, x, NULL);
+  }
+}
+
+static LiteDelegate *draw_delegate(Builder *builder) {
+  static const char *const KEYS[] = {"isa", "claim", "trial"}, *const SETS[] = {"auto", "avx2", "reference"};
+  char trial[4];
+  snprintf(trial, sizeof trial, "%d", draw(builder, 256));
+  const char *values[] = {SETS[draw(builder, 3)], draw(builder, 4) == 3 ? "faster" : "all", trial};
+  return tflite_plugin_create_delegate(KEYS, values, 3, NULL);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  Builder builder = {.next = data, .end = data + size};
+  LiteDelegate *delegate = draw_delegate(&builder);
+  if (!delegate) return -1;
+  open_model(&builder.model);
+  builder.type = draw(&builder, 2) ? LITERT_INT8 : LITERT_FLOAT32;
+  Image images[MOST_LAYERS + 1] = {{.dims = {1 + draw(&builder, 2)}}};
+  for (int axis = 1; axis < 4; axis++) images->dims[axis] = draw_side(&builder);
+  images->tensor = tensor(&builder, builder.type, 4, images->dims);
+  for (int i = 0, count = 1 + draw(&builder, MOST_LAYERS); i < count; i++)
+    images[i + 1] = add_layer(&builder, images[i], images[draw(&builder, i + 1)]);
+
+  while (builder.next < builder.end) {
+    const Field field = builder.fields[draw(&builder, builder.field_count)];
+    const int place = draw(&builder, field.count), word = draw_word(&builder);
+    memcpy((int *)field.words + (place % 2 ? field.count - 1 - place / 2 : place / 2), &word, sizeof word);
+  }
+  delegate_and_run(&builder.model, delegate);
+  close_model(&builder.model);
+  tflite_plugin_destroy_delegate(delegate);
+  return 0;
+}

@@ -1,0 +1,45 @@
+"""The C parts under a sanitiser. Zig has no runtime for the address sanitiser, so Debian's clang builds them."""
+
+import platform
+import subprocess
+from pathlib import Path
+
+from edgekit.runtime import DELEGATE, RUNNER
+from edgekit.runtime.build import FLAGS, KERNELS, PRODUCTS, SOURCES, VARIANTS, compile_jobs
+
+CLANG = "clang-19"
+CHECKS = {"address": "address,undefined,float-cast-overflow", "thread": "thread"}
+_RUNTIMES = {"address": "asan", "thread": "tsan"}
+
+
+def runtime_library(sanitiser):
+    """What a program that was built without the sanitiser must preload."""
+    name = f"libclang_rt.{_RUNTIMES[sanitiser]}-{platform.machine()}.so"
+    return Path(subprocess.check_output([CLANG, f"-print-file-name={name}"], text=True).strip())
+
+
+def clang(sanitiser, *arguments):
+    # Optimising the unrolled kernels with their checks takes over ten times as long.
+    flags = [*FLAGS, "-O0", "-gline-tables-only", f"-fsanitize={CHECKS[sanitiser]}", "-fno-sanitize-recover=all"]
+    subprocess.run([CLANG, *flags, "-Wno-psabi", *arguments], check=True)
+
+
+def compile_objects(sanitiser, folder):
+    """Each object file, and the part that it belongs to."""
+    variants, flags = VARIANTS[platform.machine()], []
+    if platform.machine() == "x86_64":
+        # The sanitisers see the same accesses in pairs of AVX2 instructions, which need no AVX-512.
+        variants, flags = dict.fromkeys(variants, variants["AVX2"]), ["-DAVX512_ON_AVX2"]
+    objects = {}
+    for number, (source, own_flags) in enumerate(compile_jobs(variants)):
+        guidance = ["-fsanitize=fuzzer-no-link"] if sanitiser == "address" and source != KERNELS else []
+        clang(sanitiser, *flags, *own_flags, *guidance, "-c", source, "-o", folder / f"{number}.o")
+        objects[folder / f"{number}.o"] = source.relative_to(SOURCES).parts[0]
+    return objects
+
+
+def link_products(sanitiser, objects, folder):
+    runtime = ["-shared-libsan", f"-Wl,-rpath,{runtime_library(sanitiser).parent}"]
+    for name, kind in {DELEGATE: ["-shared"], RUNNER: []}.items():
+        members = [path for path, part in objects.items() if part in PRODUCTS[name]]
+        clang(sanitiser, *runtime, *kind, *members, "-lm", "-o", folder / name)
