@@ -1,18 +1,25 @@
 #include "plan.h"
 
+#include <math.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define NUMBER(name) {#name, offsetof(MeasurementPlan, name)}
+enum { MOST_BYTES = 1 << 20, LARGEST_COUNT = 1000000 };
+
+// The conductor turns a count into an int.
+#define COUNT(name) {#name, offsetof(MeasurementPlan, name), LARGEST_COUNT}
+#define NUMBER(name) {#name, offsetof(MeasurementPlan, name), INFINITY}
 
 static const struct {
   const char *name;
   size_t offset;
-} NUMBERS[] = {NUMBER(rounds),           NUMBER(warm_up_runs),   NUMBER(turn_ms),      NUMBER(fewest_runs),
-               NUMBER(most_runs),        NUMBER(slowdown_limit), NUMBER(most_repeats), NUMBER(cool_down_s),
-               NUMBER(engine_timeout_s), NUMBER(totals_only),    NUMBER(with_stages)};
+  double most;
+} NUMBERS[] = {COUNT(rounds),        COUNT(warm_up_runs), NUMBER(turn_ms),
+               COUNT(fewest_runs),   COUNT(most_runs),    NUMBER(slowdown_limit),
+               NUMBER(most_repeats), NUMBER(cool_down_s), NUMBER(engine_timeout_s),
+               NUMBER(totals_only),  NUMBER(with_stages)};
 
 char *join_path(const char *folder, const char *name) {
   const size_t size = strlen(folder) + strlen(name) + 2;
@@ -35,6 +42,12 @@ static bool read_engine(char *values, const char *library_folder, EnginePlan *en
   return engine->name && engine->tolerance && engine->expected && engine->command[0] && !values;
 }
 
+static bool read_number(const char *text, double most, double *number) {
+  char *end;
+  *number = strtod(text, &end);
+  return end != text && !*end && *number >= 0 && *number <= most;
+}
+
 static bool read_line(char *values, const char *library_folder, MeasurementPlan *plan) {
   const char *name = strsep(&values, "\t");
   if (!values) return false;
@@ -46,30 +59,26 @@ static bool read_line(char *values, const char *library_folder, MeasurementPlan 
     return engine && !engine->selection && (engine->selection = strdup(values));
   }
   if (!strcmp(name, "core") || !strcmp(name, "spare_core")) {
-    const long core = strtol(values, NULL, 10);
-    if (core < 0 || core >= MAX_CORES) return false;
+    double core;
+    if (!read_number(values, MAX_CORES - 1, &core)) return false;
     add_core(strcmp(name, "core") ? &plan->spare_cores : &plan->cores, (int)core);
     return true;
   }
   for (size_t i = 0; i < sizeof NUMBERS / sizeof *NUMBERS; i++)
-    if (!strcmp(name, NUMBERS[i].name)) {
-      *(double *)((char *)plan + NUMBERS[i].offset) = strtod(values, NULL);
-      return true;
-    }
+    if (!strcmp(name, NUMBERS[i].name))
+      return read_number(values, NUMBERS[i].most, (double *)((char *)plan + NUMBERS[i].offset));
   return false;
 }
 
 bool read_measurement_plan(const char *folder, const char *library_folder, MeasurementPlan *plan) {
   memset(plan, 0, sizeof *plan);
-  char *path = join_path(folder, "plan.tsv"), *line = NULL;
-  FILE *file = path ? fopen(path, "r") : NULL;
-  bool is_sound = file;
-  for (size_t capacity = 0; is_sound && getline(&line, &capacity, file) > 0;) {
-    line[strcspn(line, "\n")] = '\0';
-    is_sound = read_line(line, library_folder, plan);
-  }
+  char *path = join_path(folder, "plan.tsv"), *text = calloc(MOST_BYTES + 2, 1);
+  FILE *file = path && text ? fopen(path, "r") : NULL;
+  const size_t size = file ? fread(text, 1, MOST_BYTES + 1, file) : 0;
+  bool is_sound = file && size <= MOST_BYTES && strlen(text) == size;
+  for (char *rest = text; is_sound && rest && *rest;) is_sound = read_line(strsep(&rest, "\n"), library_folder, plan);
   if (file) fclose(file);
-  free(line);
+  free(text);
   free(path);
   return is_sound && plan->engine_count > 0;
 }

@@ -22,7 +22,7 @@ typedef struct {
   int engine_count;
 } MeasurementPlan;
 
-// False if the file is missing or malformed. Free the plan either way.
+// False if the file is missing, malformed or above 1 MB. Free the plan either way.
 bool read_measurement_plan(const char *folder, const char *library_folder, MeasurementPlan *plan);
 void free_measurement_plan(MeasurementPlan *plan);
 
