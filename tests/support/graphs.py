@@ -208,3 +208,35 @@ def mobilenet_v1():
         x = net.depthwise(x, activation="relu6", name=f"depthwise{block}")
         x = net.pointwise(x, 2 * channels, kept=0.1, activation="relu6", name=f"pointwise{block}")
     return net.output(net.mean(x, keeps_rank=True, name="mean"))
+
+
+def grow_at_random(net, choices, tensors):
+    """Adds layers after `tensors`, of which the first is an input, and makes outputs of the ends and a few others."""
+    for _ in range(choices.randint(2, 12)):
+        tensors.append(_random_layer(net, choices, tensors))
+    read = {tensor for op in net.graph.operators for tensor in op.inputs}
+    return net.output(*(tensor for tensor in tensors[1:] if tensor not in read or choices.random() < 0.15))
+
+
+def _random_layer(net, choices, tensors):
+    x = choices.choice(tensors[-3:])
+    _, height, width, channels = net.shape(x)
+    activation = choices.choice([None, "relu", "relu6", "unit"])
+    stride = choices.choice([(1, 1), (1, 1), (1, 1), (2, 2)])
+    filters = choices.choice([channels, channels, 3, 10])
+    alike = [tensor for tensor in tensors if net.shape(tensor) == net.shape(x)]
+    moves = [
+        lambda: net.conv(x, filters, stride, activation=activation, kept=0.6),
+        lambda: net.conv(x, channels, activation=activation, kept=0.6),
+        lambda: net.add(net.conv(x, filters, stride, kept=0.6), net.shortcut(x, filters, stride), activation),
+        lambda: net.pointwise(x, filters, stride, 0.5, activation=activation),
+        lambda: net.depthwise(x, 3, stride, activation=activation),
+        lambda: net.add(x, choices.choice(alike), activation),
+        lambda: net.add(choices.choice(alike), x),
+        lambda: net.pad(x, *(choices.randrange(3) for _ in range(4)), choices.choice([None, None, 1.5])),
+        lambda: net.pool(x, choices.choice([2, 3]), 2, "same"),
+        lambda: net.unary(choices.choice(["RELU", "RELU6", "ABS"]), x),
+    ]
+    if min(height, width) > 3:
+        moves += [lambda: net.pool(x), lambda: net.conv(x, filters, stride, "valid", kept=0.6)]
+    return choices.choice(moves)()
