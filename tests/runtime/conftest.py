@@ -1,16 +1,78 @@
+import os
+import sys
 from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+import edgekit.runtime
 from edgekit.bundle.tolerance import relative_error
-from edgekit.devices.host import Host
+from edgekit.devices.host import Host, litert_library
+from tests.runtime import sanitised
 from tests.support.graphs import Net
-from tests.support.targets import VARIANTS, Target
+from tests.support.targets import IS_ARM, VARIANTS, Target
 
 TOLERANCES = {"fp32": 1e-5, "fp16": 1e-2}
 OPTIONS = {"neon-fp16": {"precision": "fp16"}, "neon-int8": {"isa": "armv8"}}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sanitise", choices=sanitised.CHECKS, help="run the C parts under this sanitiser")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unsanitised: is about the build that ships, so --sanitise leaves it out")
+    sanitiser = config.getoption("sanitise", None)
+    # Taking the preload away again keeps it from compilers and shells.
+    if sanitiser and os.environ.pop("LD_PRELOAD", None) != str(sanitised.runtime_library(sanitiser)):
+        # Python loads the delegate too, and a sanitiser must be in a process from its start.
+        config.pluginmanager.getplugin("capturemanager").stop_global_capturing()
+        command = [sys.executable, "-m", "pytest", "--capture=sys", *config.invocation_params.args]
+        os.execve(sys.executable, command, os.environ | sanitised.python_environment(sanitiser))
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_emulated(item):
+        return not IS_ARM and hasattr(item, "callspec") and item.callspec.params.get("variant", "").startswith("neon")
+
+    if config.getoption("sanitise", None):
+        items[:] = [item for item in items if not (item.get_closest_marker("unsanitised") or is_emulated(item))]
+
+
+@pytest.fixture(scope="session")
+def _sanitised_build(pytestconfig, tmp_path_factory):
+    """Takes the place of the host's build, and gives the folder where its processes leave reports."""
+    sanitiser, lib = pytestconfig.getoption("sanitise"), tmp_path_factory.mktemp("lib")
+    for android in edgekit.runtime.LIB.glob("android-*"):
+        (lib / android.name).symlink_to(android)
+    (lib / "host").mkdir()
+    sanitised.link_products(sanitiser, sanitised.compile_objects(sanitiser), lib / "host")
+    reports = tmp_path_factory.mktemp("reports")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(edgekit.runtime, "LIB", lib)
+        for name, value in sanitised.runner_environment(reports).items():
+            patch.setenv(name, value)
+        yield reports
+
+
+@pytest.fixture(autouse=True)
+def _no_sanitiser_reports(request):
+    """An engine's log and exit status are not always read, and leaks show only as it exits."""
+    reports = request.getfixturevalue("_sanitised_build") if request.config.getoption("sanitise", None) else None
+    yield
+    for report in reports.iterdir() if reports else ():
+        text = report.read_text()
+        report.unlink()
+        pytest.fail(text, pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def targets(targets, request):
+    if not request.config.getoption("sanitise", None):
+        return targets
+    request.getfixturevalue("_sanitised_build")
+    return lambda name: Target(name, edgekit.runtime.built("host"), litert_library())
 
 
 @dataclass(frozen=True)

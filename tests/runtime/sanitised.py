@@ -1,6 +1,8 @@
 """The C parts under a sanitiser. Zig has no runtime for the address sanitiser, so Debian's clang builds them."""
 
+import hashlib
 import platform
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from edgekit.runtime.build import FLAGS, KERNELS, PRODUCTS, SOURCES, VARIANTS, c
 
 CLANG = "clang-19"
 CHECKS = {"address": "address,undefined,float-cast-overflow", "thread": "thread"}
+CACHE = Path(__file__).parents[2] / ".pytest_cache"
 _RUNTIMES = {"address": "asan", "thread": "tsan"}
 
 
@@ -18,23 +21,48 @@ def runtime_library(sanitiser):
     return Path(subprocess.check_output([CLANG, f"-print-file-name={name}"], text=True).strip())
 
 
+def python_environment(sanitiser):
+    # Python frees little at exit.
+    return {"LD_PRELOAD": str(runtime_library(sanitiser))} | _options("detect_leaks=0")
+
+
+def runner_environment(reports):
+    return _options(f"log_path={reports / 'report'}")
+
+
+def _options(extra):
+    return {
+        "ASAN_OPTIONS": extra,
+        "UBSAN_OPTIONS": f"print_stacktrace=1:{extra}",
+        # LiteRT is not instrumented, so its own atomics would go unseen.
+        "TSAN_OPTIONS": f"halt_on_error=1:ignore_noninstrumented_modules=1:{extra}",
+    }
+
+
 def clang(sanitiser, *arguments):
     # Optimising the unrolled kernels with their checks takes over ten times as long.
     flags = [*FLAGS, "-O0", "-gline-tables-only", f"-fsanitize={CHECKS[sanitiser]}", "-fno-sanitize-recover=all"]
     subprocess.run([CLANG, *flags, "-Wno-psabi", *arguments], check=True)
 
 
-def compile_objects(sanitiser, folder):
-    """Each object file, and the part that it belongs to."""
+def compile_objects(sanitiser):
+    """Each object file, and the part that it belongs to. They are kept until a source changes."""
+    inputs = [*sorted(SOURCES.rglob("*.[ch]")), *SOURCES.rglob("*.cl"), SOURCES / "build.py", Path(__file__)]
+    folder = CACHE / sanitiser / hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
+    if not folder.exists():
+        shutil.rmtree(folder.parent, ignore_errors=True)
+        folder.mkdir(parents=True)
     variants, flags = VARIANTS[platform.machine()], []
     if platform.machine() == "x86_64":
         # The sanitisers see the same accesses in pairs of AVX2 instructions, which need no AVX-512.
         variants, flags = dict.fromkeys(variants, variants["AVX2"]), ["-DAVX512_ON_AVX2"]
     objects = {}
     for number, (source, own_flags) in enumerate(compile_jobs(variants)):
+        output = folder / f"{number}.o"
         guidance = ["-fsanitize=fuzzer-no-link"] if sanitiser == "address" and source != KERNELS else []
-        clang(sanitiser, *flags, *own_flags, *guidance, "-c", source, "-o", folder / f"{number}.o")
-        objects[folder / f"{number}.o"] = source.relative_to(SOURCES).parts[0]
+        if not output.exists():
+            clang(sanitiser, *flags, *own_flags, *guidance, "-c", source, "-o", output)
+        objects[output] = source.relative_to(SOURCES).parts[0]
     return objects
 
 

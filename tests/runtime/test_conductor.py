@@ -72,6 +72,30 @@ def test_spare_cores_serve_when_the_wanted_one_is_refused(tmp_path):
     assert conduct(tmp_path, {"a": ":"}, cores=[1023], spare=[core]).cores == [core]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "warm_up_runs\t1e10",
+        "most_runs\tnan",
+        "fewest_runs\t-1",
+        "rounds\t5x",
+        "core\t1024",
+        "core\t",
+        "rounds\t1\0",
+        "engine\tb\t0\tx" + "\tword" * 33,
+        "\n".join(["engine\tb\t0\tx\tword"] * 32),
+        "select\t" + "x" * (1 << 20),
+    ],
+    ids=range(10),
+)
+def test_a_plan_beyond_its_limits_is_refused(tmp_path, line):
+    plan = plan_text(load_profile("quick"), [], {"a": PlannedEngine(0, "x", ["/bin/true"])})
+    (tmp_path / "plan.tsv").write_text(f"{plan}{line}\n")
+    command = [built("host") / RUNNER, "conduct", tmp_path, tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, "cannot read its plan" in result.stdout) == (1, True)
+
+
 def test_a_required_engines_end_is_an_error(tmp_path):
     with pytest.raises(EdgekitError, match="the a engine failed: its process exited with status 3"):
         conduct(tmp_path, {"a": "exit 3"})
@@ -82,6 +106,7 @@ def test_a_required_engines_end_is_an_error(tmp_path):
     [("touch hot; (sleep 1; rm hot) >/dev/null & :", "-T----", "+-++++"), ("touch hot", "-TTTTTT", "+--++++")],
     ids=["cools-down", "stays-hot"],
 )
+@pytest.mark.unsanitised
 def test_a_throttled_round_is_repeated_up_to_a_limit(tmp_path, action, throttled, counts):
     (tmp_path / "clock.c").write_text(HOT_CLOCK)
     zig("cc", "-shared", "-O1", tmp_path / "clock.c", "-o", tmp_path / "clock.so")

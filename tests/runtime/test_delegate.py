@@ -69,6 +69,7 @@ def test_an_unknown_target_is_refused():
         edgekit.delegate_path("riscv")
 
 
+@pytest.mark.unsanitised
 def test_the_best_instruction_set_is_chosen(tmp_path):
     best = "avx512" if "avx512f" in Path("/proc/cpuinfo").read_text() else "avx2"
     layers = edgekit.inspect(residual_net().save(tmp_path / "net.tflite")).layers

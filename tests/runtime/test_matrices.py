@@ -67,6 +67,7 @@ def test_only_what_gains_is_taken(tmp_path, kept, batch, is_taken):
         assert ("sparse-fc" in kernels(engine.placement())) == is_taken
 
 
+@pytest.mark.unsanitised
 def test_sparse_weights_are_never_expanded(tmp_path):
     net = Net()
     x = net.unary("TANH", net.lookup(net.matrix(8000, 512, kept=0.01), [5]))

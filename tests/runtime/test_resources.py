@@ -14,6 +14,7 @@ from edgekit.runtime.toolchains import zig
 from tests.support.graphs import residual_net
 from tests.support.tools import require
 
+pytestmark = pytest.mark.unsanitised
 SUPPORT = Path(__file__).parents[1] / "support"
 
 

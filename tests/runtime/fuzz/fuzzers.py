@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgekit.runtime.build import SOURCES, WARNINGS
-from tests.runtime.sanitised import clang, compile_objects
+from tests.runtime.sanitised import CACHE, clang, compile_objects
 
 HERE = Path(__file__).parent
 # A model may ask for more memory than there is, and the delegate must then fail cleanly.
@@ -54,11 +54,11 @@ def run_fuzzer(program, *flags):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=600, help="in all")
-    parser.add_argument("--folder", type=Path, default=Path(".pytest_cache/fuzz"))
+    parser.add_argument("--folder", type=Path, default=CACHE / "fuzz")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    objects, failed = compile_objects("address", folder), []
+    objects, failed = compile_objects("address"), []
     for name, fuzzer in FUZZERS.items():
         seconds = max(1, round(arguments.seconds * fuzzer.share_of_time))
         if run_fuzzer(build_fuzzer(name, objects, folder), f"-max_total_time={seconds}"):
