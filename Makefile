@@ -1,6 +1,7 @@
 PYTHON ?= python3
+EXTRAS ?= dev
 BIN := .venv/bin
-INSTALLED := .venv/installed
+INSTALLED := .venv/installed-$(EXTRAS)
 DELEGATE := edgekit/runtime/lib/host/libedgekit_delegate.so
 C_SOURCES := $(shell find edgekit/runtime -name '*.[ch]')
 
@@ -27,7 +28,7 @@ lint: setup
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[dev]'
+	$(BIN)/pip install --editable '.[$(EXTRAS)]'
 	touch $@
 
 $(DELEGATE): $(C_SOURCES) $(wildcard edgekit/runtime/*.py edgekit/runtime/gpu/*.cl)

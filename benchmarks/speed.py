@@ -24,6 +24,7 @@ from edgekit.bench.speedup import speedup
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.graph import read_graph
+from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.devices.host import Host
 from edgekit.progress import say
 from edgekit.runtime import DELEGATE, built
@@ -135,7 +136,7 @@ class Bench:
         engines = [Host().start_litert(bundle.file(files.MODEL_TFLITE), 1, {}) for bundle in (small, large)]
         with engines[0], engines[1]:
             for engine, bundle in zip(engines, (small, large), strict=True):
-                engine.run(bundle.sample()[files.SAMPLE_INPUT])
+                engine.run(bundle.sample()[SAMPLE_INPUT])
             times = np.median([[engine.time(3)[1:] for engine in engines] for _ in range(self.rounds)], axis=(0, 2))
         pixels = np.prod(large.manifest.input.size) / np.prod(small.manifest.input.size)
         yield {"model": WORKLOADS[name].title, "pixels": f"{pixels:.1f}", "time": f"{times[1] / times[0]:.1f}"}
@@ -154,7 +155,7 @@ class Bench:
 
 def _entrant(contest: Contest, name: str) -> Entrant:
     if name in ("ncnn", "onnxruntime"):
-        side = contest.sample[files.SAMPLE_INPUT].shape[1]
+        side = contest.sample[SAMPLE_INPUT].shape[1]
         program = [sys.executable, str(Path(__file__).resolve().with_name("peers.py")), name, files.DENSE_ONNX]
         command = [*program, str(contest.profile.threads), str(side)]
         return Entrant(files.DENSE_ONNX, contest.sample[files.DENSE_ONNX], PEER_TOLERANCE, command)
@@ -178,7 +179,7 @@ def _limit(bundle: Bundle) -> float:
 
 def _costs(bundle: Bundle, file: str, options: Mapping[str, str] | None) -> dict[str, float]:
     with Host().start_litert(bundle.folder / file, 1, options) as engine:
-        engine.run(bundle.sample()[files.SAMPLE_INPUT])
+        engine.run(bundle.sample()[SAMPLE_INPUT])
         return engine.costs()
 
 

@@ -8,6 +8,10 @@ class EdgekitError(Exception):
     """A failure whose message names the cause, and needs no traceback."""
 
 
+class TargetMissedError(EdgekitError):
+    """The bundle was written, with the nearest result."""
+
+
 def first_line(error: BaseException) -> str:
     """Libraries often raise pages of text, of which the first line says what happened."""
     lines = str(error).strip().splitlines()

@@ -3,15 +3,21 @@
 import io
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 _STDOUT, _STDERR = 1, 2
+VERBOSE = threading.Event()
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
+    if VERBOSE.is_set():
+        with redirect_stdout(sys.stderr):
+            yield
+        return
     _flush()
     saved = {stream: os.dup(stream) for stream in (_STDOUT, _STDERR)}
     try:

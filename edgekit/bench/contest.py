@@ -15,7 +15,8 @@ from edgekit.bench.engines import EngineSpec
 from edgekit.bench.plan import INPUT, PLAN, PlannedEngine, plan_text
 from edgekit.bench.profile import Profile
 from edgekit.bench.records import Results, read_records
-from edgekit.bundle.folder import SAMPLE_INPUT, Bundle
+from edgekit.bundle.folder import Bundle
+from edgekit.bundle.samples import inputs_of
 from edgekit.devices.device import Device
 from edgekit.errors import EdgekitError
 from edgekit.progress import say
@@ -69,7 +70,7 @@ class Contest:
         """`files` are those that the commands name. `changes` are to the profile."""
         profile = self.profile.model_copy(update=changes)
         with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
-            self.sample[SAMPLE_INPUT].tofile(Path(scratch, INPUT))
+            Path(scratch, INPUT).write_bytes(b"".join(array.tobytes() for array in inputs_of(self.sample)))
             planned = {}
             for name, (output, expected, tolerance, command, selection) in entrants.items():
                 planned[name] = PlannedEngine(tolerance, f"{output}.expected", command, selection)

@@ -45,7 +45,7 @@ class EngineSpec:
 
     def tolerance(self, sample: Mapping[str, NDArray[np.float32]]) -> float:
         if self.precision == "int8":
-            return int8_tolerance(sample[self.file], sample[_FLOAT_FILES[self.file]])
+            return int8_tolerance(sample[self.file], sample[_FLOAT_FILES.get(self.file, self.file)])
         if self.precision != "fp32":
             return FP16_TOLERANCE
         if self.generates:
@@ -125,6 +125,8 @@ def engines_for(bundle: Bundle, has_fp16: bool, isa: str, backend: str = "cpu") 
         return spec.precision == "fp32" or spec.file in bundle.manifest.files
 
     specs = [spec for spec in (GPU_ENGINES if backend == "gpu" else ENGINES) if applies(spec)]
+    if bundle.manifest.tensors and bundle.manifest.tensors.is_quantised:
+        return [replace(spec, precision="int8") for spec in specs if spec.precision == "fp32"]
     if not bundle.manifest.puppet:
         return specs
     # Alone, a stock runtime would generate the kernels again for every image, which is no baseline.

@@ -10,8 +10,9 @@ import numpy as np
 from edgekit.bench.contest import Contest, Entrant
 from edgekit.bench.engines import OURS
 from edgekit.bench.records import EngineResults
-from edgekit.bundle.folder import SAMPLE_INPUT, Bundle
+from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import LevelRecord
+from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.bundle.tolerance import FP32_TOLERANCE, GENERATED_TOLERANCE
 from edgekit.inference.litert import LiteModel
 from edgekit.inference.puppet import PuppetModel

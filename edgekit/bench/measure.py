@@ -87,7 +87,7 @@ def _usable_engines(
     bundle: Bundle, contest: Contest, settings: Settings
 ) -> tuple[list[EngineSpec], dict[str, Path], list[Skipped]]:
     specs, models, skipped = [], {}, []
-    checked_file = cache(bundle.file)
+    checked_file, tensors = cache(bundle.file), bundle.manifest.tensors
     for spec in engines_for(bundle, contest.hardware.has_fp16, settings.isa, settings.backend):
         if spec.runtime == "litert":
             models[spec.model_on_device] = checked_file(spec.file)
@@ -95,6 +95,12 @@ def _usable_engines(
             try:
                 if contest.programs.why_no_mnn:
                     raise EdgekitError(contest.programs.why_no_mnn)
+                if tensors and (len(tensors.inputs), len(tensors.outputs), tensors.inputs[0].dtype) != (
+                    1,
+                    1,
+                    "float32",
+                ):
+                    raise EdgekitError("MNN is measured only on models with one float input and one output")
                 sparse = spec.file == files.MODEL_ONNX
                 models[spec.model_on_device] = mnn_file(checked_file(spec.file), sparse)
                 if contest.steps:

@@ -9,10 +9,11 @@ import numpy as np
 from edgekit.bench.contest import Contest
 from edgekit.bench.engines import OURS
 from edgekit.bench.records import EngineResults
-from edgekit.bundle.folder import SAMPLE_INPUT, Bundle
+from edgekit.bundle.folder import Bundle
 from edgekit.bundle.graph import stage_names
 from edgekit.bundle.manifest import EarlyExit
 from edgekit.bundle.points import most_accurate
+from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.inference.points import NEVER, Signatures
 from edgekit.report.schema import Budget, EarlyExitTimes, PointTimes
 

@@ -1,15 +1,14 @@
 """How to measure. profiles/standard.toml explains each key."""
 
-import difflib
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from edgekit.errors import EdgekitError, explained
+from edgekit.errors import EdgekitError
 from edgekit.options import DEFAULT_PROFILE, FEWEST_ROUNDS, MOST_THREADS
 from edgekit.shipped import shipped
+from edgekit.toml_files import read_toml
 
 Cores = Literal["big", "little", "all"] | Annotated[list[Annotated[int, Field(ge=0, lt=1024)]], Field(min_length=1)]
 
@@ -35,21 +34,12 @@ def load_profile(name: str | Path, **overrides: object) -> Profile:
     path = known.get(str(name), Path(name))
     if not path.is_file():
         raise EdgekitError(f"the profile {name} is neither a file nor one of {', '.join(known)}")
-    given = _read(path)
-    for key in sorted(given.keys() - Profile.model_fields.keys()):
-        close = difflib.get_close_matches(key.lower(), Profile.model_fields, 1)
-        hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(Profile.model_fields)}"
-        raise EdgekitError(f"{path} has an unknown key {key!r}; {hint}")
+    usual, given = (read_toml(file, Profile.model_fields) for file in (known[DEFAULT_PROFILE], path))
     chosen = {key: value for key, value in overrides.items() if value is not None}
-    values = _read(known[DEFAULT_PROFILE]) | given | chosen
+    values = usual | given | chosen
     try:
         return Profile.model_validate(values)
     except ValidationError as error:
         key, problem = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
         expected = 'expected "big", "little", "all" or a list of numbers' if key == "cores" else problem.lower()
         raise EdgekitError(f"{'' if key in chosen else f'in {path}, '}{key} is {values[key]!r}: {expected}") from error
-
-
-def _read(path: Path) -> dict[str, Any]:
-    with explained(f"cannot read {path} as TOML in UTF-8"):
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))

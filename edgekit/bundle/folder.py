@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from edgekit.bundle.exchange import ASIDE, exchange
-from edgekit.bundle.manifest import FORMAT, Manifest, Record
+from edgekit.bundle.manifest import FORMAT, AnyRecord, Manifest
 from edgekit.errors import EdgekitError, explained
 from edgekit.locks import exclusive, short_hash
 
@@ -25,12 +24,12 @@ MODEL_TFLITE, DENSE_TFLITE = "model.tflite", "dense.tflite"
 MODEL_INT8, DENSE_INT8 = "model.int8.tflite", "dense.int8.tflite"
 MODEL_ONNX, DENSE_ONNX = "model.onnx", "dense.onnx"
 WEIGHTS = "weights.safetensors"
+RECIPE = "recipe.toml"
 SAMPLE = "sample.npz"
-SAMPLE_INPUT = "input"
 SEEN_CAPTIONS = "seen_captions.npy"
 LARGEST_RECORD_MB = 256
-
-AnyRecord = TypeVar("AnyRecord", bound=Record)
+# Flatbuffers and protobuf both end there.
+LARGEST_MODEL_GB = 2
 
 
 @dataclass(frozen=True)

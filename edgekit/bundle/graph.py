@@ -10,6 +10,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
+from edgekit.bundle.folder import LARGEST_MODEL_GB
 from edgekit.errors import EdgekitError, explained
 
 _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "EMBEDDING_LOOKUP"}
@@ -73,12 +74,19 @@ class Graph:
         return [Layer(name, nodes) for name, nodes in grouped.items()]
 
 
-def read_graph(path: Path) -> Graph:
+def read_flatbuffer(path: Path) -> Any:
     with explained(f"cannot read {path} as a TFLite model"):
+        if path.stat().st_size > LARGEST_MODEL_GB << 30:
+            raise ValueError(f"it is larger than {LARGEST_MODEL_GB} GB")
         content = path.read_bytes()
         if not schema.Model.ModelBufferHasIdentifier(content.ljust(8), 0):
             raise EdgekitError(f"{path} is not a TFLite model")
-        model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
+        return flatbuffer_utils.read_model_from_bytearray(bytearray(content))
+
+
+def read_graph(path: Path) -> Graph:
+    model = read_flatbuffer(path)
+    with explained(f"cannot read {path} as a TFLite model"):
         signatures = {entry.subgraphIndex: (entry.signatureKey or b"").decode() for entry in model.signatureDefs or ()}
         # The other signatures of a mixture or a Puppet-CNN run in place of its main graph, and not with it.
         are_alternatives = {stage_names(1)[0], GENERATE} & set(signatures.values())

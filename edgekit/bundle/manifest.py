@@ -1,8 +1,10 @@
 """What manifest.json holds."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, field_validator
+
+from edgekit.errors import EdgekitError
 
 FORMAT = 1
 
@@ -10,6 +12,9 @@ FORMAT = 1
 class Record(BaseModel):
     # Keys are added without a new format number, so unknown ones are kept.
     model_config = ConfigDict(frozen=True, extra="allow")
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 class InputSpec(Record):
@@ -125,11 +130,40 @@ class PuppetRecord(Record):
     levels: list[LevelRecord]
 
 
+class TensorRecord(Record):
+    name: str
+    shape: list[int]
+    dtype: str
+
+
+class Tensors(Record):
+    """Those of `model.tflite`, in its order, for a model that is not one of edgekit's own kinds."""
+
+    inputs: list[TensorRecord]
+    outputs: list[TensorRecord]
+    is_quantised: bool = False
+
+
+class Outcome(Record):
+    """What was asked for and what was reached. Drops are in points of top-1, on the split that chooses."""
+
+    max_drop: float | None
+    target_ms: float | None
+    is_met: bool
+    drop: float
+    device: str
+    median_ms: float
+    dense_ms: float
+    tried: list[dict[str, float]]
+
+
 class Manifest(Record):
     format: int = FORMAT
     method: str
-    input: InputSpec
+    input: InputSpec | None
     labels: list[str]
+    tensors: Tensors | None = None
+    outcome: Outcome | None = None
     captioning: Captioning | None = None
     segmentation: Segmentation | None = None
     mixture: MixtureRecord | None = None
@@ -143,6 +177,14 @@ class Manifest(Record):
     settings: dict[str, Any] = {}
     versions: dict[str, str] = {}
     files: dict[str, str] = {}
+
+    @property
+    def image(self) -> InputSpec:
+        if self.input is None or (self.tensors and not self.labels):
+            raise EdgekitError(
+                "this bundle's model is no image classifier, so only your own code can feed and score it"
+            )
+        return self.input
 
     @field_validator("files")
     @classmethod

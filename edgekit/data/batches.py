@@ -1,7 +1,7 @@
 """Batches of images for PyTorch, streamed from disk."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -52,12 +52,18 @@ class _Images(Dataset[tuple[Tensor, int]]):
 
 
 def training_batches(
-    samples: Sequence[Sample], spec: InputSpec, batch_size: int, crops: Sequence[Augmentation], device: torch.device
+    samples: Sequence[Sample],
+    spec: InputSpec,
+    batch_size: int,
+    crops: Sequence[Augmentation],
+    device: torch.device,
+    share: Callable[[Sequence[list[int]]], list[list[int]]] = list,
 ) -> Batches:
-    """One batch of shuffled samples for each of `crops`."""
+    """One batch of shuffled samples for each of `crops`, of which `share` picks those to load."""
     shuffled = [samples[index] for index in torch.randperm(len(samples))[: len(crops) * batch_size].tolist()]
     images = _Images(shuffled, spec, [crop for crop in crops for _ in range(batch_size)])
-    return DataLoader(images, batch_size, num_workers=_workers(device))
+    batches = share(torch.arange(len(shuffled)).view(-1, batch_size).tolist())
+    return DataLoader(images, batch_sampler=batches, num_workers=_workers(device))
 
 
 def scoring_batches(samples: Sequence[Sample], spec: InputSpec, batch_size: int, device: torch.device) -> Batches:

@@ -70,6 +70,11 @@ def read_splits(root: Path) -> Splits:
     return Splits(labels, _split("train", train, labels), choose, report)
 
 
+def class_names(root: Path) -> list[str]:
+    folders = split_folders(root)
+    return sorted(_read_classes(folders.get("train") or next(iter(folders.values()), root)))
+
+
 def fingerprint(splits: Splits, root: Path) -> str:
     """Of which files are in which split, and of their sizes."""
     listing = [

@@ -1,5 +1,6 @@
 """From an image file to a model's input. Training and inference both go through here."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,15 @@ from edgekit.bundle.manifest import InputSpec
 from edgekit.errors import EdgekitError, explained
 
 RESAMPLING = Image.Resampling.BICUBIC
+# Pillow itself stops at 179.
+LARGEST_IMAGE_MEGAPIXELS = 175
 
 
 def read_image(path: Path) -> Image.Image:
     """The picture as a viewer shows it: upright, in RGB, and on white where it is transparent."""
     if not path.is_file():
         raise EdgekitError(f"{path} is not a file")
-    with explained(f"cannot read the image {path}"), Image.open(path) as stored:
+    with explained(f"cannot read the image {path}"), _opened(path) as stored:
         image = ImageOps.exif_transpose(stored)
         if image.mode.startswith("I;16") or (image.mode, stored.format) == ("I", "PPM"):
             # Pillow's own conversion clips at 255 and does not scale.
@@ -26,6 +29,19 @@ def read_image(path: Path) -> Image.Image:
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return image.convert("RGB")
+
+
+def _opened(path: Path) -> Image.Image:
+    too_large = ValueError(f"it has more than {LARGEST_IMAGE_MEGAPIXELS} megapixels")
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(path)
+    except Image.DecompressionBombError:
+        raise too_large from None
+    if image.width * image.height > LARGEST_IMAGE_MEGAPIXELS * 10**6:
+        image.close()
+        raise too_large
+    return image
 
 
 def normalise(image: Image.Image, spec: InputSpec) -> NDArray[np.float32]:

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from edgekit.inference.beam import END, LONGEST, UNKNOWN
+from edgekit.bundle.words import END, LONGEST, UNKNOWN
 
 MOST_WORDS = 10_000
 # Rarer words count as unknown. A small data set keeps more of them.

@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,18 +17,22 @@ from safetensors.torch import save
 from torch import nn
 
 from edgekit.bundle import folder as files
+from edgekit.bundle.samples import joined, named_inputs
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
 from edgekit.errors import EdgekitError, explained
 from edgekit.export.int8 import quantise
-from edgekit.export.onnx import INPUT, to_onnx
+from edgekit.export.onnx import to_onnx
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import to_tflite
 from edgekit.inference.litert import LiteModel
 from edgekit.models.layout import store_weights_as, to_channel_first
+from edgekit.models.tensors import tensors_in
 from edgekit.progress import say
 from edgekit.quiet import quiet
 
 Array = NDArray[np.float32]
+# A batch of one for each of the model's inputs, with images channel-last.
+Sample = Array | tuple[NDArray[Any], ...]
 DOUBTFUL_INT8_ERROR = 0.25
 
 
@@ -43,11 +48,11 @@ COMPRESSED_NAMES = Names(files.MODEL_TFLITE, files.MODEL_ONNX, files.MODEL_INT8,
 
 
 def write_model_files(
-    folder: Path, dense: nn.Module, compressed: nn.Module, sample: Array, calibration: Sequence[Array] = ()
+    folder: Path, dense: nn.Module, compressed: nn.Module, sample: Sample, calibration: Sequence[Array] = ()
 ) -> None:
     """Everything in a bundle but its manifest.
 
-    `sample` is a batch of one channel-last image. With `calibration`, a list of such batches, int8 files are added.
+    With `calibration`, a list of batches of one image, int8 files are added.
     """
     say("exporting the dense model")
     outputs = export_and_verify(dense, sample, folder, DENSE_NAMES, calibration)
@@ -56,9 +61,9 @@ def write_model_files(
     write_sample_and_weights(folder, compressed, sample, outputs)
 
 
-def write_sample_and_weights(folder: Path, compressed: nn.Module, sample: Array, outputs: dict[str, Array]) -> None:
+def write_sample_and_weights(folder: Path, compressed: nn.Module, sample: Sample, outputs: dict[str, Array]) -> None:
     with explained(f"cannot write in {folder}"):
-        np.savez(folder / files.SAMPLE, allow_pickle=False, **{files.SAMPLE_INPUT: sample}, **outputs)
+        np.savez(folder / files.SAMPLE, allow_pickle=False, **named_inputs(_each(sample)), **outputs)
         state = {name: tensor.cpu().contiguous().clone() for name, tensor in compressed.state_dict().items()}
         (folder / files.WEIGHTS).write_bytes(save(state))
 
@@ -73,31 +78,40 @@ def write_beside_dense(folder: Path, source: files.Bundle, sample: dict[str, Arr
 
 
 def export_and_verify(
-    model: nn.Module, sample: Array, folder: Path, names: Names, calibration: Sequence[Array] = ()
+    model: nn.Module, sample: Sample, folder: Path, names: Names, calibration: Sequence[Array] = ()
 ) -> dict[str, Array]:
     """Returns each file's output, by the file's name."""
     model, tflite, onnx = plain_copy(model), folder / names.tflite, folder / names.onnx
-    channel_first = to_channel_first(torch.from_numpy(sample))
-    with torch.no_grad():
-        expected = model(channel_first.clone()).numpy()
+    inputs = [torch.from_numpy(array) for array in _each(sample)]
+    channel_first = [to_channel_first(tensor) for tensor in inputs]
+    with explained(f"the model cannot run on {' and '.join(str(tuple(t.shape)) for t in channel_first)}"):
+        with torch.no_grad():
+            expected = [tensor.numpy() for tensor in tensors_in(model(*map(torch.clone, channel_first)))]
+        if not expected or any(output.dtype != np.float32 for output in expected):
+            raise EdgekitError("the model must return float32 tensors; leave steps such as argmax to the app")
 
     with explained("the model cannot be exported to TFLite"), quiet():
-        flatbuffer = to_tflite(model, torch.from_numpy(sample))
+        flatbuffer = to_tflite(model, *inputs)
         stored_densely = bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer)) if calibration else b""
-        from_tflite = _write_and_run(flatbuffer, tflite, names.is_sparse, sample)
+        from_tflite = _write(flatbuffer, tflite, names.is_sparse).each_output(*_each(sample))
     with explained("the model cannot be exported to ONNX"), quiet():
-        onnx.write_bytes(to_onnx(model, channel_first).SerializeToString())
+        onnx.write_bytes(to_onnx(model, *channel_first, outputs=len(expected)).SerializeToString())
         session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
-        from_onnx = session.run(None, {INPUT: channel_first.numpy()})[0]
+        given = named_inputs([tensor.numpy() for tensor in channel_first])
+        from_onnx = session.run(None, {used.name: given[used.name] for used in session.get_inputs()})
 
-    outputs = {tflite.name: from_tflite, onnx.name: from_onnx}
-    for name, output in outputs.items():
-        check_close(name, output, expected)
+    outputs = {}
+    for name, found in {tflite.name: from_tflite, onnx.name: from_onnx}.items():
+        for output, wanted in zip(found, expected, strict=True):
+            check_close(name, output, wanted)
+        outputs[name] = joined(found)
     if calibration:
         with explained("the model cannot be quantised to int8"), quiet():
             quantised = quantise(stored_densely, calibration)
-            outputs[names.int8] = _write_and_run(quantised, folder / names.int8, names.is_sparse, sample)
-        if (error := relative_error(outputs[names.int8], expected)) > DOUBTFUL_INT8_ERROR and len(calibration) > 1:
+            outputs[names.int8] = _write(quantised, folder / names.int8, names.is_sparse)(*_each(sample))
+        if (error := relative_error(outputs[names.int8], joined(expected))) > DOUBTFUL_INT8_ERROR and len(
+            calibration
+        ) > 1:
             say(f"warning: on one image, {names.int8} is off by {error:.0%} of the largest output; check its accuracy")
     return outputs
 
@@ -110,11 +124,26 @@ def check_close(file: str, output: Array, expected: Array, tolerance: float = FP
         )
 
 
-def _write_and_run(flatbuffer: Any, path: Path, sparse: bool, sample: Array) -> Array:
+def try_export(model: nn.Module, sample: Sample, calibration: Sequence[Array] = ()) -> None:
+    say("checking that the model can be exported")
+    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+        export_and_verify(model, sample, Path(scratch), DENSE_NAMES, calibration)
+
+
+def write_tflite(model: nn.Module, image: Array, path: Path, is_sparse: bool) -> None:
+    with explained("the model cannot be exported to TFLite"), quiet():
+        _write(to_tflite(plain_copy(model), torch.from_numpy(image)), path, is_sparse)
+
+
+def _each(sample: Sample) -> tuple[NDArray[Any], ...]:
+    return sample if isinstance(sample, tuple) else (sample,)
+
+
+def _write(flatbuffer: Any, path: Path, sparse: bool) -> LiteModel:
     if sparse:
         encode_sparse_weights(flatbuffer)
     path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer))
-    return LiteModel(path)(sample)
+    return LiteModel(path)
 
 
 def plain_copy(model: nn.Module) -> nn.Module:

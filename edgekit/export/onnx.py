@@ -15,8 +15,13 @@ INPUT, OUTPUT = "input", "output"
 _PART_OF_PRODUCER = {"BatchNormalization", "Relu", "Clip"}
 
 
-def to_onnx(model: nn.Module, channel_first_input: Tensor) -> onnx.ModelProto:
-    return _export(model, {INPUT: channel_first_input}, [OUTPUT], "")
+def to_onnx(model: nn.Module, *channel_first_inputs: Tensor, outputs: int = 1) -> onnx.ModelProto:
+    inputs = dict(zip(_numbered(INPUT, len(channel_first_inputs)), channel_first_inputs, strict=True))
+    return _export(model, inputs, _numbered(OUTPUT, outputs), "")
+
+
+def _numbered(name: str, count: int) -> list[str]:
+    return [name, *(f"{name}_{number}" for number in range(1, count))]
 
 
 def stage_to_onnx(model: nn.Module, inputs: dict[str, Tensor], scope: str) -> onnx.ModelProto:

@@ -31,6 +31,10 @@ def encode_sparse_weights(model: Any) -> None:
                 densified.add(op.inputs[1])
             operators.append(op)
         graph.operators = operators
+    drop_unused_buffers(model)
+
+
+def drop_unused_buffers(model: Any) -> None:
     used = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
     used |= {entry.buffer for entry in model.metadata or ()}
     for number, buffer in enumerate(model.buffers):

@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
 
+from edgekit.errors import first_line
+from edgekit.export.culprit import find_culprit
 from edgekit.export.flattening import fold_flattening_transposes
 from edgekit.export.names import layer_name
 from edgekit.export.pooling import SlicedAveragePool
 from edgekit.models.layout import to_channel_first
+from edgekit.models.tensors import tensors_in
 
 _TAG = "EdgekitLayer"
 _TAG_NUMBER = re.compile(rf"{_TAG}(\d+)")
@@ -32,18 +35,24 @@ class _ChannelLastInput(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, images: Tensor) -> Any:
-        return self.model(to_channel_first(images))
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tensors_in(self.model(*map(to_channel_first, inputs)))
 
 
-def to_tflite(model: nn.Module, channel_last_input: Tensor) -> Any:
+def to_tflite(model: nn.Module, *channel_last_inputs: Tensor) -> Any:
     """The model as LiteRT's schema objects."""
     # Imported here because it takes seconds and prints warnings.
     import litert_torch  # noqa: PLC0415
 
     tagged, names = _tagged_copy(model)
-    converted = litert_torch.convert(_ChannelLastInput(tagged).eval(), (channel_last_input,))
+    try:
+        converted = litert_torch.convert(_ChannelLastInput(tagged).eval(), channel_last_inputs)
+    except Exception as error:
+        if culprit := find_culprit(model, [*map(to_channel_first, channel_last_inputs)], error):
+            raise ValueError(f"{culprit} cannot be converted ({first_line(error)})") from error
+        raise
     flatbuffer = _named(converted, model, names, {})
+    _order_as_in_pytorch(flatbuffer)
     fold_flattening_transposes(flatbuffer)
     return flatbuffer
 
@@ -56,6 +65,15 @@ def signatures_to_tflite(model: nn.Module, signatures: Mapping[str, Signature]) 
     for key, signature in signatures.items():
         converter = converter.signature(key, signature.wrap(tagged), sample_kwargs=signature.inputs)
     return _named(converter.convert(), model, names, {key: signature.scope for key, signature in signatures.items()})
+
+
+def _order_as_in_pytorch(flatbuffer: Any) -> None:
+    """Only the signature's names, args_0 and output_0 and so on, keep the order."""
+    graph, signature = flatbuffer.subgraphs[0], flatbuffer.signatureDefs[0]
+    graph.inputs, graph.outputs = (
+        [entry.tensorIndex for entry in sorted(entries, key=lambda entry: int(entry.name.rpartition(b"_")[2]))]
+        for entries in (signature.inputs, signature.outputs)
+    )
 
 
 def _tagged_copy(model: nn.Module) -> tuple[nn.Module, list[str]]:

@@ -10,9 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# The word that ends a caption also starts one.
-END, UNKNOWN = 0, 1
-LONGEST = 32
+from edgekit.bundle.words import END, LONGEST, UNKNOWN
 
 Array = NDArray[np.float32]
 # From each slot's word and state, to the next word's probabilities and the next state.

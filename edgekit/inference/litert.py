@@ -8,6 +8,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
+from edgekit.bundle.samples import joined
 from edgekit.errors import explained
 from edgekit.quiet import quiet
 
@@ -25,14 +26,18 @@ def open_interpreter(file: Path | bytes, threads: int = MOST_THREADS) -> Any:
 
 
 class LiteModel:
-    """A file with one input and one output, as a function."""
+    """A file's main graph as a function."""
 
     def __init__(self, file: Path | bytes) -> None:
         self._interpreter = open_interpreter(file)
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        self._output = self._interpreter.get_output_details()[0]["index"]
+        self.inputs: list[dict[str, Any]] = self._interpreter.get_input_details()
+        self.outputs: list[dict[str, Any]] = self._interpreter.get_output_details()
 
-    def __call__(self, batch: Array) -> Array:
-        self._interpreter.set_tensor(self._input, batch)
+    def __call__(self, *inputs: NDArray[Any]) -> Array:
+        return joined(self.each_output(*inputs))
+
+    def each_output(self, *inputs: NDArray[Any]) -> list[Array]:
+        for details, array in zip(self.inputs, inputs, strict=True):
+            self._interpreter.set_tensor(details["index"], array)
         self._interpreter.invoke()
-        return np.asarray(self._interpreter.get_tensor(self._output), np.float32)
+        return [np.asarray(self._interpreter.get_tensor(details["index"]), np.float32) for details in self.outputs]

@@ -1,27 +1,32 @@
 """A classifier's last layer."""
 
 import math
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
 
 from edgekit.errors import EdgekitError, explained
+from edgekit.models.tensors import Inputs, tensors_in
 
 HEAD_TYPES = (nn.Linear, nn.Conv2d)
 Head = nn.Linear | nn.Conv2d
 
 
-def layers_in_running_order(model: nn.Module, image: Tensor) -> tuple[dict[str, Head], int]:
-    """The linear and convolution layers that run on `image`, and how many class scores come out."""
+def run_layers(model: nn.Module, inputs: Inputs) -> tuple[dict[str, Head], object]:
+    """The linear and convolution layers in the order in which they run, and what comes out."""
     names = {layer: name for name, layer in model.named_modules() if isinstance(layer, HEAD_TYPES)}
     ran: dict[str, Head] = {}
-    hooks = [layer.register_forward_pre_hook(lambda module, _: ran.update({names[module]: module})) for layer in names]
-    try:
-        with explained(f"the model cannot run on an input of shape {tuple(image.shape)}"), torch.no_grad():
-            scores = model.eval()(image)
-    finally:
-        for hook in hooks:
-            hook.remove()
+    shapes = " and ".join(str(tuple(tensor.shape)) for tensor in tensors_in(inputs))
+    with ExitStack() as hooks, explained(f"the model cannot run on an input of shape {shapes}"), torch.no_grad():
+        for layer in names:
+            hooks.enter_context(layer.register_forward_pre_hook(lambda module, _: ran.update({names[module]: module})))
+        return ran, model.eval()(*tensors_in(inputs))
+
+
+def layers_in_running_order(model: nn.Module, image: Tensor) -> tuple[dict[str, Head], int]:
+    """A classifier's, and how many class scores come out."""
+    ran, scores = run_layers(model, image)
     if not (isinstance(scores, Tensor) and scores.dim() == 2):
         found = f"shape {tuple(scores.shape)}" if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
         raise EdgekitError(f"the model must return one tensor of shape (batch, classes), but returns {found}")

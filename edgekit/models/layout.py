@@ -5,6 +5,8 @@ import copy
 import torch
 from torch import Tensor, nn
 
+from edgekit.models.tensors import is_image
+
 
 def store_weights_as(model: nn.Module, layout: torch.memory_format) -> None:
     for tensor in model.parameters():
@@ -25,4 +27,4 @@ def fastest_layout(model: nn.Module, image: Tensor) -> torch.memory_format:
 
 
 def to_channel_first(images: Tensor) -> Tensor:
-    return images.permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format)
+    return images.permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format) if is_image(images) else images

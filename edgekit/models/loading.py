@@ -4,18 +4,23 @@ import difflib
 import importlib.util
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.utils import prune
 
+from edgekit.bundle.folder import DENSE_ONNX, LARGEST_MODEL_GB, MANIFEST, Bundle, open_bundle
 from edgekit.bundle.manifest import InputSpec
+from edgekit.bundle.samples import random_input
 from edgekit.errors import EdgekitError, explained
 from edgekit.models.builtin import BUILT_IN
+from edgekit.models.files import read_onnx, read_pickled_module, read_pt2
+from edgekit.models.tensors import is_image
 from edgekit.models.weights import load_weights
-from edgekit.options import CAPTIONERS
+from edgekit.options import CAPTIONERS, MODEL_SUFFIXES
 
 IMAGENET = InputSpec(size=(224, 224), mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 GREY = InputSpec(size=(224, 224), mean=(0.449,), std=(0.226,))
@@ -24,15 +29,38 @@ _AUXILIARY_HEADS = {"googlenet": ["aux1", "aux2"], "inception_v3": ["AuxLogits"]
 
 @dataclass(frozen=True)
 class LoadedModel:
+    """`example` has inputs that fit, if a model file tells."""
+
     module: nn.Module
     spec: InputSpec
     is_trained: bool
+    example: tuple[Tensor, ...] = ()
+
+    @property
+    def takes_one_image(self) -> bool:
+        return not self.example or (
+            len(self.example) == 1 and is_image(self.example[0]) and self.example[0].shape[1] in (1, 3)
+        )
+
+    @property
+    def image_spec(self) -> InputSpec:
+        if not self.takes_one_image:
+            raise EdgekitError("this model takes more than one grey or colour image; prune it with edgekit.prune")
+        return self.spec
+
+    def example_for(self, spec: InputSpec | None) -> tuple[Tensor, ...]:
+        if spec is None:
+            return self.example
+        return (torch.from_numpy(random_input((1, spec.channels, *spec.size), "float32")),)
 
 
-def load_model(source: str, weights: Path | None) -> LoadedModel:
-    if weights is not None and not weights.is_file():
-        raise EdgekitError(f"the weights file {weights} does not exist")
-    prefix, _, name = source.rpartition(":")
+def load_model(
+    source: str, weights: Path | None, trust_pickle: bool = False, size: tuple[int, int] | None = None
+) -> LoadedModel:
+    """`size` is for a file that leaves its images' sides open."""
+    if weights is not None:
+        check_model_file(weights, "weights")
+    (prefix, _, name), path = source.rpartition(":"), Path(source).expanduser()
     if source in BUILT_IN:
         loaded = LoadedModel(BUILT_IN[source].build(), BUILT_IN[source].spec, is_trained=False)
     elif source.startswith("timm:"):
@@ -41,12 +69,60 @@ def load_model(source: str, weights: Path | None) -> LoadedModel:
         loaded = _from_torchvision(name, pretrained=weights is None)
     elif prefix.endswith(".py"):
         loaded = _from_file(Path(prefix).expanduser(), name)
+    elif (path / MANIFEST).is_file():
+        loaded = _from_bundle(open_bundle(path))
+    elif path.suffix.lower() in MODEL_SUFFIXES:
+        loaded = _from_model_file(path, trust_pickle, size or IMAGENET.size)
+    elif path.suffix.lower() in (".tflite", ".keras", ".h5", ".hdf5") or (path / "saved_model.pb").is_file():
+        raise EdgekitError(f"{path} cannot be trained in PyTorch; 'edgekit export' takes it with the zeros that it has")
     else:
-        expected = ", ".join(["timm:NAME", "torchvision:NAME", "FILE.py:FACTORY", *BUILT_IN, *CAPTIONERS])
-        raise EdgekitError(f"unknown model {source!r}; expected {expected}")
+        expected = ["timm:NAME", "torchvision:NAME", "FILE.py:FACTORY", "a model file", *BUILT_IN, *CAPTIONERS]
+        raise EdgekitError(f"unknown model {source!r}; expected {', '.join(expected)}")
+    _make_pruning_permanent(loaded.module)
     if weights is not None:
-        load_weights(loaded.module, weights)
-    return LoadedModel(loaded.module.float().requires_grad_().eval(), loaded.spec, loaded.is_trained or bool(weights))
+        load_weights(loaded.module, weights, trust_pickle)
+    loaded.module.float().requires_grad_().eval()
+    return replace(loaded, is_trained=loaded.is_trained or bool(weights))
+
+
+def check_model_file(path: Path, kind: str = "model") -> None:
+    if not path.exists():
+        raise EdgekitError(f"the {kind} file {path} does not exist")
+    # A checkpoint holds its optimiser's state too.
+    if path.stat().st_size > (limit := LARGEST_MODEL_GB * (4 if kind == "weights" else 1)) << 30:
+        raise EdgekitError(f"the {kind} file {path} is larger than {limit} GB")
+
+
+def _from_model_file(path: Path, trust_pickle: bool, size: tuple[int, int]) -> LoadedModel:
+    check_model_file(path)
+    reader = read_pt2 if path.suffix.lower() == ".pt2" else read_pickled_module
+    module, example = read_onnx(path, size) if path.suffix.lower() == ".onnx" else reader(path, trust_pickle)
+    loaded = LoadedModel(module, _usual_spec(module), not _has_fresh_batch_norm(module), example)
+    if example and loaded.takes_one_image:
+        spec = GREY if example[0].shape[1] == 1 else IMAGENET
+        return replace(loaded, spec=spec.model_copy(update={"size": tuple(example[0].shape[2:])}))
+    return loaded
+
+
+def _from_bundle(bundle: Bundle) -> LoadedModel:
+    """Its dense model, which has lost nothing yet."""
+    if bundle.manifest.captioning:
+        raise EdgekitError(f"{bundle.folder} holds a captioner, which cannot be loaded as a model")
+    spec = bundle.manifest.image
+    return LoadedModel(read_onnx(bundle.file(DENSE_ONNX), spec.size).module, spec, is_trained=True)
+
+
+def _make_pruning_permanent(model: nn.Module) -> None:
+    """With the hooks of torch.nn.utils.prune in it, a model can be neither copied nor exported."""
+    for module in model.modules():
+        for hook in list(module._forward_pre_hooks.values()):
+            if isinstance(hook, prune.BasePruningMethod):
+                prune.remove(module, hook._tensor_name)
+
+
+def _usual_spec(module: nn.Module) -> InputSpec:
+    first_conv = next((layer for layer in module.modules() if isinstance(layer, nn.Conv2d)), None)
+    return GREY if first_conv is not None and first_conv.in_channels == 1 else IMAGENET
 
 
 def _unknown(library: str, name: str, known: Iterable[str]) -> EdgekitError:
@@ -90,9 +166,7 @@ def _from_file(path: Path, factory_name: str) -> LoadedModel:
         raise EdgekitError(f"{path}:{factory_name}() returned a {type(module).__name__}, not a torch.nn.Module")
     if any(map(nn.parameter.is_lazy, module.parameters())):
         raise EdgekitError(f"{path}:{factory_name}() has lazy layers; run it on one image before returning it")
-    first_conv = next((layer for layer in module.modules() if isinstance(layer, nn.Conv2d)), None)
-    spec = GREY if first_conv is not None and first_conv.in_channels == 1 else IMAGENET
-    return LoadedModel(module, spec, _mostly_equal(module, twin) and not _has_fresh_batch_norm(module))
+    return LoadedModel(module, _usual_spec(module), _mostly_equal(module, twin) and not _has_fresh_batch_norm(module))
 
 
 def import_function(path: Path, name: str) -> Callable[..., Any]:

@@ -1,23 +1,24 @@
 """Loads a user's weights file into a model."""
 
 import hashlib
-import pickle
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from edgekit.errors import EdgekitError, explained
 from edgekit.models.head import HEAD_TYPES, resize_head
+from edgekit.models.pickles import read_state
 
 _NAMES_SHOWN = 3
 
 
-def load_weights(model: nn.Module, path: Path) -> None:
+def load_weights(model: nn.Module, path: Path, trust_pickle: bool = False) -> None:
+    with explained(f"cannot read the weights in {path}"):
+        state = _without_wrappers(read_state(path, trust_pickle), model.state_dict())
     # The auxiliary heads of Inception networks are removed, so weights may come with them or without.
-    state = {name: tensor for name, tensor in _read_state(path).items() if not _is_removed(model, name)}
+    state = {name: tensor for name, tensor in state.items() if not _is_removed(model, name)}
     _match_class_count(model, state)
     wanted = model.state_dict()
     problems = {
@@ -35,16 +36,16 @@ def _is_removed(model: nn.Module, name: str) -> bool:
     return getattr(model, name.partition(".")[0], model) is None
 
 
-def _read_state(path: Path) -> Mapping[str, Tensor]:
-    with explained(f"cannot read the weights in {path}"):
-        try:
-            is_safetensors = path.suffix.lower() == ".safetensors"
-            state = load_file(path) if is_safetensors else torch.load(path, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError:
-            state = None
-    if not (isinstance(state, Mapping) and all(isinstance(tensor, Tensor) for tensor in state.values())):
-        raise EdgekitError(f"{path} is not a plain state dict; save one with torch.save(model.state_dict(), FILE)")
-    return state
+def _without_wrappers(state: Mapping[str, Tensor], wanted: Collection[str]) -> dict[str, Tensor]:
+    """DataParallel, torch.compile and Lightning put the model inside another module, which shows in every name."""
+    prefixes = {name[: dot + 1] for name in state for dot in (-1, *(m.start() for m in re.finditer(r"\.", name)))}
+    fits = {prefix: sum(prefix + name in state for name in wanted) for prefix in prefixes}
+    best = sorted(prefix for prefix, count in fits.items() if count == max(fits.values()))
+    if not best or "" in best:
+        return dict(state)
+    if len(best) > 1:
+        raise ValueError(f"it holds the model more than once, under {' and '.join(best[:_NAMES_SHOWN])}; save one")
+    return {name.removeprefix(best[0]): tensor for name, tensor in state.items() if name.startswith(best[0])}
 
 
 def _match_class_count(model: nn.Module, state: Mapping[str, Tensor]) -> None:

@@ -57,3 +57,10 @@ def test_a_cut_file_is_named(tmp_path, kept_bytes):
     path.write_bytes(path.read_bytes()[:kept_bytes])
     with pytest.raises(EdgekitError, match=r"cut\.png"):
         read_image(path)
+
+
+@pytest.mark.parametrize("side", [13_300, 60_000])
+def test_a_huge_image_is_refused_by_its_header(tmp_path, side):
+    (tmp_path / "huge.pgm").write_text(f"P5 {side} {side} 255 ")
+    with pytest.raises(EdgekitError, match=r"huge\.pgm: it has more than 175 megapixels"):
+        read_image(tmp_path / "huge.pgm")

@@ -4,8 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from edgekit.bundle.words import END, LONGEST, UNKNOWN
 from edgekit.data.captions import Captioned
-from edgekit.inference.beam import END, LONGEST, UNKNOWN, beam_search
+from edgekit.inference.beam import beam_search
 from edgekit.inference.caption_scoring import bootstrap_difference, hash_captions, judge
 
 START = np.zeros((1, 1), np.float32)

@@ -1,8 +1,13 @@
+import argparse
+from pathlib import Path
+
+import numpy as np
 import pytest
 import timm
 import torch
 import torchvision
 from safetensors.torch import save_file
+from torch.nn.utils import prune
 
 from edgekit.errors import EdgekitError
 from edgekit.models.loading import load_model
@@ -61,9 +66,48 @@ def test_a_wrong_model_is_explained(source, message):
 
 @pytest.mark.parametrize(
     ("saved", "message"),
-    [(torch.nn.Linear(2, 2), "not a plain state dict"), (networks.Residual(width=8).state_dict(), "of another shape")],
+    [(torch.nn.Linear(2, 2), "add --trust-pickle"), (networks.Residual(width=8).state_dict(), "of another shape")],
 )
 def test_wrong_weights_are_explained(tmp_path, saved, message):
     torch.save(saved, tmp_path / "weights.pt")
     with pytest.raises(EdgekitError, match=message):
         load_model(f"{networks.__file__}:Residual", tmp_path / "weights.pt")
+
+
+def under(prefix, state):
+    return {prefix + name: tensor for name, tensor in state.items()}
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda state: under("module.", state),
+        lambda state: under("module._orig_mod.", state),
+        lambda state: {"state_dict": under("net.", state) | {"loss.weight": torch.ones(3)}, "epoch": 3},
+        lambda state: {"model": state, "model_ema": under("", state), "args": argparse.Namespace(data=Path("a"))},
+        lambda state: {"student": state, "best": np.float64(0.9), "optimizer": {"state": {}, "param_groups": []}},
+    ],
+)
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_checkpoints_load_as_training_scripts_save_them(tmp_path, wrap, is_masked):
+    original, images = networks.Residual().eval(), torch.randn(1, 3, 16, 16)
+    if is_masked:
+        prune.l1_unstructured(original.blocks[0].conv1, "weight", 0.8)
+    torch.save(wrap(original.state_dict()), tmp_path / "last.ckpt")
+    torch.testing.assert_close(
+        load_model(f"{networks.__file__}:Residual", tmp_path / "last.ckpt").module(images), original(images)
+    )
+
+
+@pytest.mark.parametrize(
+    ("wrap", "message"),
+    [
+        (lambda state: {"student": state, "teacher": state}, r"several state dicts \(student, teacher\)"),
+        (lambda state: under("student.", state) | under("teacher.", state), "under student. and teacher."),
+        (lambda state: [state], "no state dict"),
+    ],
+)
+def test_a_checkpoint_that_leaves_doubt_is_refused(tmp_path, wrap, message):
+    torch.save(wrap(networks.Residual().state_dict()), tmp_path / "last.pt")
+    with pytest.raises(EdgekitError, match=message):
+        load_model(f"{networks.__file__}:Residual", tmp_path / "last.pt")

@@ -1,0 +1,81 @@
+"""TFLite files that edgekit did not make."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.tools import flatbuffer_utils
+from numpy.typing import NDArray
+
+from edgekit.bundle import folder as files
+from edgekit.bundle.graph import read_flatbuffer
+from edgekit.bundle.samples import named_inputs, random_input
+from edgekit.bundle.tolerance import FP32_TOLERANCE, INT8_TOLERANCES, relative_error
+from edgekit.errors import EdgekitError, explained
+from edgekit.export.sparse import drop_unused_buffers, encode_sparse_weights
+from edgekit.inference.litert import LiteModel
+from edgekit.quiet import quiet
+
+
+def write_tflite_files(folder: Path, source: Path) -> bool:
+    """The same model with its zeros stored and without, and a sample. Returns whether it is quantised."""
+    model = read_flatbuffer(source)
+    original = LiteModel(source)
+    if kinds := {np.dtype(output["dtype"]).name for output in original.outputs} - {"float32"}:
+        raise EdgekitError(f"{source} has an output of {min(kinds)}; convert it with float32 outputs")
+    inputs = [random_input(details["shape"], details["dtype"]) for details in original.inputs]
+    is_quantised = any(t.type in (schema.TensorType.INT8, schema.TensorType.UINT8) for t in model.subgraphs[0].tensors)
+    with explained(f"cannot convert {source}"), quiet():
+        expected = original(*inputs)
+        _store_densely(model)
+        (folder / files.DENSE_TFLITE).write_bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+        encode_sparse_weights(model)
+        (folder / files.MODEL_TFLITE).write_bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+        outputs = {name: LiteModel(folder / name)(*inputs) for name in (files.DENSE_TFLITE, files.MODEL_TFLITE)}
+        error = max(relative_error(output, expected) for output in outputs.values())
+        if error > (INT8_TOLERANCES[0] if is_quantised else FP32_TOLERANCE):
+            raise ValueError(f"its outputs change by {error:.1e} of the largest")
+        np.savez(folder / files.SAMPLE, allow_pickle=False, **named_inputs(inputs), **outputs)
+    return is_quantised
+
+
+def _store_densely(model: Any) -> None:
+    for graph in model.subgraphs:
+        for tensor in graph.tensors:
+            if tensor.sparsity is not None:
+                values = _densified(tensor, model.buffers[tensor.buffer])
+                tensor.sparsity, tensor.buffer = None, len(model.buffers)
+                model.buffers.append(schema.BufferT(data=values.ravel().view(np.uint8)))
+        kept = []
+        for op in graph.operators or ():
+            if flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) == "DENSIFY":
+                stored, unpacked = graph.tensors[op.inputs[0]], graph.tensors[op.outputs[0]]
+                unpacked.buffer, stored.buffer = stored.buffer, 0
+            else:
+                kept.append(op)
+        graph.operators = kept
+    drop_unused_buffers(model)
+
+
+def _densified(tensor: Any, buffer: Any) -> NDArray[Any]:
+    """By LiteRT, which knows every order and block shape of its encoding."""
+    sparse, dense = copy.copy(tensor), copy.copy(tensor)
+    sparse.buffer, dense.buffer, dense.sparsity = 1, 0, None
+    code = schema.BuiltinOperator.DENSIFY
+    operator = schema.OperatorT(0, inputs=[0], outputs=[1])
+    model = schema.ModelT(
+        version=3,
+        operatorCodes=[schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code)],
+        subgraphs=[schema.SubGraphT(tensors=[sparse, dense], inputs=[], outputs=[1], operators=[operator])],
+        buffers=[schema.BufferT(), buffer],
+    )
+    interpreter = Interpreter(
+        model_content=bytes(flatbuffer_utils.convert_object_to_bytearray(model)),
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    )
+    interpreter.allocate_tensors()
+    interpreter.invoke()
+    return np.asarray(interpreter.get_tensor(1))

@@ -1,0 +1,115 @@
+import zipfile
+
+import onnx
+import pytest
+import torch
+from torch import nn
+from torch.nn.utils import prune
+
+from edgekit.errors import EdgekitError
+from edgekit.models.checks import check_trainable
+from edgekit.models.loading import load_model
+from tests.support import networks
+
+
+class Leaves:
+    """Leaves a file when it is unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def save_pt2(model, image, path, **options):
+    torch.export.save(torch.export.export(model, (image,), **options), path)
+
+
+def save_any_batch(model, image, path):
+    save_pt2(model, torch.cat([image, image]), path, dynamic_shapes=[{0: torch.export.Dim.AUTO}])
+
+
+def save_onnx(model, image, path):
+    torch.onnx.export(model, (image,), path, verbose=False)
+
+
+def save_traced_onnx(model, image, path):
+    torch.onnx.export(model, (image,), path, dynamo=False, input_names=["x"], dynamic_axes={"x": [0]})
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("save", "name"),
+    [(save_pt2, "m.pt2"), (save_any_batch, "m.pt2"), (save_onnx, "m.onnx"), (save_traced_onnx, "m.ONNX")],
+)
+@pytest.mark.parametrize(("make", "shape"), [(networks.pretrained, (3, 16, 24)), (networks.Tutorial, (1, 32, 32))])
+def test_a_file_becomes_a_model_with_layers_that_trains_on_batches(tmp_path, save, name, make, shape):
+    original, images = make().eval(), torch.randn(3, *shape)
+    save(original, images[:1], tmp_path / name)
+    loaded = load_model(str(tmp_path / name), None)
+    torch.testing.assert_close(loaded.module(images), original(images), atol=1e-5, rtol=1e-4)
+    assert (loaded.spec.channels, *loaded.spec.size) == shape
+    assert loaded.is_trained
+    convolutions = [
+        {name for name, layer in model.named_modules() if isinstance(layer, nn.Conv2d)}
+        for model in (loaded.module, original)
+    ]
+    assert convolutions[0] == convolutions[1]
+    check_trainable(loaded.module, images[:1], 4, from_scratch=False)
+
+
+def test_a_bundle_is_a_model(bundle):
+    loaded = load_model(str(bundle), None)
+    assert (loaded.spec.size, loaded.spec.std) == ((24, 24), (0.25,) * 3)
+    assert loaded.module(torch.zeros(2, 3, 24, 24)).shape == (2, 3)
+
+
+def test_a_pickled_module_needs_the_flag_and_keeps_its_zeros(tmp_path):
+    model = networks.pretrained()
+    prune.l1_unstructured(model.stem, "weight", 0.5)
+    torch.save(model, tmp_path / "whole.pt")
+    with pytest.raises(EdgekitError, match="--trust-pickle"):
+        load_model(str(tmp_path / "whole.pt"), None)
+    stem = load_model(str(tmp_path / "whole.pt"), None, trust_pickle=True).module.stem
+    assert torch.equal(stem.get_parameter("weight"), model.stem.weight)
+
+
+def test_nothing_is_unpickled_out_of_a_pt2_or_a_checkpoint(tmp_path):
+    torch.save(Leaves(tmp_path / "ran"), tmp_path / "bad.pt")
+    save_pt2(networks.linear(), torch.zeros(1, 3, 4, 4), tmp_path / "good.pt2")
+    with zipfile.ZipFile(tmp_path / "good.pt2") as good, zipfile.ZipFile(tmp_path / "bad.pt2", "w") as bad:
+        for name in good.namelist():
+            bad.writestr(name, (tmp_path / "bad.pt").read_bytes() if "sample_inputs" in name else good.read(name))
+    for source, weights in [(tmp_path / "bad.pt2", None), (tmp_path / "bad.pt", None), ("digits-cnn", "bad.pt")]:
+        with pytest.raises(EdgekitError, match="--trust-pickle"):
+            load_model(str(source), weights and tmp_path / weights)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("name", ["m.pt2", "m.onnx", "m.pt", "m.safetensors"])
+@pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1\n"])
+def test_a_file_that_holds_no_model_is_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(EdgekitError, match=name):
+        load_model(str(tmp_path / name), None)
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "m.onnx").open("wb") as file:
+        file.truncate(3 << 30)
+    with pytest.raises(EdgekitError, match="larger than 2 GB"):
+        load_model(str(tmp_path / "m.onnx"), None)
+
+
+def test_an_onnx_op_with_no_counterpart_is_named_with_its_node(tmp_path):
+    given, result = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 4]) for name in "xy")
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("Hardmax", ["x"], ["y"], "head/pick")], "g", [given], [result]
+    )
+    onnx.save(
+        onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 13)], ir_version=8),
+        tmp_path / "m.onnx",
+    )
+    with pytest.raises(EdgekitError, match="Hardmax, in head/pick"):
+        load_model(str(tmp_path / "m.onnx"), None)
