@@ -1,5 +1,6 @@
 """Progress, on stderr: a live bar in a terminal, and a line now and then in a log."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sized
@@ -12,12 +13,19 @@ Item = TypeVar("Item")
 _SECONDS_BETWEEN_LOG_LINES = 30
 
 
+def is_speaker() -> bool:
+    """Of torchrun's processes, only the first is."""
+    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("RANK") == "0"
+
+
 def say(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    if is_speaker():
+        tqdm.write(message, file=sys.stderr)
 
 
 def track(items: Iterable[Item], description: str) -> Iterable[Item]:
-    return tqdm(items, desc=description, leave=False) if sys.stderr.isatty() else _logged(items, description)
+    is_live = sys.stderr.isatty() and is_speaker()
+    return tqdm(items, desc=description, leave=False) if is_live else _logged(items, description)
 
 
 def _logged(items: Iterable[Item], description: str) -> Iterator[Item]:

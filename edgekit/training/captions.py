@@ -22,6 +22,7 @@ from edgekit.models.captioner import SPARSE_DROPOUT, Captioner, Decoder
 from edgekit.models.encoder import feature_map
 from edgekit.options import CompressSettings
 from edgekit.progress import say, track
+from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Batch, PruningLoop, Stage
@@ -81,7 +82,7 @@ class _CaptionLoop(PruningLoop):
         model.eval()
         with self.hardware.autocast():
             losses, words = zip(*((stage.loss(*batch).item(), int(batch[-1].sum())) for batch in batches), strict=True)
-        loss = float(np.average(losses, weights=words))
+        loss = ranks.from_leader(lambda: float(np.average(losses, weights=words)))
         say(f"{title}: validation loss {loss:.3f}")
         return loss
 
@@ -101,11 +102,11 @@ class DecoderTrainer(_CaptionLoop):
         return self.settings.batch_size * CAPTIONS_PER_IMAGE
 
     @property
-    def steps_per_epoch(self) -> int:
+    def batch_count(self) -> int:
         return max(1, len(self._training_pairs) // self._batch_size)
 
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
-        size, count = self._batch_size, self.steps_per_epoch
+        size, count = self._batch_size, self.batch_count
         order = torch.randperm(len(self._training_pairs))[: size * count]
         pairs = [
             pair
@@ -113,7 +114,7 @@ class DecoderTrainer(_CaptionLoop):
             for pair in sorted((self._training_pairs[index] for index in chunk.tolist()), key=lambda pair: len(pair[1]))
         ]
         model.train()
-        for number in torch.randperm(count).tolist():
+        for number in ranks.share(torch.randperm(count).tolist()):
             yield self._batch("train", pairs[number * size : (number + 1) * size])
 
     def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
@@ -140,17 +141,18 @@ class CaptionerTrainer(_CaptionLoop):
     spec: InputSpec
 
     @property
-    def steps_per_epoch(self) -> int:
+    def batch_count(self) -> int:
         return max(1, len(self.splits.train.images) // self.settings.batch_size)
 
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
         assert isinstance(model, Captioner)
         images = self.splits.train.images
-        crops = [Augmentation(self.spec.size, LEAST_CROP_AREA, self.settings.flip)] * self.steps_per_epoch
+        crops = [Augmentation(self.spec.size, LEAST_CROP_AREA, self.settings.flip)] * self.batch_count
         size = min(self.settings.batch_size, len(images))
         # Batch norm keeps its statistics.
         model.train().encoder.eval()
-        for pixels, numbers in training_batches(numbered_samples(images), self.spec, size, crops, self.hardware.device):
+        batches = training_batches(numbered_samples(images), self.spec, size, crops, self.hardware.device, ranks.share)
+        for pixels, numbers in batches:
             yield self._batch(images, pixels, numbers)
 
     def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,6 +12,7 @@ import torch
 
 from edgekit.errors import EdgekitError, explained
 from edgekit.progress import say
+from edgekit.training import ranks
 
 _PARTIAL = "next.partial"
 
@@ -20,22 +21,29 @@ class Checkpoints:
     """`run` describes everything that shapes the result. Resuming another run is refused."""
 
     def __init__(self, folder: Path, run: dict[str, Any], resume: bool) -> None:
-        self._folder = folder
+        self._folder, self._section = folder, ""
         self._run_file = folder / "run.json"
         self._run = json.loads(json.dumps(run))
-        found = self._run_file.exists()
+        self._is_ours = ranks.from_leader(lambda: self._look(resume))
+
+    def _look(self, resume: bool) -> bool:
+        """Whether there is a run to go on from."""
+        folder, found = self._folder, self._run_file.exists()
         if not found and folder.exists() and any(path.name != _PARTIAL for path in folder.iterdir()):
             raise EdgekitError(f"{folder} is needed for checkpoints but holds other files; move it")
-        self._is_ours = resume and found
-        if self._is_ours:
+        if resume and found:
             self._check_same_run()
         elif found:
             say(f"Starting afresh, which will replace {folder}. To go on from there, stop now and add --resume.")
         elif resume:
             say(f"No checkpoint in {folder}, so starting from the beginning.")
+        return resume and found
 
     def load(self, stage: str) -> dict[str, Any] | None:
-        path = self._folder / f"{stage}.pt"
+        return ranks.from_leader(lambda: self._read(stage))
+
+    def _read(self, stage: str) -> dict[str, Any] | None:
+        path = self._folder / f"{self._section}{stage}.pt"
         if not (self._is_ours and path.exists()):
             return None
         with explained(f"cannot read the checkpoint {path}; run without --resume to start again"):
@@ -43,6 +51,8 @@ class Checkpoints:
         return state
 
     def save(self, stage: str, state: dict[str, Any]) -> None:
+        if not ranks.is_leader():
+            return
         with explained(f"cannot write a checkpoint in {self._folder}"):
             if not self._is_ours:
                 self.remove()
@@ -50,8 +60,23 @@ class Checkpoints:
                 with self._replacing(self._run_file) as file:
                     file.write(json.dumps(self._run).encode())
                 self._is_ours = True
-            with self._replacing(self._folder / f"{stage}.pt") as file:
+            with self._replacing(self._folder / f"{self._section}{stage}.pt") as file:
                 torch.save(state, file)
+
+    def remembered(self, name: str, measure: Callable[[], Any]) -> Any:
+        """For plain values that would come out differently a second time."""
+        if (saved := self.load(name)) is None:
+            self.save(name, saved := {"value": ranks.from_leader(measure)})
+        return saved["value"]
+
+    @contextmanager
+    def section(self, name: str) -> Iterator[None]:
+        """For stages that run more than once."""
+        self._section = f"{name} "
+        try:
+            yield
+        finally:
+            self._section = ""
 
     def remove(self) -> None:
         if self._run_file.exists():

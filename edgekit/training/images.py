@@ -15,12 +15,14 @@ from torch.nn.utils.parametrize import ParametrizationList
 from edgekit.bundle.manifest import InputSpec
 from edgekit.data.batches import Augmentation, scoring_batches, training_batches
 from edgekit.data.folders import Sample, Splits
+from edgekit.data.images import load_input
 from edgekit.options import CompressSettings
 from edgekit.progress import say, track
+from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.distillation import Distillation
 from edgekit.training.hardware import Hardware
-from edgekit.training.loop import Batch, PruningLoop, Stage
+from edgekit.training.loop import Batch, PatternLoop, Stage
 
 # Fine-tuning runs on small crops, which fits nearly three steps into the time of one, but for its last steps.
 FULL_SIZE_SHARE = 0.12
@@ -37,7 +39,7 @@ class Validation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trainer(PruningLoop):
+class Trainer(PatternLoop):
     """With no labels in `splits`, the model's outputs are features, and only a teacher can train it."""
 
     splits: Splits
@@ -47,22 +49,23 @@ class Trainer(PruningLoop):
     settings: CompressSettings
 
     @property
-    def steps_per_epoch(self) -> int:
+    def batch_count(self) -> int:
         """A short last batch is dropped, because batch norm cannot train on one image."""
         return max(1, len(self.splits.train.samples) // self.settings.batch_size)
 
-    def distillation(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Distillation:
+    def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Distillation:
         return Distillation(model, dense, layers, is_classifier=bool(self.splits.labels))
 
     def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
         weighted = [name for name, layer in model.named_modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
-        loss = self.distillation(model, dense, weighted[1:])
+        loss = self.matching_loss(model, dense, weighted[1:])
         return Stage("recovery", self.settings.epochs, RECOVERY_LEARNING_RATE, loss)
 
     def validate(self, model: nn.Module, title: str) -> Validation:
         """On the split that choices are made on."""
         samples = self.splits.choose.samples
-        scores, labels = self.outputs(model, samples, "validating"), torch.tensor([label for _, label in samples])
+        scores = ranks.from_leader(lambda: self.outputs(model, samples, "validating"))
+        labels = torch.tensor([label for _, label in samples])
         result = Validation((scores.argmax(1) == labels).float().mean().item(), cross_entropy(scores, labels).item())
         say(f"{title}: validation top-1 {result.top1:.1%}, loss {result.loss:.3f}")
         return result
@@ -73,6 +76,10 @@ class Trainer(PruningLoop):
         turns = defaultdict[int, Iterator[int]](itertools.count)
         return sorted(shuffled, key=lambda sample: next(turns[sample.label]))[:count]
 
+    def calibration(self, count: int) -> tuple[Tensor]:
+        pixels = [torch.from_numpy(load_input(path, self.spec)) for path, _ in self.some_samples(count)]
+        return (self.hardware.place_images(torch.stack(pixels).permute(0, 3, 1, 2)),)
+
     def outputs(self, model: nn.Module, samples: Sequence[Sample], title: str) -> Tensor:
         batches = scoring_batches(samples, self.spec, self.settings.batch_size, self.hardware.device)
         model.eval()
@@ -82,7 +89,7 @@ class Trainer(PruningLoop):
 
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
         samples, flip = self.splits.train.samples, self.settings.flip
-        batch_size, steps = min(self.settings.batch_size, len(samples)), self.steps_per_epoch
+        batch_size, steps = min(self.settings.batch_size, len(samples)), self.batch_count
         scale = max(SMALL_CROP_SCALE, SMALLEST_CROP / min(self.spec.size))
         small = (round(self.spec.size[0] * scale), round(self.spec.size[1] * scale))
         small_steps = 0.0
@@ -99,7 +106,8 @@ class Trainer(PruningLoop):
         for module in model.modules():
             if isinstance(module, ParametrizationList):
                 module.train()
-        for images, labels in training_batches(samples, self.spec, batch_size, crops, self.hardware.device):
+        batches = training_batches(samples, self.spec, batch_size, crops, self.hardware.device, ranks.share)
+        for images, labels in batches:
             yield self.hardware.place_images(images), labels.to(self.hardware.device)
 
     def _accepts(self, model: nn.Module, size: tuple[int, int]) -> bool:

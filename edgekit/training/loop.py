@@ -5,7 +5,7 @@ import time
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ from torch.optim import Adam, Optimizer
 from edgekit.errors import EdgekitError
 from edgekit.options import CompressSettings
 from edgekit.progress import say, track
+from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.muon import Muon
@@ -55,20 +56,28 @@ class Loop(ABC):
 
     @property
     @abstractmethod
-    def steps_per_epoch(self) -> int: ...
+    def batch_count(self) -> int:
+        """Of an epoch, on all ranks together."""
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return ranks.steps_for(self.batch_count)
 
     @abstractmethod
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
-        """On the device, and with the model in the mode in which it should train."""
+        """This rank's share, on the device, and with the model in the mode in which it should train."""
 
     def fit(self, model: nn.Module, stage: Stage) -> None:
         learning_rate = self.settings.learning_rate or stage.learning_rate
         optimizers = _optimizers(model, stage.matrices, learning_rate, self.hardware.precision)
         first_epoch = self._restore(model, optimizers, stage)
+        stage = replace(stage, loss=ranks.with_shared_gradients(model, stage.loss))
         for epoch in range(first_epoch, stage.epochs):
             title, started = f"{stage.name} {epoch + 1}/{stage.epochs}", time.monotonic()
             self.seed(title)
             loss = self._train_epoch(model, optimizers, stage, epoch, title)
+            # Batch norm's statistics and the gates that were drawn are each rank's own.
+            ranks.copy_leader(model)
             is_last = epoch + 1 == stage.epochs
             self.checkpoints.save(
                 stage.name,
@@ -92,7 +101,8 @@ class Loop(ABC):
             model.load_state_dict(saved["model"])
             return
         self.seed(name)
-        change()
+        ranks.from_leader(change)
+        ranks.copy_leader(model)
         self.checkpoints.save(name, {"model": model.state_dict()})
 
     def _restore(self, model: nn.Module, optimizers: Mapping[str, Optimizer], stage: Stage) -> int:
@@ -135,6 +145,16 @@ class PruningLoop(Loop):
     @abstractmethod
     def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
         """How a copy of `dense` should train while it loses weights."""
+
+
+class PatternLoop(PruningLoop):
+    @abstractmethod
+    def calibration(self, count: int) -> tuple[Tensor, ...]:
+        """One batch of up to so many training inputs, on the device."""
+
+    @abstractmethod
+    def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Callable[..., Tensor]:
+        """It may pull what `layers` receive towards what they do in `dense`."""
 
 
 def keeping_sizes(matrices: Sequence[Tensor]) -> Callable[[float], None]:

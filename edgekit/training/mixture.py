@@ -16,6 +16,7 @@ from edgekit.inference.tallies import Tallies, metric, tally
 from edgekit.models.grid import Network
 from edgekit.models.mixture import Mixture, enlarge
 from edgekit.options import CompressSettings
+from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Batch, Loop, Stage, keeping_sizes
@@ -41,12 +42,12 @@ class MixtureTrainer(Loop):
     ignored: int | None = None
 
     @property
-    def steps_per_epoch(self) -> int:
+    def batch_count(self) -> int:
         return max(1, len(self.train.images) // self.settings.batch_size)
 
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
         model.train()
-        return self._varied(self.steps_per_epoch)
+        return self._varied(ranks.share(self._shuffled()))
 
     def train_mixture(self, model: Mixture) -> None:
         def loss(images: Tensor, truths: Tensor) -> Tensor:
@@ -65,8 +66,8 @@ class MixtureTrainer(Loop):
         losses = [
             torch.lerp(self._loss(scores, truths), self._soft_loss(scores, taught), DISTILLED_SHARE) for scores in early
         ]
-        ranks = torch.arange(1, len(exits) + 1, device=last.device)
-        return (torch.stack([*losses, self._loss(last, truths)]) * ranks).sum() / ranks.sum()
+        weights = torch.arange(1, len(exits) + 1, device=last.device)
+        return (torch.stack([*losses, self._loss(last, truths)]) * weights).sum() / weights.sum()
 
     def score(self, model: Mixture, network: Network) -> float:
         return metric(self.judge(model, network, [network.end])[1][0])
@@ -101,8 +102,11 @@ class MixtureTrainer(Loop):
                 exits = model.at_exits(self.hardware.place_images(images), network, ends)
             yield [scores.float() for scores in exits], truths
 
-    def _varied(self, count: int) -> Iterator[Batch]:
-        for numbers in torch.randperm(len(self.train.images)).split(self.settings.batch_size)[:count]:
+    def _shuffled(self) -> Sequence[Tensor]:
+        return list(torch.randperm(len(self.train.images)).split(self.settings.batch_size)[: self.batch_count])
+
+    def _varied(self, batches: Sequence[Tensor]) -> Iterator[Batch]:
+        for numbers in batches:
             images, truths = self.train.varied(numbers, self.settings.flip)
             yield self.hardware.place_images(images), truths.to(self.hardware.device)
 
@@ -110,7 +114,7 @@ class MixtureTrainer(Loop):
         """Those gathered in training are of sampled weights, which inference does not use."""
         sampling, model.sampling = model.sampling, False
         with self.hardware.autocast():
-            update_bn(self._varied(min(NORM_BATCHES, self.steps_per_epoch)), model)
+            update_bn(self._varied(self._shuffled()[:NORM_BATCHES]), model)
         model.sampling = sampling
 
     @cached_property

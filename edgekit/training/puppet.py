@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from edgekit.models.backbones import Classifier
 from edgekit.options import CompressSettings
+from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Batch, Loop, Stage, keeping_sizes
@@ -34,7 +35,7 @@ class LevelTrainer(Loop):
     settings: CompressSettings
 
     @cached_property
-    def steps_per_epoch(self) -> int:
+    def batch_count(self) -> int:
         return len(self._grouped(self.networks, torch.arange(len(self.networks))))
 
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
@@ -42,7 +43,7 @@ class LevelTrainer(Loop):
         count = len(self.networks)
         networks = self.networks[torch.randperm(count)] if epoch < int(SHARED_EPOCHS * stage.epochs) else self.networks
         groups = self._grouped(networks, torch.randperm(count))
-        for place in torch.randperm(len(groups)).tolist():
+        for place in ranks.share(torch.randperm(len(groups)).tolist()):
             network, numbers = groups[place]
             images, truths = self.train.varied(numbers, self.settings.flip) if self.augment else self.train.at(numbers)
             yield self.hardware.place_images(images), truths.to(self.hardware.device), torch.tensor(network)

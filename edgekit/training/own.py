@@ -1,0 +1,66 @@
+"""Training on a user's own loader and loss."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+from torch.utils.data import DataLoader, DistributedSampler
+
+from edgekit.errors import EdgekitError
+from edgekit.models.tensors import tensors_in
+from edgekit.options import CompressSettings
+from edgekit.training.checkpoints import Checkpoints
+from edgekit.training.hardware import Hardware
+from edgekit.training.images import RECOVERY_LEARNING_RATE
+from edgekit.training.loop import Batch, PatternLoop, Stage
+
+
+def split_batch(batch: object) -> tuple[tuple[Tensor, ...], Any]:
+    if not (isinstance(batch, tuple | list) and len(batch) == 2 and tensors_in(batch[0])):
+        raise EdgekitError("the loader must yield (inputs, targets), with one tensor or a tuple of them as the inputs")
+    return tensors_in(batch[0]), batch[1]
+
+
+@dataclass(frozen=True)
+class OwnTrainer(PatternLoop):
+    loader: DataLoader[Any]
+    loss: Callable[[Any, Any], Tensor]
+    hardware: Hardware
+    checkpoints: Checkpoints
+    settings: CompressSettings
+
+    @property
+    def batch_count(self) -> int:
+        return len(self.loader)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Sharing out the data among ranks is the loader's job."""
+        return self.batch_count
+
+    def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
+        if isinstance(self.loader.sampler, DistributedSampler):
+            self.loader.sampler.set_epoch(epoch)
+        for module in model.train().modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                module.eval()
+        for batch in self.loader:
+            yield tree_map_only(Tensor, lambda tensor: tensor.to(self.hardware.device), split_batch(batch))
+
+    def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Callable[..., Tensor]:
+        return lambda inputs, targets: self.loss(model(*inputs), targets)
+
+    def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
+        return Stage("recovery", self.settings.epochs, RECOVERY_LEARNING_RATE, self.matching_loss(model, dense, ()))
+
+    def calibration(self, count: int) -> tuple[Tensor, ...]:
+        taken: list[tuple[Tensor, ...]] = []
+        for inputs, _ in map(split_batch, self.loader):
+            if not taken or all(a.shape[1:] == b.shape[1:] for a, b in zip(inputs, taken[0], strict=True)):
+                taken.append(inputs)
+            if sum(len(batch[0]) for batch in taken) >= count:
+                break
+        return tuple(torch.cat(parts)[:count].to(self.hardware.device) for parts in zip(*taken, strict=True))
