@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from edgekit.errors import EdgekitError
+from edgekit.errors import EdgekitError, TargetMissedError
 from edgekit.runtime import delegate_path
 
 if TYPE_CHECKING:
@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from edgekit.api.deploy import deploy
     from edgekit.api.eval import eval
     from edgekit.api.inspect import inspect
+    from edgekit.api.prune import prune
     from edgekit.api.run import run
     from edgekit.api.sdk import sdk
     from edgekit.api.tune import tune
 
 __all__ = [
     "EdgekitError",
+    "TargetMissedError",
     "clean",
     "compress",
     "delegate_path",
@@ -26,6 +28,7 @@ __all__ = [
     "deploy",
     "eval",
     "inspect",
+    "prune",
     "run",
     "sdk",
     "tune",

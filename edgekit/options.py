@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, FiniteFloat
+from pydantic import Field, FiniteFloat, ValidationError
 
-from edgekit.bundle.manifest import Record
+from edgekit.bundle.manifest import AnyRecord, Record
+from edgekit.errors import EdgekitError
 
 DEFAULT_DEMO_FOLDER = "edgekit-demo"
 DEFAULT_REPORT_FOLDER = "edgekit-report"
@@ -23,6 +24,8 @@ ISAS = ("auto", "avx512", "avx2", "neon", "armv8", "reference")
 METHOD_NAMES = ("pattern", "gates", "gradual", "hard", "mixture", "puppet")
 MIXTURE, PUPPET = "cnmm", "puppet-cnn"
 CAPTIONERS = ("captioner-lstm", "captioner-gru")
+BUILT_IN_CLASSIFIERS = ("vgg16-cifar", "digits-cnn")
+MODEL_SUFFIXES = (".pt2", ".onnx", ".pt", ".pth", ".ckpt", ".safetensors")
 Criterion = Literal["class-blind", "class-uniform", "class-distribution"]
 Library = Literal["frequent", "paper", "random"]
 # Four taps of nine, with every kernel kept.
@@ -30,6 +33,7 @@ LEAST_RATE = 2.25
 DEFAULT_RATE = 8.0
 CENTRED_SHAPE_COUNT = 56
 LARGEST_INPUT_SIDE = 2048
+Side = Annotated[int, Field(ge=1, le=LARGEST_INPUT_SIDE)]
 CLASSIFIER_EPOCHS, CAPTIONER_EPOCHS = 4, 8
 DEFAULT_ENCODER = "timm:resnet18.a1_in1k"
 WIDEST_BEAM, LARGEST_HIDDEN_SIZE = 8, 4096
@@ -58,13 +62,26 @@ class CompressSettings(Record):
     epochs: int = Field(default=CLASSIFIER_EPOCHS, ge=0)
     dense_epochs: int | None = Field(default=None, ge=0)
     from_scratch: bool = False
-    input_size: int | None = Field(default=None, ge=1, le=LARGEST_INPUT_SIDE)
+    input_size: Side | tuple[Side, Side] | None = None
     mean: tuple[FiniteFloat, ...] | None = None
     std: tuple[Annotated[FiniteFloat, Field(gt=0)], ...] | None = None
     batch_size: int = Field(default=32, ge=2)
     learning_rate: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     flip: bool = True
     seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        return (self.input_size, self.input_size) if isinstance(self.input_size, int) else self.input_size
+
+
+class Goal(Record):
+    max_drop: float | None = Field(default=None, ge=0, le=100)
+    target_ms: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+
+    @property
+    def is_set(self) -> bool:
+        return self.max_drop is not None or self.target_ms is not None
 
 
 class CaptionerSettings(Record):
@@ -104,6 +121,20 @@ _OWN_MODELS = {
 }
 
 
+def validated(kind: type[AnyRecord], given: dict[str, Any]) -> AnyRecord:
+    try:
+        return kind(**{name: value for name, value in given.items() if name in kind.model_fields})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise EdgekitError(f"{first['loc'][0]} is {first['input']!r}: {first['msg'].lower()}") from error
+
+
+def names_a_model(source: str) -> bool:
+    """As against a bundle or a TFLite file."""
+    is_named = source.startswith(("timm:", "torchvision:")) or ".py:" in source or source in BUILT_IN_CLASSIFIERS
+    return is_named or source.lower().endswith(MODEL_SUFFIXES)
+
+
 def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     """Which of compress's arguments do not go together, if any."""
     given = {name for name, value in arguments.items() if value is not None}
@@ -112,6 +143,13 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     for name, (model, _, _) in sorted(_OWN_MODELS.items(), key=lambda item: item[0] != method):
         if (method == name) != (arguments["model"] == model):
             return f"--method {name} and the model {model} go only with each other"
+    if goals := given & set(Goal.model_fields):
+        if method != "pattern" or is_captioner:
+            return f"{_flag(goals)} is for classifiers with --method pattern"
+        if fixed := given & {"rate", "sparsity"}:
+            return f"{_flag(goals)} chooses how much to prune, so leave out {_flag(fixed)}"
+    elif misplaced := given & {"device", "profile"}:
+        return f"{_flag(misplaced)} is for --target-ms and --max-drop"
     _, title, own = _OWN_MODELS.get(method, ("", "", set[str]()))
     for name, (_, _, options) in _OWN_MODELS.items():
         if misplaced := given & options - own:

@@ -2,31 +2,36 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-from pydantic import ValidationError
+import numpy as np
 
-from edgekit.bundle.folder import AnyRecord, Bundle, check_destination
-from edgekit.errors import EdgekitError
-from edgekit.locks import exclusive
+from edgekit.adb.discovery import HOST
+from edgekit.api.stopwatch import stopwatch_on
+from edgekit.bundle.folder import Bundle, check_destination
+from edgekit.data.named import data_folder
+from edgekit.errors import EdgekitError, TargetMissedError
 from edgekit.methods.puppet.complexity import Measure
 from edgekit.options import (
     CAPTIONER_EPOCHS,
     CAPTIONERS,
+    DEFAULT_PROFILE,
     DEFAULT_RATE,
     METHOD_NAMES,
     Backbone,
     CaptionerSettings,
     CompressSettings,
     Criterion,
+    Goal,
     Library,
     MixtureSettings,
     PuppetSettings,
     Rule,
     find_conflict,
+    validated,
 )
+from edgekit.report.summaries import format_outcome
 from edgekit.tasks.captioner import compress_captioner
 from edgekit.tasks.classifier import compress_classifier
-from edgekit.tasks.job import Job
+from edgekit.tasks.job import Job, without_folders
 from edgekit.tasks.mixture import compress_mixture
 from edgekit.tasks.puppet import compress_puppet
 
@@ -48,7 +53,7 @@ def compress(
     epochs: int | None = None,
     dense_epochs: int | None = None,
     from_scratch: bool = False,
-    input_size: int | None = None,
+    input_size: int | tuple[int, int] | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
     batch_size: int | None = None,
@@ -73,40 +78,62 @@ def compress(
     complexity: str | Measure | None = None,
     augment: bool | None = None,
     seed: int = _DEFAULTS.seed,
+    max_drop: float | None = None,
+    target_ms: float | None = None,
+    device: str | None = None,
+    profile: str | Path | None = None,
     resume: bool = False,
+    trust_pickle: bool = False,
 ) -> Bundle:
-    """Prune a classifier or a captioner, or train a mixture or a Puppet-CNN, and write the bundle `output`."""
+    """Prune a classifier or a captioner, or train a mixture or a Puppet-CNN, and write the bundle `output`.
+
+    With `max_drop` or `target_ms` it searches for the pruning. If none meets them, it writes the nearest result and
+    raises `TargetMissedError`.
+    """
     given = {name: value for name, value in locals().items() if value is not None}
     if method not in METHOD_NAMES:
         raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHOD_NAMES)}")
     if method == "puppet":
-        _validated(PuppetSettings, given)
+        validated(PuppetSettings, given)
     elif method == "mixture":
-        _validated(MixtureSettings, given)
+        validated(MixtureSettings, given)
     if conflict := find_conflict(given):
         raise EdgekitError(conflict)
-    if method == "pattern":
+    recipe = _recipe(given)
+    goal = validated(Goal, given)
+    if method == "pattern" and not goal.is_set:
         given.setdefault("rate", DEFAULT_RATE)
     elif model in CAPTIONERS:
         given.setdefault("epochs", CAPTIONER_EPOCHS)
         if method == "hard":
             given.setdefault("criterion", "class-distribution")
-    settings, options = _validated(CompressSettings, given), _validated(CaptionerSettings, given)
-    job = Job(model, None if weights is None else Path(weights), Path(data), Path(output), settings, resume)
-    check_destination(job.destination)
-    torch.manual_seed(seed)
-    # From the start, since two runs would share their checkpoints too.
-    with exclusive(job.destination.resolve()):
+    settings, options = validated(CompressSettings, given), validated(CaptionerSettings, given)
+    check_destination(Path(output))
+    files = None if weights is None else Path(weights), data_folder(data), Path(output)
+    job = Job(model, *files, settings, resume, trust_pickle, recipe)
+    with job.running():
         if method == "puppet":
-            return compress_puppet(job, _validated(PuppetSettings, given), complexity)
+            return compress_puppet(job, validated(PuppetSettings, given), complexity)
         if method == "mixture":
-            return compress_mixture(job, _validated(MixtureSettings, given))
-        return compress_captioner(job, options) if model in CAPTIONERS else compress_classifier(job, int8)
+            return compress_mixture(job, validated(MixtureSettings, given))
+        if model in CAPTIONERS:
+            return compress_captioner(job, options)
+        stopwatch = None
+        if goal.is_set:
+            device = device or (HOST if target_ms is None else None)
+            stopwatch = stopwatch_on(device, profile or DEFAULT_PROFILE)
+        bundle = compress_classifier(job, int8, goal, stopwatch)
+    if (outcome := bundle.manifest.outcome) and not outcome.is_met:
+        raise TargetMissedError(f"the target cannot be met; {output} has the nearest result: {format_outcome(outcome)}")
+    return bundle
 
 
-def _validated(kind: type[AnyRecord], given: dict[str, Any]) -> AnyRecord:
-    try:
-        return kind(**{name: value for name, value in given.items() if name in kind.model_fields})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise EdgekitError(f"{first['loc'][0]} is {first['input']!r}: {first['msg'].lower()}") from error
+def _recipe(given: dict[str, Any]) -> dict[str, Any]:
+    """Bundles get passed on, so it has no folders, and gives nobody leave to unpickle."""
+    recipe = {
+        name: value for name, value in given.items() if name not in ("output", "resume", "trust_pickle", "device")
+    }
+    for name in recipe.keys() & {"model", "encoder", "complexity", "weights", "data", "profile"}:
+        recipe[name] = without_folders(getattr(given[name], "__name__", None) or str(given[name]))
+    # Settings may come as NumPy's numbers.
+    return {name: np.asarray(value).tolist() for name, value in recipe.items()}

@@ -1,21 +1,46 @@
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from edgekit.bundle.folder import Bundle, check_destination, open_bundle
+from edgekit.bundle.folder import MANIFEST, Bundle, check_destination, open_bundle
 from edgekit.bundle.manifest import Point
 from edgekit.bundle.points import find_level, find_point, most_accurate, points_of
+from edgekit.data.named import data_folder
 from edgekit.errors import EdgekitError
+from edgekit.options import CompressSettings, validated
+from edgekit.tasks.imported import export_model
+from edgekit.tasks.job import Job
 from edgekit.tasks.mixture_bundles import export_point
 from edgekit.tasks.puppet_bundles import export_level
 
 
 def export(
-    source: str | Path, *, output: str | Path, point: str | int | None = None, max_flops: float | None = None
+    source: str | Path,
+    *,
+    output: str | Path,
+    point: str | int | None = None,
+    max_flops: float | None = None,
+    weights: str | Path | None = None,
+    trust_pickle: bool = False,
+    input_size: int | tuple[int, int] | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    data: str | Path | None = None,
 ) -> Bundle:
-    """Write one operating point of a mixture's bundle, or one level of a Puppet-CNN's, as the bundle `output`.
+    """Write the bundle `output`, with no training.
 
-    It is the one whose id is `point`, or a mixture's most accurate on validation data with at most `max_flops`.
+    `source` is a model, which keeps the zeros that it has; `data` gives a classifier its labels and scores.
+    Or it is the bundle of a mixture or a Puppet-CNN, of which this takes the point or level whose id is `point`,
+    or the mixture's most accurate on validation data with at most `max_flops`.
     """
+    given = {name: value for name, value in locals().items() if value is not None}
+    if point is None and max_flops is None and not Path(source, MANIFEST).exists():
+        check_destination(Path(output))
+        settings = validated(CompressSettings, given)
+        job = Job(str(source), Path(weights) if weights else None, Path(), Path(output), settings, False, trust_pickle)
+        return export_model(job, None if data is None else data_folder(data))
+    if misplaced := given.keys() & {"weights", "input_size", "mean", "std", "data"}:
+        raise EdgekitError(f"--{min(misplaced).replace('_', '-')} is for a model, and not for a bundle")
     if (point is None) == (max_flops is None):
         raise EdgekitError("give either a point or a limit on FLOPs")
     opened, destination = open_bundle(Path(source)), Path(output)

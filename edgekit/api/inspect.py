@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from edgekit.bundle.manifest import Manifest, Record
 from edgekit.devices.host import Host
 from edgekit.errors import EdgekitError
 from edgekit.inference.puppet import running_file
+from edgekit.options import names_a_model
 
 
 class InspectedLayer(Record):
@@ -24,18 +26,52 @@ class InspectedLayer(Record):
     tiling: str | None = None
 
 
+class Estimate(Record):
+    """Measured on the model with the zeros of pattern pruning, and no training."""
+
+    rate: float
+    sparsity: float | None
+    device: str
+    median_ms: float
+    dense_ms: float
+    ratio: float
+    ci95: tuple[float, float]
+
+
 class Inspection(Record):
     file: str
     bytes: int
     layers: list[InspectedLayer]
     manifest: Manifest | None
+    estimate: Estimate | None = None
 
 
-def inspect(source: str | Path, *, isa: str = "auto") -> Inspection:
+def inspect(
+    source: str | Path,
+    *,
+    isa: str = "auto",
+    rate: float | None = None,
+    sparsity: float | None = None,
+    device: str | None = None,
+    weights: str | Path | None = None,
+    trust_pickle: bool | None = None,
+    input_size: int | tuple[int, int] | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+) -> Inspection:
     """What each layer of a bundle or a TFLite file costs, and which kernel takes it on this machine.
 
-    Those of a Puppet-CNN's bundle are its middle level's.
+    Those of a Puppet-CNN's bundle are its middle level's. Given a model as for `compress`, it shows that model pruned
+    by `rate` and `sparsity`, and measures on `device` what that would gain.
     """
+    given = {name: value for name, value in locals().items() if value not in (None, False)}
+    if names_a_model(str(source)):
+        # It loads torch.
+        from edgekit.api.estimate import estimate  # noqa: PLC0415
+
+        return estimate(str(source), isa, given)
+    if misplaced := given.keys() - {"source", "isa"}:
+        raise EdgekitError(f"--{min(misplaced).replace('_', '-')} is for a model that is not yet exported")
     bundle = None if Path(source).is_file() else open_bundle(Path(source))
     path = bundle.file(MODEL_TFLITE) if bundle else Path(source)
     with running_file(bundle, MODEL_TFLITE) if bundle else nullcontext(path) as running:

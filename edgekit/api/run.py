@@ -104,21 +104,21 @@ def _open_puppet(puppet: PuppetRecord, tflite: Path, level: str | None) -> _Mode
 def _captions(opened: Bundle, tflite: Path, files: Sequence[str | Path], beam: int | None) -> list[Prediction]:
     model, predictions = open_captioner(tflite), []
     for file in files:
-        decoded = model.caption(load_input(Path(file), opened.manifest.input)[None], beam)
+        decoded = model.caption(load_input(Path(file), opened.manifest.image)[None], beam)
         guess = Guess(label=to_text(decoded.words, opened.manifest.labels), probability=decoded.probability)
         predictions.append(Prediction(file=str(file), top=[guess], caption=guess.label, **guess.model_dump()))
     return predictions
 
 
 def _label(opened: Bundle, model: _Model, file: str | Path, top: int) -> Prediction:
-    scores, source = model(load_input(Path(file), opened.manifest.input)[None])
+    scores, source = model(load_input(Path(file), opened.manifest.image)[None])
     return _ranked(opened, file, softmax(scores[0]), top, source)
 
 
 def _masks(opened: Bundle, model: _Model, files: Sequence[str | Path], top: int, folder: Path) -> list[Prediction]:
     taken, predictions = {Path(file).resolve() for file in files}, []
     for file in map(Path, files):
-        scores, source = model(load_input(file, opened.manifest.input)[None])
+        scores, source = model(load_input(file, opened.manifest.image)[None])
         labels, path = labels_at(scores, read_image(file).size[::-1]), mask_path(file, folder, taken)
         write_mask(labels, path)
         taken.add(path.resolve())

@@ -1,13 +1,16 @@
 """What the commands share."""
 
-from collections.abc import Callable
+import functools
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 import pydantic_core
 
-from edgekit.options import BACKENDS, DEFAULT_PROFILE, FEWEST_ROUNDS, ISAS, MOST_THREADS, TRANSPORTS
+from edgekit.options import BACKENDS, DEFAULT_PROFILE, FEWEST_ROUNDS, ISAS, LARGEST_INPUT_SIDE, MOST_THREADS, TRANSPORTS
 
+Command = Callable[..., None]
 # The library checks paths, so that a missing file is a failure (exit 1) and not a usage error (exit 2).
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -18,6 +21,28 @@ transport_option = click.option(
 )
 
 
+def _numbers(text: str) -> list[float]:
+    return [float(word) for word in text.replace(",", " ").split()]
+
+
+def _size(text: str) -> int | tuple[int, ...]:
+    words = re.split(r"[xX\u00d7, ]+", text.strip())
+    if len(words) > 2 or not all(word.isdecimal() and 1 <= int(word) <= LARGEST_INPUT_SIDE for word in words):
+        raise ValueError(f"{text!r} is not a side from 1 to {LARGEST_INPUT_SIDE}, or HEIGHTxWIDTH")
+    return int(words[0]) if len(words) == 1 else tuple(map(int, words))
+
+
+def _together(options: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+_MODEL_OPTIONS = [
+    click.option("--weights", type=PATH, help="A state dict, a checkpoint or a .safetensors file for the model."),
+    click.option("--trust-pickle", is_flag=True, help="Load pickled objects, which can run any code."),
+    click.option("--input-size", type=_size, metavar="SIDE|HxW", show_default="the model's", help="The image's size."),
+    click.option("--mean", type=_numbers, metavar="R,G,B", help="Subtracted from pixels, on a 0 to 1 scale."),
+    click.option("--std", type=_numbers, metavar="R,G,B", help="What pixels are then divided by."),
+]
 _MEASURING_OPTIONS = [
     click.option("--backend", type=click.Choice(BACKENDS), default="cpu", help="Where the layers run."),
     click.option("--profile", default=DEFAULT_PROFILE, help="quick, standard, sustained, galaxy-s10 or a TOML file."),
@@ -30,12 +55,7 @@ _MEASURING_OPTIONS = [
     click.option("--litert-lib", type=PATH, help="Another LiteRT library for phones, with the TfLite C interface."),
     click.option("--runtime", type=PATH, help="A folder with another build of edgekit's binaries for phones."),
 ]
-
-
-def measuring_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_MEASURING_OPTIONS):
-        command = option(command)
-    return command
+model_options, measuring_options = _together(_MODEL_OPTIONS), _together(_MEASURING_OPTIONS)
 
 
 def echo_json(result: object) -> None:

@@ -1,16 +1,17 @@
+from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo_json, json_option
+from edgekit.cli.common import PATH, echo_json, json_option, model_options
 from edgekit.options import (
     CAPTIONER_EPOCHS,
     CENTRED_SHAPE_COUNT,
+    DEFAULT_PROFILE,
     DEFAULT_RATE,
     FEWEST_LAYERS,
     LARGEST_HIDDEN_SIZE,
-    LARGEST_INPUT_SIDE,
     LEAST_RATE,
     METHOD_NAMES,
     MIXTURE_DEFAULTS,
@@ -33,10 +34,13 @@ from edgekit.options import (
     Rule,
     find_conflict,
 )
+from edgekit.progress import is_speaker
 from edgekit.report.summaries import format_bundle
+from edgekit.toml_files import read_toml
 
 DEFAULTS, CAPTIONER, MIXTURE = CompressSettings(), CaptionerSettings(), MixtureSettings()
 PUPPET = PuppetSettings()
+_NO_KEYS = ("recipe", "as_json", "verbose", "trust_pickle")
 
 
 def _of_own_models(setting: str) -> str:
@@ -46,16 +50,29 @@ def _of_own_models(setting: str) -> str:
     )
 
 
-def _numbers(text: str) -> list[float]:
-    return [float(word) for word in text.replace(",", " ").split()]
+def _read_recipe(context: click.Context, parameter: click.Parameter, path: Path | None) -> None:
+    """Its values become the defaults, as text, so that they are checked like flags."""
+    if path is not None:
+        recipe = read_toml(path, [str(other.name) for other in context.command.params if other.name not in _NO_KEYS])
+        context.default_map = {
+            name: ",".join(map(str, value)) if isinstance(value, list) else str(value) for name, value in recipe.items()
+        }
 
 
 @click.command()
 @click.argument("model")
-@click.option("--method", type=click.Choice(METHOD_NAMES), required=True)
-@click.option("--data", type=PATH, required=True, help="An image folder, captions, or for a mixture images and masks.")
+@click.option(
+    "--recipe", type=PATH, is_eager=True, expose_value=False, callback=_read_recipe, help="Settings in a TOML file."
+)
+@click.option("--method", type=click.Choice(METHOD_NAMES), default=DEFAULTS.method)
+@click.option(
+    "--data",
+    type=PATH,
+    required=True,
+    help="An image folder, torchvision:imagenette, torchvision:cifar10, captions, or for a mixture images and masks.",
+)
 @click.option("-o", "--output", type=PATH, required=True, help="The bundle to write.")
-@click.option("--weights", type=PATH, help="A state dict or .safetensors file for MODEL, or a captioner's encoder.")
+@model_options
 @click.option(
     "--rate",
     type=click.FloatRange(LEAST_RATE),
@@ -67,6 +84,17 @@ def _numbers(text: str) -> list[float]:
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     help="The share of zeros, such as 0.9: in all layers, or a captioner's decoder. For pattern, in the 1x1 layers.",
 )
+@click.option(
+    "--max-drop",
+    type=click.FloatRange(0, 100),
+    metavar="POINTS",
+    help="Find the strongest pruning that loses at most this much top-1 on validation data.",
+)
+@click.option(
+    "--target-ms", type=click.FloatRange(0, min_open=True), help="Find the mildest pruning that runs in this time."
+)
+@click.option("--device", show_default="the only phone; host for --max-drop alone", help="Where those two measure.")
+@click.option("--profile", show_default=DEFAULT_PROFILE, help="How they measure, as in deploy.")
 @click.option(
     "--criterion",
     type=click.Choice(get_args(Criterion)),
@@ -97,12 +125,7 @@ def _numbers(text: str) -> list[float]:
     show_default="0 if the model knows the classes, 1 after a new head, 15 if untrained, 6 for a captioner",
     help="Epochs of the dense model, before pruning.",
 )
-@click.option(
-    "--input-size", type=click.IntRange(1, LARGEST_INPUT_SIDE), show_default="the model's", help="The image's side."
-)
 @click.option("--from-scratch", is_flag=True, help="Treat MODEL as untrained, whatever it looks like.")
-@click.option("--mean", type=_numbers, metavar="R,G,B", help="Subtracted from pixels, on a 0 to 1 scale.")
-@click.option("--std", type=_numbers, metavar="R,G,B", help="What pixels are then divided by.")
 @click.option(
     "--batch-size", type=click.IntRange(2), show_default=f"{DEFAULTS.batch_size}; {_of_own_models('batch_size')}"
 )
@@ -198,12 +221,14 @@ def _numbers(text: str) -> list[float]:
 def compress(as_json: bool, **arguments: Any) -> None:
     """Prune and retrain MODEL, and export it as a bundle.
 
-    MODEL is timm:NAME, torchvision:NAME, FILE.py:FACTORY, or one of vgg16-cifar, digits-cnn, captioner-lstm,
-    captioner-gru, cnmm and puppet-cnn.
+    MODEL is timm:NAME, torchvision:NAME, FILE.py:FACTORY, a .pt2 or .onnx file, a bundle, or one of vgg16-cifar,
+    digits-cnn, captioner-lstm, captioner-gru, cnmm and puppet-cnn.
     """
     if conflict := find_conflict(arguments):
         raise click.UsageError(conflict)
     bundle = edgekit.compress(**arguments)
+    if not is_speaker():
+        return
     if as_json:
         echo_json(bundle.manifest)
     else:

@@ -1,8 +1,10 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from edgekit.cli.common import PATH, echo_json, json_option
+from edgekit.bundle.folder import MANIFEST
+from edgekit.cli.common import PATH, echo_json, json_option, model_options
 from edgekit.report.summaries import format_bundle
 
 
@@ -11,15 +13,22 @@ from edgekit.report.summaries import format_bundle
 @click.option("-o", "--output", type=PATH, required=True, help="The bundle to write.")
 @click.option("--point", metavar="ID", help="One of the manifest's points, or a Puppet-CNN's levels.")
 @click.option("--max-flops", type=float, metavar="N", help="The most accurate point with at most so many, such as 4e7.")
+@model_options
+@click.option("--data", type=PATH, help="An image folder, which gives a classifier its labels and scores.")
 @json_option
-def export(source: Path, output: Path, point: str | None, max_flops: float | None, as_json: bool) -> None:
-    """Write one operating point of the mixture in SOURCE, or one level of its Puppet-CNN, as a bundle of its own."""
-    if (point is None) == (max_flops is None):
+def export(source: Path, as_json: bool, **arguments: Any) -> None:
+    """Write a bundle without training.
+
+    SOURCE is a model as for compress, a .tflite or Keras file, or a SavedModel, and keeps the zeros that it has.
+    Or it is the bundle of a mixture or a Puppet-CNN, of which one point or level is taken.
+    """
+    choices = sum(arguments[name] is not None for name in ("point", "max_flops"))
+    if choices > 1 or (not choices and (source / MANIFEST).exists()):
         raise click.UsageError("Give either --point or --max-flops.")
     # Imported here because it loads torch. The name `edgekit.export` is taken by a package.
-    from edgekit.api.export import export as export_point  # noqa: PLC0415
+    from edgekit.api.export import export as write_bundle  # noqa: PLC0415
 
-    bundle = export_point(source, output=output, point=point, max_flops=max_flops)
+    bundle = write_bundle(source, **arguments)
     if as_json:
         echo_json(bundle.manifest)
     else:

@@ -1,21 +1,30 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo_json, isa_option, json_option
+from edgekit.cli.common import PATH, echo_json, isa_option, json_option, model_options
+from edgekit.options import DEFAULT_RATE, LEAST_RATE
 from edgekit.report.table import percent, printable, table
 
 HEADERS = ["layer", "op", "sparsity", "multiply-adds", "if dense", "kernel", "note"]
 
 
 @click.command()
-@click.argument("source", metavar="BUNDLE_OR_TFLITE", type=PATH)
+@click.argument("source", type=PATH)
 @isa_option
+@click.option("--rate", type=click.FloatRange(LEAST_RATE), show_default=f"{DEFAULT_RATE:g}", help="As in compress.")
+@click.option("--sparsity", type=click.FloatRange(0, 1, min_open=True, max_open=True), help="In the 1x1 layers.")
+@click.option("--device", show_default="host", help="Where a model's gain is measured.")
+@model_options
 @json_option
-def inspect(source: Path, isa: str, as_json: bool) -> None:
-    """List each layer's sparsity and multiply-adds, and which kernel takes it, or why none does."""
-    result = edgekit.inspect(source, isa=isa)
+def inspect(source: Path, as_json: bool, **arguments: Any) -> None:
+    """List each layer's sparsity and multiply-adds, and which kernel takes it, or why none does.
+
+    SOURCE is a bundle or a .tflite file. Or it is a model as for compress, whose gain is measured with no training.
+    """
+    result = edgekit.inspect(source, **arguments)
     if as_json:
         echo_json(result)
         return
@@ -34,3 +43,9 @@ def inspect(source: Path, isa: str, as_json: bool) -> None:
     dense = sum(layer.dense_multiply_adds for layer in result.layers)
     click.echo(table(HEADERS, rows, numbers={2, 3, 4}))
     click.echo(f"\n{printable(result.file)}: {result.bytes / 1e6:.2f} MB, {kept:,} of {dense:,} multiply-adds")
+    if gain := result.estimate:
+        click.echo(
+            f"pruned like this, it takes {gain.median_ms:.3g} ms on {printable(gain.device)}, against"
+            f" {gain.dense_ms:.3g} ms for dense LiteRT: {gain.ratio:.2f}x ({gain.ci95[0]:.2f} to {gain.ci95[1]:.2f})."
+            " Only training can tell its accuracy."
+        )

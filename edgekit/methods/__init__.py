@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from torch import Tensor, nn
+from torch import nn
 
 from edgekit.bundle.manifest import Compression
 from edgekit.methods.gates.method import Gates
@@ -12,8 +12,9 @@ from edgekit.methods.magnitude.hard import Hard
 from edgekit.methods.masking import fold_masks
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.methods.weights import WeightPruning
+from edgekit.models.tensors import Inputs
 from edgekit.options import CompressSettings
-from edgekit.training.images import Trainer
+from edgekit.training.loop import PatternLoop
 
 __all__ = ["METHODS", "Gates", "Gradual", "Hard", "Method", "fold_masks"]
 
@@ -21,11 +22,11 @@ __all__ = ["METHODS", "Gates", "Gradual", "Hard", "Method", "fold_masks"]
 class Method(Protocol):
     """Made from a model, an input and the settings before any training, so that it can refuse early."""
 
-    def compress(self, dense: nn.Module, trainer: Trainer) -> tuple[nn.Module, Compression]:
+    def compress(self, dense: nn.Module, trainer: PatternLoop) -> tuple[nn.Module, Compression]:
         """A compressed copy of `dense`, which stays as it is."""
 
 
-METHODS: dict[str, Callable[[nn.Module, Tensor, CompressSettings], Method]] = {
+METHODS: dict[str, Callable[[nn.Module, Inputs, CompressSettings], Method]] = {
     "pattern": PatternPruning,
     "gates": WeightPruning,
     "gradual": WeightPruning,

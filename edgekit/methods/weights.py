@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable
 from functools import partial
 
-from torch import Tensor, nn
+from torch import nn
 
 from edgekit.bundle.manifest import Compression
 from edgekit.methods.counting import measure_compression
@@ -13,12 +13,13 @@ from edgekit.methods.gates.method import Gates
 from edgekit.methods.magnitude.gradual import Gradual
 from edgekit.methods.magnitude.hard import Hard
 from edgekit.methods.masking import Pruner, prunable_weights
+from edgekit.models.tensors import Inputs
 from edgekit.options import CompressSettings
 from edgekit.training.loop import PruningLoop
 
 
 class WeightPruning:
-    def __init__(self, model: nn.Module, example: Tensor, settings: CompressSettings) -> None:
+    def __init__(self, model: nn.Module, example: Inputs, settings: CompressSettings) -> None:
         assert settings.sparsity is not None
         prunable_weights(model)
         pruners: dict[str, Callable[[nn.Module, float, int], Pruner]] = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
-from edgekit.bundle.manifest import Compression, Difference, EarlyExit, Manifest, Point, SplitRecord
+from edgekit.bundle.manifest import Compression, Difference, EarlyExit, Manifest, Outcome, Point, SplitRecord
 from edgekit.report.levels import TOO_NARROW
 from edgekit.report.points import score_of, title_of
 from edgekit.report.table import percent, printable, table
@@ -53,14 +53,27 @@ def format_bundle(bundle: Bundle) -> str:
     if manifest.method == "puppet":
         return f"bundle: {printable(str(bundle.folder))}\n{_puppet(manifest, compressed, dense)}"
     skipped = compression.details.get("skipped", {})
-    pruned = _patterns(compression) if manifest.method == "pattern" else _weights(compression)
+    pruned = {"pattern": _patterns, "imported": _found}.get(manifest.method, _weights)(compression)
+    split = manifest.splits.get("report")
     return (
         f"bundle: {printable(str(bundle.folder))}\n"
         + "".join(f"left {printable(name)} dense: {reason}\n" for name, reason in skipped.items())
         + f"{pruned} {compression.whole_model_rate:.2f}x over the whole model\n"
-        f"{MODEL_TFLITE}: {compressed:.2f} MB, {dense / compressed:.2f}x smaller than {DENSE_TFLITE} ({dense:.2f} MB)\n"
-        f"{format_scores(manifest.splits['report'], manifest.metrics, manifest.difference)}"
+        f"{MODEL_TFLITE}: {compressed:.2f} MB, {dense / compressed:.2f}x smaller than {DENSE_TFLITE} ({dense:.2f} MB)"
+        + (f"\n{format_scores(split, manifest.metrics, manifest.difference)}" if split else "")
+        + (f"\n{format_outcome(manifest.outcome)}" if manifest.outcome else "")
     )
+
+
+def format_outcome(outcome: Outcome) -> str:
+    return (
+        f"{-outcome.drop:+z.1f} points on validation data; {outcome.median_ms:.3g} ms on {printable(outcome.device)},"
+        f" against {outcome.dense_ms:.3g} ms for dense LiteRT"
+    )
+
+
+def _found(compression: Compression) -> str:
+    return f"{len(compression.layers)} layers have zeros: {compression.rate:.2f}x in those,"
 
 
 def _mixture(manifest: Manifest, megabytes: float, dense_megabytes: float) -> str:

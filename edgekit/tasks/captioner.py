@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.bundle import folder as files
-from edgekit.bundle.folder import Bundle, publish, staging_folder
+from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Captioning, Compression, InputSpec, Manifest, SplitRecord
 from edgekit.data.captions import CaptionSplits, read_caption_splits
 from edgekit.data.folders import Split, Splits, check_readable
@@ -28,7 +28,6 @@ from edgekit.methods.weights import WeightPruning
 from edgekit.models.captioner import CELLS, Captioner, Decoder
 from edgekit.models.encoder import FlatFeatures, prepare_encoder
 from edgekit.models.layout import to_channel_first
-from edgekit.models.loading import load_model
 from edgekit.options import CLASSIFIER_EPOCHS, CaptionerSettings, CompressSettings
 from edgekit.progress import say
 from edgekit.tasks.job import Job, hardware_for, memory_explained, recorded_versions, without_folders
@@ -41,8 +40,8 @@ from edgekit.training.images import Trainer
 def compress_captioner(job: Job, options: CaptionerSettings) -> Bundle:
     # Whatever can fail is tried before any training.
     settings, splits = job.settings, read_caption_splits(job.data)
-    vocabulary, loaded = Vocabulary(splits.train.captions()), load_model(options.encoder, job.weights)
-    spec = job.input_spec(loaded.spec)
+    vocabulary, loaded = Vocabulary(splits.train.captions()), job.load(options.encoder)
+    spec = job.input_spec(loaded.image_spec)
     sample = load_input(splits.train.images[0].path, spec)[None]
     image = to_channel_first(torch.from_numpy(sample))
     channels = prepare_encoder(loaded.module, image)
@@ -59,29 +58,34 @@ def compress_captioner(job: Job, options: CaptionerSettings) -> Bundle:
 
     hardware = hardware_for(FlatFeatures(dense.encoder), image)
     say(f"training on {len(splits.train.captions())} captions with {len(vocabulary.words)} words ({hardware})")
-    with staging_folder(job.destination) as staged:
+    with job.staging() as staged:
         training = _Training(splits, vocabulary, spec, hardware, checkpoints, settings, staged.parent)
         with memory_explained(hardware):
             hardware.place_model(dense)
             compressed, compression = training.run(dense, patterns, options.fine_tune_epochs)
-        captioning = write_captioner_files(staged, dense, compressed, sample, options.beam)
-        np.save(staged / files.SEEN_CAPTIONS, np.unique(hash_captions(map(" ".join, splits.train.captions()))))
-        scores = score_captions({p.name: p for p in staged.iterdir()}, splits.report.images, spec, vocabulary.words)
-        manifest = Manifest(
-            method=settings.method,
-            input=spec,
-            labels=vocabulary.words,
-            captioning=captioning,
-            metrics=scores.metrics,
-            difference=scores.difference,
-            splits={role: SplitRecord(source=s.source, images=len(s.images)) for role, s in splits.by_role().items()},
-            compression=compression.model_copy(update={"decoder_rate": read_decoder_rate(staged / files.MODEL_TFLITE)}),
-            settings=run | {"hardware": str(hardware)},
-            versions=recorded_versions("pycocoevalcap"),
-        )
-        bundle = publish(staged, manifest, job.destination)
-    checkpoints.remove()
-    return bundle
+
+        def export() -> Manifest:
+            captioning = write_captioner_files(staged, dense, compressed, sample, options.beam)
+            np.save(staged / files.SEEN_CAPTIONS, np.unique(hash_captions(map(" ".join, splits.train.captions()))))
+            scores = score_captions({p.name: p for p in staged.iterdir()}, splits.report.images, spec, vocabulary.words)
+            return Manifest(
+                method=settings.method,
+                input=spec,
+                labels=vocabulary.words,
+                captioning=captioning,
+                metrics=scores.metrics,
+                difference=scores.difference,
+                splits={
+                    role: SplitRecord(source=s.source, images=len(s.images)) for role, s in splits.by_role().items()
+                },
+                compression=compression.model_copy(
+                    update={"decoder_rate": read_decoder_rate(staged / files.MODEL_TFLITE)}
+                ),
+                settings=run | {"hardware": str(hardware)},
+                versions=recorded_versions("pycocoevalcap"),
+            )
+
+        return job.publish(staged, export, checkpoints)
 
 
 def write_captioner_files(

@@ -1,21 +1,27 @@
 """What was asked for, and the steps that every task takes."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tomli_w
 import torch
 from torch import Tensor, nn
 
-from edgekit.bundle.manifest import InputSpec, SplitRecord
-from edgekit.data.folders import Splits
-from edgekit.errors import EdgekitError
+from edgekit.bundle.folder import RECIPE, Bundle, publish, staging_folder
+from edgekit.bundle.manifest import InputSpec, Manifest, SplitRecord
+from edgekit.data.folders import Split, Splits
+from edgekit.errors import EdgekitError, explained
+from edgekit.locks import exclusive
 from edgekit.models.layout import fastest_layout
+from edgekit.models.loading import LoadedModel, load_model
 from edgekit.models.weights import state_fingerprint
 from edgekit.options import CompressSettings
+from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware, best_hardware
 from edgekit.versions import package_versions
@@ -37,12 +43,16 @@ LARGEST_DEFAULT_SIDE = 64
 
 @dataclass(frozen=True)
 class Job:
+    """`recipe` has the arguments that would make this bundle again, but for paths."""
+
     model: str
     weights: Path | None
     data: Path
     destination: Path
     settings: CompressSettings
     resume: bool
+    trust_pickle: bool = False
+    recipe: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def with_defaults(self, defaults: Mapping[str, int]) -> "Job":
         """For those of the settings that the user left open."""
@@ -57,9 +67,8 @@ class Job:
                 )
             return values * (default.channels // len(values))
 
-        side = self.settings.input_size
         return InputSpec(
-            size=(side, side) if side else default.size,
+            size=self.settings.size or default.size,
             mean=per_channel("mean", self.settings.mean or default.mean),
             std=per_channel("std", self.settings.std or default.std),
         )
@@ -75,10 +84,45 @@ class Job:
     def checkpoints(self, run: dict[str, Any]) -> Checkpoints:
         return Checkpoints(Path(f"{self.destination.resolve()}.checkpoints"), run, self.resume)
 
+    def load(self, model: str) -> LoadedModel:
+        return load_model(model, self.weights, self.trust_pickle, self.settings.size)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Holds the destination from the start, since two runs would share their checkpoints too."""
+        torch.manual_seed(self.settings.seed)
+        with ranks.joined(), exclusive(self.destination.resolve()) if ranks.is_leader() else nullcontext():
+            yield
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """The folder to fill, in one that may take scratch files."""
+        if ranks.is_leader():
+            with staging_folder(self.destination) as staged:
+                yield staged
+        else:
+            with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+                yield Path(tempfile.mkdtemp(dir=scratch))
+
+    def publish(self, staged: Path, export: Callable[[], Manifest], checkpoints: Checkpoints | None = None) -> Bundle:
+        """`export` fills the folder."""
+
+        def write() -> Bundle:
+            manifest = export()
+            if self.recipe:
+                with explained(f"cannot write in {staged.parent}"):
+                    (staged / RECIPE).write_text(tomli_w.dumps(self.recipe), encoding="utf-8", errors="replace")
+            bundle = publish(staged, manifest, self.destination)
+            if checkpoints:
+                checkpoints.remove()
+            return bundle
+
+        return ranks.from_leader(write)
+
 
 def without_folders(model: str) -> str:
     """Bundles get passed on, and should not show where their maker keeps files."""
-    return Path(model).name if ".py:" in model else model
+    return model if model.startswith(("timm:", "torchvision:")) else Path(model).name
 
 
 def hardware_for(model: nn.Module, image: Tensor) -> Hardware:
@@ -93,8 +137,12 @@ def memory_explained(hardware: Hardware) -> Iterator[None]:
         raise EdgekitError(f"{hardware.device} is out of memory; lower --batch-size or --input-size") from error
 
 
+def split_record(split: Split) -> SplitRecord:
+    return SplitRecord(source=split.source, images=len(split.samples))
+
+
 def split_records(splits: Splits) -> dict[str, SplitRecord]:
-    return {role: SplitRecord(source=of.source, images=len(of.samples)) for role, of in splits.by_role().items()}
+    return {role: split_record(of) for role, of in splits.by_role().items()}
 
 
 def recorded_versions(*more: str) -> dict[str, str]:

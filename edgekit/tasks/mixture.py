@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edgekit.bundle.folder import Bundle, publish, staging_folder
+from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import (
     EarlyExit,
     InputSpec,
+    Manifest,
 )
 from edgekit.data.folders import Splits, check_readable, fingerprint, read_splits
 from edgekit.data.images import read_image
@@ -48,7 +49,7 @@ def compress_mixture(job: Job, options: MixtureSettings) -> Bundle:
         f"training {len(model.whole.blocks)} blocks on {len(splits.train.samples)} images of"
         f" {spec.size[1]}x{spec.size[0]}, with {'masks of ' * bool(masks)}{grid.classes} classes ({hardware})"
     )
-    with staging_folder(job.destination) as staged:
+    with job.staging() as staged:
         train, choose = (decode(split.samples, masks, spec, staged.parent) for split in (splits.train, splits.choose))
         trainer = MixtureTrainer(train, choose, grid.classes, hardware, checkpoints, job.settings, options.ignore_label)
         with memory_explained(hardware):
@@ -59,11 +60,12 @@ def compress_mixture(job: Job, options: MixtureSettings) -> Bundle:
             )
             chosen = frontier.choose_points(list(frontier.candidates(pruner, partial(trainer.score, model))))
             early_exit = _choose_early_exit(model, trainer)
-        manifest = export_and_score(model.cpu(), chosen, early_exit, splits, masks, spec, staged)
-        settings = run | {"rule": options.rule, "hardware": str(hardware)}
-        bundle = publish(staged, manifest.model_copy(update={"settings": settings}), job.destination)
-    checkpoints.remove()
-    return bundle
+
+        def export() -> Manifest:
+            manifest = export_and_score(model.cpu(), chosen, early_exit, splits, masks, spec, staged)
+            return manifest.model_copy(update={"settings": run | {"rule": options.rule, "hardware": str(hardware)}})
+
+        return job.publish(staged, export, checkpoints)
 
 
 def read_data(root: Path, options: MixtureSettings) -> tuple[Splits, Masks | None]:
@@ -81,14 +83,15 @@ def read_data(root: Path, options: MixtureSettings) -> tuple[Splits, Masks | Non
 def input_spec(job: Job, splits: Splits, scales: int, segments: bool) -> InputSpec:
     """Square for labels, and of the first image's shape for masks. Every scale must divide it."""
     width, height = read_image(splits.train.samples[0].path).size
-    shorter = min(height, width)
-    side = job.settings.input_size or min(shorter, LARGEST_DEFAULT_SIDE_FOR_MASKS if segments else LARGEST_DEFAULT_SIDE)
+    shorter, asked = min(height, width), job.settings.size or ()
+    side = min(asked, default=0) or min(shorter, LARGEST_DEFAULT_SIDE_FOR_MASKS if segments else LARGEST_DEFAULT_SIDE)
     # The coarsest scale keeps two pixels, so that batch norm has a spread to measure.
     step = 1 << stem_halvings((side, side), segments) + scales - 1
-    if job.settings.input_size and (side % step or side == step):
+    if any(length % step or length == step for length in asked):
         raise EdgekitError(f"with {scales} scales, --input-size must be a multiple of {step}, and at least {2 * step}")
     sides = (side * length / shorter if segments else side for length in (height, width))
     size = tuple(max(2, math.floor(length / step)) * step for length in sides)
+    size = asked if isinstance(job.settings.input_size, tuple) else size
     spec = job.input_spec(InputSpec.model_validate({"size": size, **FROM_SCRATCH_NORMALISATION}))
     return spec.model_copy(update={"size": size, "stretch": segments})
 

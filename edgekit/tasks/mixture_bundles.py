@@ -16,6 +16,7 @@ from edgekit.bundle.manifest import (
     Point,
     Segmentation,
 )
+from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.data.folders import Splits
 from edgekit.data.images import load_input
 from edgekit.data.masks import Masks
@@ -100,7 +101,7 @@ def load_mixture(bundle: Bundle) -> Mixture:
     if (shape := manifest.mixture) is None:
         raise EdgekitError(f"{bundle.folder} holds no mixture")
     segments = bool(manifest.segmentation)
-    model = Mixture(Grid(shape.depth, shape.scales, shape.width, manifest.input.size, len(manifest.labels), segments))
+    model = Mixture(Grid(shape.depth, shape.scales, shape.width, manifest.image.size, len(manifest.labels), segments))
     with explained(f"cannot read the mixture in {bundle.folder}"):
         load_model(model, bundle.file(files.WEIGHTS))
     return model.eval()
@@ -114,7 +115,7 @@ def export_point(source: Bundle, point: Point, destination: Path) -> Bundle:
     model, sample = load_mixture(source), source.sample()
     network = network_of(point, model.grid)
     with staging_folder(destination) as staged:
-        sample |= write_network(model, network, sample[files.SAMPLE_INPUT], staged, COMPRESSED_NAMES)
+        sample |= write_network(model, network, sample[SAMPLE_INPUT], staged, COMPRESSED_NAMES)
         write_beside_dense(staged, source, sample, folding.alone(model, network).named_constants())
         changes = {
             "mixture": None,

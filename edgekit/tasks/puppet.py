@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from edgekit.bundle.folder import Bundle, publish, staging_folder
-from edgekit.bundle.manifest import InputSpec
+from edgekit.bundle.folder import Bundle
+from edgekit.bundle.manifest import InputSpec, Manifest
 from edgekit.data.folders import Sample, Splits, check_readable, fingerprint, read_splits
 from edgekit.data.images import load_input, read_image
 from edgekit.errors import EdgekitError, explained
@@ -39,7 +39,7 @@ def compress_puppet(job: Job, options: PuppetSettings, complexity: str | Measure
     judge, hardware = Judge(measure, spec), best_hardware()
     check_readable([sample for split in splits.by_role().values() for sample in split.samples])
 
-    with staging_folder(job.destination) as staged:
+    with job.staging() as staged:
         train = decode(splits.train.samples, None, spec, staged.parent)
         complexities = calibrate(judge, train, len(model.levels))
         networks = judge.levels_of(complexities).long() - 1
@@ -57,15 +57,16 @@ def compress_puppet(job: Job, options: PuppetSettings, complexity: str | Measure
         with memory_explained(hardware):
             trainer.train_model(model)
             replace(trainer, name="conventional", networks=torch.zeros_like(networks)).train_model(conventional)
-        manifest = export_and_score(model, conventional, judge, options, samples, splits, spec, staged)
-        settings = run | {"hardware": str(hardware)}
-        bundle = publish(staged, manifest.model_copy(update={"settings": settings}), job.destination)
-    checkpoints.remove()
-    return bundle
+
+        def export() -> Manifest:
+            manifest = export_and_score(model, conventional, judge, options, samples, splits, spec, staged)
+            return manifest.model_copy(update={"settings": run | {"hardware": str(hardware)}})
+
+        return job.publish(staged, export, checkpoints)
 
 
 def input_spec(job: Job, splits: Splits, stride: int) -> InputSpec:
-    if job.settings.input_size and job.settings.input_size % stride:
+    if any(side % stride for side in job.settings.size or ()):
         raise EdgekitError(f"with this backbone, --input-size must be a multiple of {stride}")
     side = max(1, min(*read_image(splits.train.samples[0].path).size, LARGEST_DEFAULT_SIDE) // stride) * stride
     return job.input_spec(InputSpec.model_validate({"size": (side, side), **FROM_SCRATCH_NORMALISATION}))

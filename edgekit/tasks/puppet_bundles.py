@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle, publish, staging_folder
 from edgekit.bundle.manifest import Compression, InputSpec, LevelRecord, Manifest, PuppetRecord
+from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.data.folders import Splits
 from edgekit.errors import explained
 from edgekit.export.backbone import backbone_layers
@@ -97,9 +98,9 @@ def load_puppet(bundle: Bundle) -> Puppet:
 def export_level(source: Bundle, level: LevelRecord, destination: Path) -> Bundle:
     model, sample, network = load_puppet(source), source.sample(), level.id - 1
     with staging_folder(destination) as staged:
-        sample |= write_baked(model, network, sample[files.SAMPLE_INPUT], staged, COMPRESSED_NAMES)
+        sample |= write_baked(model, network, sample[SAMPLE_INPUT], staged, COMPRESSED_NAMES)
         write_beside_dense(
-            staged, source, sample, backbone_layers(model, network, source.manifest.input.size).named_constants()
+            staged, source, sample, backbone_layers(model, network, source.manifest.image.size).named_constants()
         )
         changes = {
             "puppet": None,

@@ -15,7 +15,7 @@ from edgekit.models.loading import load_model
 from edgekit.training.images import Trainer
 from tests.support import networks
 
-FILES = {"model.tflite", "dense.tflite", "model.onnx", "dense.onnx", "weights.safetensors", "sample.npz"}
+FILES = {"model.tflite", "dense.tflite", "model.onnx", "dense.onnx", "weights.safetensors", "sample.npz", "recipe.toml"}
 
 
 def contents(folder):

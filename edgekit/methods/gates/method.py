@@ -10,7 +10,7 @@ import math
 from collections.abc import Collection
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 
 from edgekit.methods.masking import Mask, Pruner, keep_highest
 
@@ -75,6 +75,8 @@ class Gates(Pruner):
                 layer.is_learning, layer.gradient = False, None
 
     def update_masks(self, step: int, progress: float) -> None:
+        if distributed.is_initialized():
+            self._add_other_ranks()
         self._descend(step)
         penalty = self._level_of(self.sparsity * (1 - (1 - progress) ** 3))
         for layer in self._gates:
@@ -87,6 +89,13 @@ class Gates(Pruner):
         keep_highest([layer.gate for layer in self._gates], self.masks, self.sparsity)
         for layer in self._gates:
             layer.drawn = layer.kept.clone()
+
+    def _add_other_ranks(self) -> None:
+        """Gates are no parameters, so DDP leaves their gradients alone."""
+        for layer in self._gates:
+            total = torch.zeros_like(layer.gate) if layer.gradient is None else layer.gradient
+            distributed.all_reduce(total := total.contiguous())
+            layer.gradient = total if total.any() else None
 
     def _descend(self, step: int) -> None:
         gradients = {layer: layer.gradient for layer in self._gates if layer.gradient is not None}

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.errors import EdgekitError
+from edgekit.methods.pattern.library import TAPS
 from edgekit.methods.pattern.reconstruction import is_plain_convolution
-from edgekit.models.head import layers_in_running_order
-from edgekit.progress import say
+from edgekit.models.head import run_layers
+from edgekit.models.tensors import Inputs, tensors_in
 
 # With fewer multiply-adds than this for each value read or written, a layer's time goes into moving the values.
 LEAST_INTENSITY = 12
@@ -26,12 +27,17 @@ class Choice:
     patterned: dict[str, int] = field(default_factory=dict)
     pointwise: dict[str, int] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    multiply_adds_of_kernel: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def kernels(self) -> dict[str, int]:
+        return self.patterned | self.pointwise
 
 
-def choose_layers(model: nn.Module, image: Tensor, with_pointwise: bool) -> Choice:
-    layers = layers_in_running_order(model, image)[0]
+def choose_layers(model: nn.Module, example: Inputs, with_pointwise: bool) -> Choice:
+    layers = run_layers(model, example)[0]
     convolutions = {name: layer for name, layer in layers.items() if isinstance(layer, nn.Conv2d)}
-    pixels = _output_pixels(model, image)
+    pixels = _output_pixels(model, example)
     choice = Choice(next(reversed(layers), ""))
     by_size = {(3, 3): choice.patterned} | ({(1, 1): choice.pointwise} if with_pointwise else {})
     for name, conv in list(convolutions.items())[1:]:
@@ -43,6 +49,7 @@ def choose_layers(model: nn.Module, image: Tensor, with_pointwise: bool) -> Choi
             choice.skipped[name] = reason
         elif is_plain_convolution(conv):
             by_size[conv.kernel_size][name] = conv.in_channels * conv.out_channels
+            choice.multiply_adds_of_kernel[name] = pixels[conv] * min(TAPS, conv.weight[0, 0].numel())
         else:
             raise EdgekitError(f"cannot prune {name}, a {type(conv).__name__}: it is not a plain convolution")
     if not choice.patterned and not choice.pointwise:
@@ -50,8 +57,6 @@ def choose_layers(model: nn.Module, image: Tensor, with_pointwise: bool) -> Choi
             "pattern pruning needs ungrouped 3x3 convolutions after the first, and this model has none that would gain"
             + (", nor any such 1x1 layer" if with_pointwise else "; --sparsity prunes 1x1 layers")
         )
-    if with_pointwise and not choice.pointwise:
-        say("--sparsity changes nothing, as no 1x1 layer of this model would gain")
     return choice
 
 
@@ -65,7 +70,7 @@ def why_no_gain(conv: nn.Conv2d, pixels: int) -> str | None:
     return None
 
 
-def _output_pixels(model: nn.Module, image: Tensor) -> dict[nn.Module, int]:
+def _output_pixels(model: nn.Module, example: Inputs) -> dict[nn.Module, int]:
     pixels: dict[nn.Module, int] = {}
 
     def record(conv: nn.Module, args: object, output: Tensor) -> None:
@@ -75,5 +80,5 @@ def _output_pixels(model: nn.Module, image: Tensor) -> dict[nn.Module, int]:
         for layer in model.modules():
             if isinstance(layer, nn.Conv2d):
                 hooks.enter_context(layer.register_forward_hook(record))
-        model.eval()(image)
+        model.eval()(*tensors_in(example))
     return pixels

@@ -15,14 +15,20 @@ from edgekit.methods.pattern.library import TAPS
 SIZE_EXPONENT = -0.25
 
 
-def projection_mask(weight: Tensor, shapes: Tensor, kept_kernels: int) -> Tensor:
-    """Ones where `weight` (filters, channels, rows, columns) survives. `shapes` holds a 0/1 row of nine per shape."""
+def kernel_energies(weight: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
+    """Each kernel's sum of squares in the shape that keeps most of it, and that shape."""
     taps = weight[0, 0].numel()
     shapes = shapes if taps > 1 else shapes.new_ones(1, 1)
     energy, choice = (weight.reshape(-1, taps).square() @ shapes.T).max(1)
+    return energy, shapes[choice]
+
+
+def projection_mask(weight: Tensor, shapes: Tensor, kept_kernels: int) -> Tensor:
+    """Ones where `weight` (filters, channels, rows, columns) survives. `shapes` holds a 0/1 row of nine per shape."""
+    energy, best_shapes = kernel_energies(weight, shapes)
     kept = energy.topk(kept_kernels, sorted=False).indices
-    mask = torch.zeros(len(energy), taps, device=weight.device)
-    mask[kept] = shapes[choice[kept]]
+    mask = torch.zeros_like(best_shapes)
+    mask[kept] = best_shapes[kept]
     return mask.reshape(weight.shape)
 
 

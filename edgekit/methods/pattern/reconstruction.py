@@ -6,13 +6,14 @@ they run, each from the inputs that the pruned layers before it give, so it mend
 """
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from edgekit.models.tensors import Inputs, tensors_in
 from edgekit.progress import track
 
 RHOS = (0.02, 0.06, 0.2, 0.6, 2.0)
@@ -30,19 +31,19 @@ IMPORTANCE_IMAGES, IMPORTANCE_BATCH = 64, 8
 MaskRule = Callable[[str, Tensor], Tensor]
 
 
-def calibration_image_count(model: nn.Module, image: Tensor) -> int:
-    sizes = [image.numel()]
+def calibration_image_count(model: nn.Module, image: Inputs) -> int:
+    sizes = [tensor.numel() for tensor in tensors_in(image)]
     convolutions = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d)]
     with ExitStack() as hooks, torch.no_grad():
         for conv in convolutions:
             hooks.enter_context(conv.register_forward_hook(lambda module, args, output: sizes.append(output.numel())))
-        model.eval()(image)
+        model.eval()(*tensors_in(image))
     return max(1, min(MOST_IMAGES, LARGEST_ACTIVATION // max(sizes)))
 
 
-def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, nn.Conv2d], images: Tensor, mask: MaskRule) -> None:
+def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, nn.Conv2d], images: Inputs, mask: MaskRule) -> None:
     """Prunes `layers` in place. The first half of one batch runs through dense weights, the second through pruned."""
-    importance = _filter_importance(model, layers, images[:IMPORTANCE_IMAGES])
+    importance = _filter_importance(model, layers, [tensor[:IMPORTANCE_IMAGES] for tensor in tensors_in(images)])
     pruned: dict[str, Tensor] = {}
     progress = iter(track(layers, "pruning layer by layer"))
 
@@ -59,13 +60,15 @@ def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, nn.Conv2d], imag
     with ExitStack() as hooks, torch.no_grad():
         for name, conv in layers.items():
             hooks.enter_context(conv.register_forward_hook(partial(prune_on_arrival, name)))
-        model.eval()(torch.cat([images, images]))
+        model.eval()(*(torch.cat([tensor, tensor]) for tensor in tensors_in(images)))
         next(progress, None)
         for name, weight in pruned.items():
             layers[name].weight.copy_(weight)
 
 
-def _filter_importance(model: nn.Module, layers: Mapping[str, nn.Conv2d], images: Tensor) -> dict[str, Tensor]:
+def _filter_importance(
+    model: nn.Module, layers: Mapping[str, nn.Conv2d], inputs: Sequence[Tensor]
+) -> dict[str, Tensor]:
     """How far each filter's output moves the model's, as the root mean square of a random projection's gradient."""
     totals = {name: conv.weight.new_zeros(conv.out_channels) for name, conv in layers.items()}
 
@@ -78,10 +81,11 @@ def _filter_importance(model: nn.Module, layers: Mapping[str, nn.Conv2d], images
     with ExitStack() as hooks:
         for name, conv in layers.items():
             hooks.enter_context(conv.register_forward_hook(partial(watch, name)))
-        for batch in images.split(IMPORTANCE_BATCH):
-            leaf = batch.clone().requires_grad_()
-            logits = model.eval()(leaf.clone())
-            torch.autograd.grad(logits, leaf, torch.randn_like(logits))
+        for batch in zip(*(tensor.split(IMPORTANCE_BATCH) for tensor in inputs), strict=True):
+            leaves = [tensor.clone().requires_grad_(tensor.is_floating_point()) for tensor in batch]
+            outputs = [of for of in tensors_in(model.eval()(*map(torch.clone, leaves))) if of.requires_grad]
+            sources = [leaf for leaf in leaves if leaf.requires_grad] or [conv.weight for conv in layers.values()]
+            torch.autograd.grad(outputs, sources, [*map(torch.randn_like, outputs)], allow_unused=True)
     return {name: (total / total.mean().clamp_min(1e-30) + 1e-3).sqrt() for name, total in totals.items()}
 
 

@@ -1,0 +1,38 @@
+"""What `inspect` does with a model that is not yet exported."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from edgekit.adb.discovery import HOST
+from edgekit.api.inspect import Estimate, Inspection, inspect
+from edgekit.api.stopwatch import stopwatch_on
+from edgekit.methods.pattern.method import PatternPruning
+from edgekit.models.tensors import to_channel_last
+from edgekit.options import DEFAULT_PROFILE, DEFAULT_RATE, CompressSettings, validated
+from edgekit.progress import say
+from edgekit.tasks.job import Job
+from edgekit.tasks.trials import Trials
+
+
+def estimate(model: str, isa: str, given: dict[str, Any]) -> Inspection:
+    settings, weights = validated(CompressSettings, given), given.get("weights")
+    job = Job(model, weights and Path(weights), Path(), Path(), settings, False, given.get("trust_pickle", False))
+    stopwatch, loaded = stopwatch_on(given.get("device", HOST), DEFAULT_PROFILE), job.load(model)
+    spec = job.input_spec(loaded.image_spec)
+    (image,) = loaded.example_for(spec)
+    pruned = PatternPruning(loaded.module, image, settings).projected(loaded.module)
+    say("timing the model with the zeros that compress would give it")
+    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+        trials = Trials(loaded.module, to_channel_last(image).numpy(), spec, stopwatch, Path(scratch))
+        timing, inspection = trials.time(pruned), inspect(trials.bundle, isa=isa)
+    found = Estimate(
+        rate=settings.rate or DEFAULT_RATE,
+        sparsity=settings.sparsity,
+        device=timing.device,
+        median_ms=timing.ms,
+        dense_ms=timing.dense_ms,
+        ratio=timing.ratio,
+        ci95=timing.ci95,
+    )
+    return inspection.model_copy(update={"file": model, "manifest": None, "estimate": found})

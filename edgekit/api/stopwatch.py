@@ -1,0 +1,31 @@
+"""Lends the compress side a device."""
+
+import tempfile
+from pathlib import Path
+
+from edgekit.adb.discovery import choose_devices, choose_transport
+from edgekit.api.deploy import deploy
+from edgekit.bench.engines import MAIN_BASELINE
+from edgekit.bench.profile import load_profile
+from edgekit.errors import EdgekitError
+from edgekit.tasks.trials import Stopwatch, Timing
+
+
+def stopwatch_on(device: str | None, profile: str | Path) -> Stopwatch:
+    """Without a name, the only phone. It is looked for now, and not after training."""
+    load_profile(profile)
+    names = choose_devices([device] if device else [], choose_transport("auto"))
+    if len(names) > 1:
+        raise EdgekitError(f"name one device out of {', '.join(names)}")
+
+    def time(bundle: Path) -> Timing:
+        with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+            report = deploy(bundle, device=names, output=scratch, profile=profile)
+        if report.device.emulated:
+            raise EdgekitError(f"{report.device.name} is emulated, so its times say nothing; name a real device")
+        ours, dense = report.engines[0], next(engine for engine in report.engines if engine.name == MAIN_BASELINE.name)
+        gain = next(gain for gain in report.speedups if (gain.engine, gain.baseline) == (ours.name, dense.name))
+        layers = {layer.name: layer.median_ms or 0.0 for layer in ours.layers}
+        return Timing(report.device.name, ours.median_ms, dense.median_ms, gain.ratio, gain.ci95, layers)
+
+    return time

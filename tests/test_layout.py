@@ -1,0 +1,40 @@
+import ast
+import graphlib
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import edgekit
+from edgekit.cli import SUMMARIES
+
+ROOT = Path(edgekit.__file__).parent
+COMPRESS_SIDE = {"data", "models", "training", "methods", "export", "tasks"}
+DEPLOY_SIDE = {"adb", "android", "devices", "bench", "report"}
+
+
+def imports_by_part():
+    found = defaultdict(set)
+    for path in set(ROOT.rglob("*.py")) - {ROOT / "__init__.py"}:
+        part = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("edgekit."):
+                found[part] |= {node.module.split(".")[1]} - {part}
+    return found
+
+
+def test_imports_run_one_way():
+    imports = imports_by_part()
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index("bundle") < order.index("tasks") < order.index("api") < order.index("cli")
+    assert not any(imports[part] & DEPLOY_SIDE for part in COMPRESS_SIDE)
+    assert not any(imports[part] & COMPRESS_SIDE for part in DEPLOY_SIDE)
+
+
+def test_help_lists_every_command_and_imports_none():
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "edgekit", "--help"], capture_output=True, text=True, check=True
+    )
+    assert set(SUMMARIES) == {path.stem for path in (ROOT / "cli").glob("[a-z]*.py")} - {"common"}
+    assert all(f"\n  {name} " in result.stdout for name in SUMMARIES)
+    assert not {"numpy", "pydantic", "torch"} & {line.split()[-1] for line in result.stderr.splitlines()}
