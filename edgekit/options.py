@@ -1,6 +1,7 @@
 """Defaults and limits. The command line reads them here without loading torch or LiteRT."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat, ValidationError
@@ -113,14 +114,6 @@ class PuppetSettings(Record):
     augment: bool = True
 
 
-_FOR_PRUNING = {"weights", "rate", "sparsity", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
-# The methods that train a model of their own: its name, what to call it, and its options.
-_OWN_MODELS = {
-    "mixture": (MIXTURE, "a mixture", set(MixtureSettings.model_fields)),
-    "puppet": (PUPPET, "a Puppet-CNN", {*PuppetSettings.model_fields, "complexity"}),
-}
-
-
 def validated(kind: type[AnyRecord], given: dict[str, Any]) -> AnyRecord:
     try:
         return kind(**{name: value for name, value in given.items() if name in kind.model_fields})
@@ -135,57 +128,9 @@ def names_a_model(source: str) -> bool:
     return is_named or source.lower().endswith(MODEL_SUFFIXES)
 
 
-def find_conflict(arguments: Mapping[str, Any]) -> str | None:
-    """Which of compress's arguments do not go together, if any."""
-    given = {name for name, value in arguments.items() if value is not None}
-    given -= {flag for flag in ("int8", "from_scratch") if not arguments[flag]}
-    method, is_captioner = arguments["method"], arguments["model"] in CAPTIONERS
-    for name, (model, _, _) in sorted(_OWN_MODELS.items(), key=lambda item: item[0] != method):
-        if (method == name) != (arguments["model"] == model):
-            return f"--method {name} and the model {model} go only with each other"
-    if goals := given & set(Goal.model_fields):
-        if method != "pattern" or is_captioner:
-            return f"{_flag(goals)} is for classifiers with --method pattern"
-        if fixed := given & {"rate", "sparsity"}:
-            return f"{_flag(goals)} chooses how much to prune, so leave out {_flag(fixed)}"
-    elif misplaced := given & {"device", "profile"}:
-        return f"{_flag(misplaced)} is for --target-ms and --max-drop"
-    _, title, own = _OWN_MODELS.get(method, ("", "", set[str]()))
-    for name, (_, _, options) in _OWN_MODELS.items():
-        if misplaced := given & options - own:
-            return f"{_flag(misplaced)} is for --method {name}"
-    if own and (misplaced := given & (_FOR_PRUNING | set(CaptionerSettings.model_fields))):
-        return f"{_flag(misplaced)} does not apply to {title}"
-    if method == "puppet":
-        return _puppet_conflict({name: arguments[name] for name in given & own})
-    if method == "mixture":
-        return f"a mixture's --depth is at most {MOST_STAGES}" if (arguments.get("depth") or 0) > MOST_STAGES else None
-    if arguments["library"] == "paper" and arguments.get("patterns") not in (None, 4):
-        return "--library paper has four shapes, so --patterns cannot change their number"
-    if method != "pattern" and "sparsity" not in given:
-        return f"--method {method} needs --sparsity, the share of weights to remove, such as 0.9"
-    if method != "hard" and "criterion" in given:
-        return "--criterion is for --method hard"
-    if method != "pattern" and "rate" in given and not is_captioner:
-        return f"--rate is for patterns; --method {method} goes by --sparsity"
-    if method != "pattern" and "patterns" in given and "rate" not in given:
-        return "--patterns is for --method pattern, or for a captioner's encoder with --rate"
-    misplaced = given & ({"int8", "from_scratch"} if is_captioner else set(CaptionerSettings.model_fields))
-    if misplaced:
-        return f"{_flag(misplaced)} is for {'classifiers' if is_captioner else 'captioners'}"
-    return None
+def is_tensorflow_model(path: Path) -> bool:
+    return path.suffix.lower() in (".keras", ".h5", ".hdf5") or (path / "saved_model.pb").is_file()
 
 
-def _puppet_conflict(given: Mapping[str, Any]) -> str | None:
-    options = PuppetSettings.model_construct(**given)
-    if options.width % 8:
-        return "a Puppet-CNN's --width must be a multiple of 8"
-    if options.backbone != "plain" and ("depth" in given or given.get("adapt_depth")):
-        return f"--backbone {options.backbone} has a fixed depth"
-    if options.depth is not None and options.depth < (least := FEWEST_LAYERS + options.levels // 2):
-        return f"--depth is the middle level's, so with --levels {options.levels} it must be at least {least}"
-    return None
-
-
-def _flag(names: set[str]) -> str:
-    return f"--{min(names).replace('_', '-')}"
+def first_flag(arguments: Iterable[str]) -> str:
+    return f"--{min(arguments).replace('_', '-')}"

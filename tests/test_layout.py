@@ -1,5 +1,6 @@
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -38,3 +39,15 @@ def test_help_lists_every_command_and_imports_none():
     assert set(SUMMARIES) == {path.stem for path in (ROOT / "cli").glob("[a-z]*.py")} - {"common"}
     assert all(f"\n  {name} " in result.stdout for name in SUMMARIES)
     assert not {"numpy", "pydantic", "torch"} & {line.split()[-1] for line in result.stderr.splitlines()}
+
+
+def test_links_in_the_docs_lead_to_a_file_and_a_heading():
+    broken = []
+    for page in [ROOT.parent / "README.md", *ROOT.parent.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (file or page.name)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if target.is_file() else []
+            anchors = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+            if not target.exists() or anchor not in {"", *anchors}:
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert not broken

@@ -7,6 +7,7 @@ import numpy as np
 from edgekit.adb.discovery import HOST
 from edgekit.api.stopwatch import stopwatch_on
 from edgekit.bundle.folder import Bundle, check_destination
+from edgekit.conflicts import find_conflict
 from edgekit.data.named import data_folder
 from edgekit.errors import EdgekitError, TargetMissedError
 from edgekit.methods.puppet.complexity import Measure
@@ -25,7 +26,6 @@ from edgekit.options import (
     MixtureSettings,
     PuppetSettings,
     Rule,
-    find_conflict,
     validated,
 )
 from edgekit.report.summaries import format_outcome

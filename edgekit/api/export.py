@@ -7,7 +7,7 @@ from edgekit.bundle.manifest import Point
 from edgekit.bundle.points import find_level, find_point, most_accurate, points_of
 from edgekit.data.named import data_folder
 from edgekit.errors import EdgekitError
-from edgekit.options import CompressSettings, validated
+from edgekit.options import CompressSettings, first_flag, validated
 from edgekit.tasks.imported import export_model
 from edgekit.tasks.job import Job
 from edgekit.tasks.mixture_bundles import export_point
@@ -40,7 +40,7 @@ def export(
         job = Job(str(source), Path(weights) if weights else None, Path(), Path(output), settings, False, trust_pickle)
         return export_model(job, None if data is None else data_folder(data))
     if misplaced := given.keys() & {"weights", "input_size", "mean", "std", "data"}:
-        raise EdgekitError(f"--{min(misplaced).replace('_', '-')} is for a model, and not for a bundle")
+        raise EdgekitError(f"{first_flag(misplaced)} is for a model, and not for a bundle")
     if (point is None) == (max_flops is None):
         raise EdgekitError("give either a point or a limit on FLOPs")
     opened, destination = open_bundle(Path(source)), Path(output)

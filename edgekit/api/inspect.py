@@ -9,7 +9,7 @@ from edgekit.bundle.manifest import Manifest, Record
 from edgekit.devices.host import Host
 from edgekit.errors import EdgekitError
 from edgekit.inference.puppet import running_file
-from edgekit.options import names_a_model
+from edgekit.options import first_flag, is_tensorflow_model, names_a_model
 
 
 class InspectedLayer(Record):
@@ -70,8 +70,10 @@ def inspect(
         from edgekit.api.estimate import estimate  # noqa: PLC0415
 
         return estimate(str(source), isa, given)
+    if is_tensorflow_model(Path(source)):
+        raise EdgekitError(f"{source} is TensorFlow's; inspect the bundle that 'edgekit export' makes of it")
     if misplaced := given.keys() - {"source", "isa"}:
-        raise EdgekitError(f"--{min(misplaced).replace('_', '-')} is for a model that is not yet exported")
+        raise EdgekitError(f"{first_flag(misplaced)} is for a model that is not yet exported")
     bundle = None if Path(source).is_file() else open_bundle(Path(source))
     path = bundle.file(MODEL_TFLITE) if bundle else Path(source)
     with running_file(bundle, MODEL_TFLITE) if bundle else nullcontext(path) as running:

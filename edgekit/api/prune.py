@@ -9,11 +9,13 @@ from torch.utils.data import DataLoader
 
 from edgekit.bundle.folder import Bundle, check_destination
 from edgekit.bundle.manifest import Manifest
+from edgekit.conflicts import find_conflict
 from edgekit.errors import EdgekitError, explained
 from edgekit.export.files import try_export
 from edgekit.methods import METHODS
 from edgekit.models.tensors import to_channel_last
-from edgekit.options import CLASSIFIER_EPOCHS, CompressSettings, Criterion, find_conflict, validated
+from edgekit.models.torch_masks import copy_without_masks
+from edgekit.options import CLASSIFIER_EPOCHS, CompressSettings, Criterion, validated
 from edgekit.tasks.imported import describe_files, write_any_model
 from edgekit.tasks.job import Job, memory_explained
 from edgekit.training.hardware import Hardware, best_hardware
@@ -46,13 +48,13 @@ def prune(
         raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHODS)}")
     settings = validated(CompressSettings, given)
     recipe = settings.model_dump(exclude_unset=True)
-    if conflict := find_conflict(recipe | {"model": "", "library": "", "int8": False, "from_scratch": False}):
+    if conflict := find_conflict(recipe):
         raise EdgekitError(conflict)
     check_destination(Path(output))
     job = Job(type(model).__name__, None, Path(), Path(output), settings, resume, recipe=recipe)
     with job.running(), job.staging() as staged:
         with explained("the model, the loader and the loss fail on the first batch"):
-            dense, (inputs, targets) = copy.deepcopy(model).cpu().eval(), split_batch(next(iter(loader)))
+            dense, (inputs, targets) = copy_without_masks(model).cpu().eval(), split_batch(next(iter(loader)))
             torch.autograd.backward(loss(copy.deepcopy(dense)(*inputs), targets))
             batch_count = len(loader)
         example = tuple(tensor[:1] for tensor in inputs)
@@ -76,5 +78,5 @@ def prune(
 
 
 def _scores(metric: Callable[[nn.Module], float], model: nn.Module) -> dict[str, float]:
-    with torch.no_grad():
+    with torch.no_grad(), explained("the metric fails, or does not give one number"):
         return {"metric": float(metric(model.eval()))}

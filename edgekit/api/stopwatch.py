@@ -28,4 +28,4 @@ def stopwatch_on(device: str | None, profile: str | Path) -> Stopwatch:
         layers = {layer.name: layer.median_ms or 0.0 for layer in ours.layers}
         return Timing(report.device.name, ours.median_ms, dense.median_ms, gain.ratio, gain.ci95, layers)
 
-    return time
+    return Stopwatch(names[0], Path(profile).name, time)

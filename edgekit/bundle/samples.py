@@ -14,20 +14,33 @@ SAMPLE_INPUT = "input"
 LARGEST_INPUT_VALUES = 1 << 27
 
 
-def random_input(shape: Sequence[int], dtype: Any) -> NDArray[Any]:
-    """Whole numbers may be indices, so they are zeros and ones."""
+def check_input_size(shape: Sequence[int]) -> None:
     if math.prod(map(int, shape)) > LARGEST_INPUT_VALUES:
         raise EdgekitError(f"an input has the shape {tuple(map(int, shape))}, and at most 134 million values fit")
+
+
+def random_input(shape: Sequence[int], dtype: Any) -> NDArray[Any]:
+    """Whole numbers may be indices, so they are zeros and ones."""
+    check_input_size(shape)
     values = np.random.default_rng(0).standard_normal(shape, np.float32)
     return np.asarray(values if np.issubdtype(dtype, np.floating) else values > 0, dtype)
 
 
+def fixed_shape(name: str, sides: Sequence[int | None], usual_image: Sequence[int]) -> list[int]:
+    """Files leave a side open as None, 0 or -1. In `usual_image`, 0 marks the side that must not be open."""
+    usual = usual_image if len(sides) == len(usual_image) else [1] + [0] * len(sides)
+    if not all(shape := [max(side or 0, 0) or default for side, default in zip(sides, usual, strict=False)]):
+        raise ValueError(f"the input {name} has no fixed shape; export it with one")
+    return shape
+
+
 def named_inputs(inputs: Sequence[NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    return {_input_name(number): array for number, array in enumerate(inputs)}
+    return {numbered(SAMPLE_INPUT, number): array for number, array in enumerate(inputs)}
 
 
 def inputs_of(sample: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
-    return [sample[name] for name in itertools.takewhile(sample.__contains__, map(_input_name, itertools.count()))]
+    names = (numbered(SAMPLE_INPUT, number) for number in itertools.count())
+    return [sample[name] for name in itertools.takewhile(sample.__contains__, names)]
 
 
 def joined(outputs: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
@@ -35,5 +48,5 @@ def joined(outputs: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
     return outputs[0] if len(outputs) == 1 else np.concatenate([output.ravel() for output in outputs])
 
 
-def _input_name(number: int) -> str:
-    return f"{SAMPLE_INPUT}_{number}" if number else SAMPLE_INPUT
+def numbered(name: str, number: int) -> str:
+    return f"{name}_{number}" if number else name

@@ -5,6 +5,7 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo_json, json_option, model_options
+from edgekit.conflicts import find_conflict
 from edgekit.options import (
     CAPTIONER_EPOCHS,
     CENTRED_SHAPE_COUNT,
@@ -32,7 +33,6 @@ from edgekit.options import (
     MixtureSettings,
     PuppetSettings,
     Rule,
-    find_conflict,
 )
 from edgekit.progress import is_speaker
 from edgekit.report.summaries import format_bundle

@@ -24,7 +24,7 @@ def export(source: Path, as_json: bool, **arguments: Any) -> None:
     """
     choices = sum(arguments[name] is not None for name in ("point", "max_flops"))
     if choices > 1 or (not choices and (source / MANIFEST).exists()):
-        raise click.UsageError("Give either --point or --max-flops.")
+        raise click.UsageError("A bundle must be a mixture or a Puppet-CNN, with either --point or --max-flops.")
     # Imported here because it loads torch. The name `edgekit.export` is taken by a package.
     from edgekit.api.export import export as write_bundle  # noqa: PLC0415
 

@@ -1,5 +1,6 @@
 """Data sets that torchvision downloads, kept in the user's cache as image folders."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -25,8 +26,10 @@ def data_folder(data: str | Path) -> Path:
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 say(f"fetching {data} into {folder}")
+                for killed in folder.parent.glob(f".{name}-*"):
+                    shutil.rmtree(killed)
                 # torchvision takes a half-unpacked folder for a whole one.
-                with tempfile.TemporaryDirectory(prefix=".edgekit-", dir=folder.parent) as scratch:
+                with tempfile.TemporaryDirectory(prefix=f".{name}-", dir=folder.parent) as scratch:
                     _WRITERS[name](Path(scratch, "download"), Path(scratch, name))
                     Path(scratch, name).rename(folder)
     return folder

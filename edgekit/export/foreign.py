@@ -12,17 +12,23 @@ from numpy.typing import NDArray
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.graph import read_flatbuffer
-from edgekit.bundle.samples import named_inputs, random_input
+from edgekit.bundle.samples import check_input_size, named_inputs, random_input
 from edgekit.bundle.tolerance import FP32_TOLERANCE, INT8_TOLERANCES, relative_error
 from edgekit.errors import EdgekitError, explained
 from edgekit.export.sparse import drop_unused_buffers, encode_sparse_weights
 from edgekit.inference.litert import LiteModel
 from edgekit.quiet import quiet
 
+_SHAPE_OPS = ("SHAPE", "STRIDED_SLICE", "PACK", "GATHER", "REDUCE_PROD", "CONCATENATION")
+
 
 def write_tflite_files(folder: Path, source: Path) -> bool:
     """The same model with its zeros stored and without, and a sample. Returns whether it is quantised."""
     model = read_flatbuffer(source)
+    with explained(f"cannot read {source} as a TFLite model"):
+        for number in model.subgraphs[0].inputs:
+            if (shape := model.subgraphs[0].tensors[number].shape) is not None:
+                check_input_size(shape)
     original = LiteModel(source)
     if kinds := {np.dtype(output["dtype"]).name for output in original.outputs} - {"float32"}:
         raise EdgekitError(f"{source} has an output of {min(kinds)}; convert it with float32 outputs")
@@ -30,6 +36,7 @@ def write_tflite_files(folder: Path, source: Path) -> bool:
     is_quantised = any(t.type in (schema.TensorType.INT8, schema.TensorType.UINT8) for t in model.subgraphs[0].tensors)
     with explained(f"cannot convert {source}"), quiet():
         expected = original(*inputs)
+        _fix_reshapes(model)
         _store_densely(model)
         (folder / files.DENSE_TFLITE).write_bytes(flatbuffer_utils.convert_object_to_bytearray(model))
         encode_sparse_weights(model)
@@ -42,6 +49,25 @@ def write_tflite_files(folder: Path, source: Path) -> bool:
     return is_quantised
 
 
+def _fix_reshapes(model: Any) -> None:
+    """With an open batch size, a flatten works out its shape at run time, and the delegate declines the whole file."""
+    graph = model.subgraphs[0]
+    for op in graph.operators or ():
+        if flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) != "RESHAPE" or len(op.inputs) < 2:
+            continue
+        sides, buffer = graph.tensors[op.outputs[0]].shapeSignature, graph.tensors[op.inputs[1]].buffer
+        if sides is not None and list(sides).count(-1) == 1 and model.buffers[buffer].data is None:
+            op.inputs = [op.inputs[0], len(graph.tensors)]
+            graph.tensors.append(schema.TensorT([len(sides)], schema.TensorType.INT32, len(model.buffers), b"shape"))
+            model.buffers.append(schema.BufferT(data=np.array(sides, np.int32).view(np.uint8)))
+    needed, kept = set(graph.outputs), []
+    for op in reversed(graph.operators or ()):
+        if flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) not in _SHAPE_OPS or needed.intersection(op.outputs):
+            needed.update(op.inputs if op.inputs is not None else ())
+            kept.append(op)
+    graph.operators = kept[::-1]
+
+
 def _store_densely(model: Any) -> None:
     for graph in model.subgraphs:
         for tensor in graph.tensors:
@@ -49,15 +75,26 @@ def _store_densely(model: Any) -> None:
                 values = _densified(tensor, model.buffers[tensor.buffer])
                 tensor.sparsity, tensor.buffer = None, len(model.buffers)
                 model.buffers.append(schema.BufferT(data=values.ravel().view(np.uint8)))
-        kept = []
-        for op in graph.operators or ():
-            if flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) == "DENSIFY":
-                stored, unpacked = graph.tensors[op.inputs[0]], graph.tensors[op.outputs[0]]
-                unpacked.buffer, stored.buffer = stored.buffer, 0
-            else:
-                kept.append(op)
-        graph.operators = kept
+        graph.operators = [op for op in graph.operators or () if not _fold(model, graph, op)]
     drop_unused_buffers(model)
+
+
+def _fold(model: Any, graph: Any, op: Any) -> bool:
+    """If the op only unpacks weights, stores what it gives. The sparse kernels take no float16."""
+    name = flatbuffer_utils.opcode_to_name(model, op.opcodeIndex)
+    if name not in ("DENSIFY", "DEQUANTIZE"):
+        return False
+    stored, unpacked = graph.tensors[op.inputs[0]], graph.tensors[op.outputs[0]]
+    if name == "DEQUANTIZE":
+        if stored.type != schema.TensorType.FLOAT16 or (data := model.buffers[stored.buffer].data) is None:
+            return False
+        unpacked.buffer = len(model.buffers)
+        model.buffers.append(schema.BufferT(data=np.frombuffer(data, np.float16).astype(np.float32).view(np.uint8)))
+    else:
+        unpacked.buffer = stored.buffer
+    if sum(op.inputs[0] in other.inputs for other in graph.operators) == 1:
+        stored.buffer = 0
+    return True
 
 
 def _densified(tensor: Any, buffer: Any) -> NDArray[Any]:

@@ -10,26 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from edgekit.bundle.samples import random_input
+from edgekit.bundle.samples import fixed_shape, random_input
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
 from edgekit.errors import EdgekitError, explained
 from edgekit.quiet import VERBOSE
 
-KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
 _FAILED = "edgekit: "
-
-
-def is_tensorflow_model(path: Path) -> bool:
-    return path.suffix.lower() in KERAS_SUFFIXES or (path / "saved_model.pb").is_file()
 
 
 def convert_tensorflow(source: Path, tflite: Path, size: tuple[int, int], trust_pickle: bool) -> None:
     """`size` is for images whose sides the model leaves open."""
     if importlib.util.find_spec("tensorflow") is None:
-        raise EdgekitError(f"reading {source} needs TensorFlow: install edgekit[tensorflow]")
+        raise EdgekitError(f"reading {source} needs TensorFlow: install edgekit with its extra 'tensorflow'")
     arguments = json.dumps([str(source), str(tflite), size, trust_pickle])
     result = subprocess.run(
-        [sys.executable, "-m", __name__, arguments],
+        [sys.executable, "-P", "-m", __name__, arguments],
         stdout=subprocess.PIPE,
         stderr=None if VERBOSE.is_set() else subprocess.DEVNULL,
         env=os.environ | {"KERAS_BACKEND": "tensorflow"},
@@ -62,7 +57,9 @@ def _convert(source: str, tflite: str, size: list[int], trust_pickle: bool) -> N
             return model(list(inputs) if len(inputs) > 1 else inputs[0], training=False)
 
     # An open batch size would leave ops that work out shapes at run time, which the delegate declines.
-    specs = [tf.TensorSpec(_fixed(name, list(of.shape), size), of.dtype, name) for name, of in wanted.items()]
+    specs = [
+        tf.TensorSpec(fixed_shape(name, list(of.shape), [1, *size, 0]), of.dtype, name) for name, of in wanted.items()
+    ]
     function = tf.function(call).get_concrete_function(*specs)
     # Keras 3's variables would otherwise stay variables, which nothing fills in the file.
     frozen = convert_variables_to_constants_v2(function)
@@ -74,17 +71,10 @@ def _convert(source: str, tflite: str, size: list[int], trust_pickle: bool) -> N
         runner.set_tensor(details["index"], inputs[details["name"].removeprefix("serving_default_").partition(":")[0]])
     runner.invoke()
     found = [runner.get_tensor(details["index"]) for details in runner.get_output_details()]
-    for expected in tf.nest.flatten(function(*map(tf.constant, inputs.values()))):
-        if (error := min(relative_error(output, np.asarray(expected)) for output in found)) > FP32_TOLERANCE:
+    for output, expected in zip(found, tf.nest.flatten(function(*map(tf.constant, inputs.values()))), strict=True):
+        if (error := relative_error(output, np.asarray(expected))) > FP32_TOLERANCE:
             raise ValueError(f"in TFLite it differs by {error:.1e} of the largest output")
     Path(tflite).write_bytes(content)
-
-
-def _fixed(name: str, sides: list[int | None], size: list[int]) -> list[int]:
-    usual = [1, *size, 0] if len(sides) == 4 else [1] + [0] * len(sides)
-    if not all(shape := [side or default for side, default in zip(sides, usual, strict=False)]):
-        raise ValueError(f"the input {name} has no fixed shape")
-    return shape
 
 
 if __name__ == "__main__":

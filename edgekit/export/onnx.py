@@ -8,20 +8,17 @@ import onnxsim
 import torch
 from torch import Tensor, nn
 
+from edgekit.bundle.samples import SAMPLE_INPUT, numbered
 from edgekit.export.names import layer_name
 
-INPUT, OUTPUT = "input", "output"
+INPUT, OUTPUT = SAMPLE_INPUT, "output"
 # TFLite fuses these into the op before them, so they count as part of its layer.
 _PART_OF_PRODUCER = {"BatchNormalization", "Relu", "Clip"}
 
 
 def to_onnx(model: nn.Module, *channel_first_inputs: Tensor, outputs: int = 1) -> onnx.ModelProto:
-    inputs = dict(zip(_numbered(INPUT, len(channel_first_inputs)), channel_first_inputs, strict=True))
-    return _export(model, inputs, _numbered(OUTPUT, outputs), "")
-
-
-def _numbered(name: str, count: int) -> list[str]:
-    return [name, *(f"{name}_{number}" for number in range(1, count))]
+    inputs = {numbered(INPUT, number): tensor for number, tensor in enumerate(channel_first_inputs)}
+    return _export(model, inputs, [numbered(OUTPUT, number) for number in range(outputs)], "")
 
 
 def stage_to_onnx(model: nn.Module, inputs: dict[str, Tensor], scope: str) -> onnx.ModelProto:

@@ -16,8 +16,10 @@ _RESHAPES = (aten.view.default, aten.reshape.default, aten._unsafe_view.default)
 _DROPOUTS = (aten.dropout.default, aten.dropout_.default, aten.feature_dropout.default)
 
 
-def with_layers(traced: fx.GraphModule, names: Mapping[Tensor, str]) -> nn.Module:
+def with_layers(traced: fx.GraphModule, names: Mapping[Tensor, str]) -> fx.GraphModule:
     """`names` has each weight's, such as `conv1.weight`. The result takes any batch size, if the batch comes first."""
+    # Tracing leaves the tests that chose its path, which no converter takes.
+    traced.graph.eliminate_dead_code()
     graph, parts = fx.Graph(), dict[str, Any]()
     outputs = tree_leaves(graph.graph_copy(traced.graph, {}))
     graph.output(outputs[0] if len(outputs) == 1 else tuple(outputs))
@@ -48,6 +50,15 @@ def with_layers(traced: fx.GraphModule, names: Mapping[Tensor, str]) -> nn.Modul
         # The tracer's notes hold stand-in tensors, which cannot be copied, and paths on the maker's machine.
         node.meta = {}
     return fx.GraphModule(parts, graph).eval()
+
+
+def take_channel_first(module: fx.GraphModule) -> None:
+    """For a model whose one input is a channel-last image."""
+    (image,) = module.graph.find_nodes(op="placeholder")
+    with module.graph.inserting_after(image):
+        turned = module.graph.call_function(aten.permute.default, (image, [0, 2, 3, 1]))
+    image.replace_all_uses_with(turned, lambda user: user is not turned)
+    module.recompile()
 
 
 def _attribute(module: nn.Module, path: str) -> Any:

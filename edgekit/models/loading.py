@@ -3,27 +3,31 @@
 import difflib
 import importlib.util
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn.utils import prune
+from torch import Tensor, fx, nn
 
 from edgekit.bundle.folder import DENSE_ONNX, LARGEST_MODEL_GB, MANIFEST, Bundle, open_bundle
 from edgekit.bundle.manifest import InputSpec
 from edgekit.bundle.samples import random_input
 from edgekit.errors import EdgekitError, explained
 from edgekit.models.builtin import BUILT_IN
-from edgekit.models.files import read_onnx, read_pickled_module, read_pt2
-from edgekit.models.tensors import is_image
+from edgekit.models.files import read_pickled_module, read_pt2
+from edgekit.models.graphs import take_channel_first
+from edgekit.models.layout import to_channel_first
+from edgekit.models.onnx_files import read_onnx
+from edgekit.models.tensors import is_image, tensors_in
+from edgekit.models.torch_masks import make_pruning_permanent
 from edgekit.models.weights import load_weights
-from edgekit.options import CAPTIONERS, MODEL_SUFFIXES
+from edgekit.options import CAPTIONERS, MODEL_SUFFIXES, is_tensorflow_model
 
 IMAGENET = InputSpec(size=(224, 224), mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 GREY = InputSpec(size=(224, 224), mean=(0.449,), std=(0.226,))
+_CHANNELS = (1, 3)
 _AUXILIARY_HEADS = {"googlenet": ["aux1", "aux2"], "inception_v3": ["AuxLogits"]}
 
 
@@ -39,13 +43,14 @@ class LoadedModel:
     @property
     def takes_one_image(self) -> bool:
         return not self.example or (
-            len(self.example) == 1 and is_image(self.example[0]) and self.example[0].shape[1] in (1, 3)
+            len(self.example) == 1 and is_image(self.example[0]) and self.example[0].shape[1] in _CHANNELS
         )
 
     @property
     def image_spec(self) -> InputSpec:
         if not self.takes_one_image:
-            raise EdgekitError("this model takes more than one grey or colour image; prune it with edgekit.prune")
+            shapes = " and ".join(str(tuple(tensor.shape)) for tensor in self.example)
+            raise EdgekitError(f"this model takes {shapes}, not one grey or colour image; prune it with edgekit.prune")
         return self.spec
 
     def example_for(self, spec: InputSpec | None) -> tuple[Tensor, ...]:
@@ -72,13 +77,13 @@ def load_model(
     elif (path / MANIFEST).is_file():
         loaded = _from_bundle(open_bundle(path))
     elif path.suffix.lower() in MODEL_SUFFIXES:
-        loaded = _from_model_file(path, trust_pickle, size or IMAGENET.size)
-    elif path.suffix.lower() in (".tflite", ".keras", ".h5", ".hdf5") or (path / "saved_model.pb").is_file():
+        loaded = _from_model_file(path, trust_pickle, size)
+    elif path.suffix.lower() == ".tflite" or is_tensorflow_model(path):
         raise EdgekitError(f"{path} cannot be trained in PyTorch; 'edgekit export' takes it with the zeros that it has")
     else:
         expected = ["timm:NAME", "torchvision:NAME", "FILE.py:FACTORY", "a model file", *BUILT_IN, *CAPTIONERS]
         raise EdgekitError(f"unknown model {source!r}; expected {', '.join(expected)}")
-    _make_pruning_permanent(loaded.module)
+    make_pruning_permanent(loaded.module)
     if weights is not None:
         load_weights(loaded.module, weights, trust_pickle)
     loaded.module.float().requires_grad_().eval()
@@ -93,15 +98,36 @@ def check_model_file(path: Path, kind: str = "model") -> None:
         raise EdgekitError(f"the {kind} file {path} is larger than {limit} GB")
 
 
-def _from_model_file(path: Path, trust_pickle: bool, size: tuple[int, int]) -> LoadedModel:
+def _from_model_file(path: Path, trust_pickle: bool, size: tuple[int, int] | None) -> LoadedModel:
     check_model_file(path)
-    reader = read_pt2 if path.suffix.lower() == ".pt2" else read_pickled_module
-    module, example = read_onnx(path, size) if path.suffix.lower() == ".onnx" else reader(path, trust_pickle)
+    if path.suffix.lower() == ".onnx":
+        module, example = read_onnx(path, size or IMAGENET.size)
+    else:
+        module, example = (read_pt2 if path.suffix.lower() == ".pt2" else read_pickled_module)(path, trust_pickle)
+    if isinstance(module, fx.GraphModule) and len(example) == 1 and _is_channel_last(example[0]):
+        take_channel_first(module)
+        example = (to_channel_first(example[0]),)
     loaded = LoadedModel(module, _usual_spec(module), not _has_fresh_batch_norm(module), example)
     if example and loaded.takes_one_image:
+        if size and size != example[0].shape[2:]:
+            _check_other_size(path, module, example[0], size)
         spec = GREY if example[0].shape[1] == 1 else IMAGENET
         return replace(loaded, spec=spec.model_copy(update={"size": tuple(example[0].shape[2:])}))
     return loaded
+
+
+def _is_channel_last(tensor: Tensor) -> bool:
+    return is_image(tensor) and tensor.shape[3] in _CHANNELS and tensor.shape[1] not in _CHANNELS
+
+
+@torch.no_grad()
+def _check_other_size(path: Path, module: nn.Module, image: Tensor, size: Sequence[int]) -> None:
+    """A flatten that was traced at one size takes the pixels of a larger image for more images."""
+    problem = f"{path} takes only images of {image.shape[2]}x{image.shape[3]}"
+    with explained(problem):
+        usual, other = (tensors_in(module(image.new_zeros(*image.shape[:2], *of))) for of in (image.shape[2:], size))
+    if [output.shape[:1] for output in usual] != [output.shape[:1] for output in other]:
+        raise EdgekitError(problem)
 
 
 def _from_bundle(bundle: Bundle) -> LoadedModel:
@@ -110,14 +136,6 @@ def _from_bundle(bundle: Bundle) -> LoadedModel:
         raise EdgekitError(f"{bundle.folder} holds a captioner, which cannot be loaded as a model")
     spec = bundle.manifest.image
     return LoadedModel(read_onnx(bundle.file(DENSE_ONNX), spec.size).module, spec, is_trained=True)
-
-
-def _make_pruning_permanent(model: nn.Module) -> None:
-    """With the hooks of torch.nn.utils.prune in it, a model can be neither copied nor exported."""
-    for module in model.modules():
-        for hook in list(module._forward_pre_hooks.values()):
-            if isinstance(hook, prune.BasePruningMethod):
-                prune.remove(module, hook._tensor_name)
 
 
 def _usual_spec(module: nn.Module) -> InputSpec:

@@ -2,6 +2,7 @@
 
 import argparse
 import pickle
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ def refusal(path: Path) -> EdgekitError:
 
 
 def unpickle(path: Path, trust_pickle: bool) -> object:
+    if _is_torchscript(path):
+        raise EdgekitError(f"{path} is TorchScript, which cannot be pruned; save it as .pt2, ONNX or a state dict")
     if trust_pickle:
         return torch.load(path, map_location="cpu", weights_only=False)
     try:
@@ -40,6 +43,13 @@ def unpickle(path: Path, trust_pickle: bool) -> object:
             return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise refusal(path) from None
+
+
+def _is_torchscript(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return any(name.endswith("/constants.pkl") for name in archive.namelist())
 
 
 def read_state(path: Path, trust_pickle: bool) -> dict[str, Tensor]:

@@ -38,7 +38,9 @@ def compress_classifier(job: Job, int8: bool, goal: Goal, stopwatch: Stopwatch |
     patterns = PatternPruning(dense, image, settings, all_kinds=True) if stopwatch else None
     pruning = patterns or METHODS[settings.method](dense, image, settings)
     run = job.describe(dense, fingerprint(splits, job.data)) | goal.model_dump(exclude_none=True)
-    checkpoints = job.checkpoints(run)
+    checkpoints = job.checkpoints(
+        run | ({"device": stopwatch.device, "profile": stopwatch.profile} if stopwatch else {})
+    )
     check_readable([sample for split in splits.by_role().values() for sample in split.samples])
     try_export(dense, sample, [sample] * int8)
 

@@ -14,11 +14,12 @@ from edgekit.data.folders import Split, class_names, read_scoring_split
 from edgekit.errors import EdgekitError
 from edgekit.export.files import write_model_files
 from edgekit.export.foreign import write_tflite_files
-from edgekit.export.keras import convert_tensorflow, is_tensorflow_model
+from edgekit.export.keras import convert_tensorflow
 from edgekit.inference.litert import LiteModel
 from edgekit.inference.scoring import score
 from edgekit.models.loading import IMAGENET, check_model_file
 from edgekit.models.tensors import to_channel_last
+from edgekit.options import first_flag, is_tensorflow_model
 from edgekit.progress import say
 from edgekit.tasks.job import Job, recorded_versions, split_record, without_folders
 
@@ -35,6 +36,8 @@ def export_model(job: Job, data: Path | None) -> Bundle:
             source = Path(job.model).expanduser()
             is_lite = source.suffix.lower() == ".tflite" or is_tensorflow_model(source)
             manifest = _from_tflite(job, source, staged) if is_lite else _from_pytorch(job, staged)
+            if manifest.input is None and manifest.tensors:
+                _refuse_image_options(job, data, manifest.tensors.inputs)
             if not manifest.compression.layers:
                 say("warning: this model has next to no zeros, so it will be no faster; 'edgekit compress' prunes it")
             manifest = manifest.model_copy(update={"settings": {"model": without_folders(job.model)}})
@@ -101,6 +104,14 @@ def _from_tflite(job: Job, source: Path, staged: Path) -> Manifest:
         raise EdgekitError(f"{job.model} takes only images of {height}x{width}")
     spec = job.input_spec(InputSpec(size=(height, width), mean=(0,) * channels, std=(1,) * channels))
     return describe_files(staged, spec, is_quantised)
+
+
+def _refuse_image_options(job: Job, data: Path | None, inputs: list[TensorRecord]) -> None:
+    is_size_used = any(tuple(tensor.shape[1:3]) == job.settings.size for tensor in inputs)
+    given = dict(job.settings) | {"data": data, "input_size": job.settings.size and not is_size_used}
+    if unused := [name for name in ("data", "mean", "std", "input_size") if given[name]]:
+        shapes = " and ".join(f"{tensor.dtype} {tuple(tensor.shape)}" for tensor in inputs)
+        raise EdgekitError(f"{first_flag(unused)} is for one channel-last float image, and this model takes {shapes}")
 
 
 def _scored(manifest: Manifest, folder: Path, labels: list[str], split: Split) -> Manifest:

@@ -22,7 +22,7 @@ STRONGEST = 10
 STEPS_FOR_LATENCY = 4
 # A layer's time is measured with these shares of its kernels.
 TIMED_SHARES = (0.6, 0.1)
-# However its time was measured, a multiply-add costs a layer at least this much of what it costs most.
+# However its time was measured, a multiply-add costs a layer at least this share of the median.
 LEAST_OF_USUAL_COST = 0.3
 SENSITIVITY_IMAGES = 64
 

@@ -26,8 +26,12 @@ class Timing(NamedTuple):
     layers: dict[str, float]
 
 
-# Takes a bundle's folder.
-Stopwatch = Callable[[Path], Timing]
+class Stopwatch(NamedTuple):
+    """`time` takes a bundle's folder."""
+
+    device: str
+    profile: str
+    time: Callable[[Path], Timing]
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Trials:
             outputs = {path.name: LiteModel(path)(self.sample) for path in staged.iterdir()}
             np.savez(staged / files.SAMPLE, allow_pickle=False, **{SAMPLE_INPUT: self.sample}, **outputs)
             files.publish(staged, manifest, self.bundle)
-        return self.stopwatch(self.bundle)
+        return self.stopwatch.time(self.bundle)
 
     @property
     def bundle(self) -> Path:

@@ -10,7 +10,6 @@ from torch.utils._pytree import tree_map_only
 from torch.utils.data import DataLoader, DistributedSampler
 
 from edgekit.errors import EdgekitError
-from edgekit.models.tensors import tensors_in
 from edgekit.options import CompressSettings
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
@@ -19,9 +18,12 @@ from edgekit.training.loop import Batch, PatternLoop, Stage
 
 
 def split_batch(batch: object) -> tuple[tuple[Tensor, ...], Any]:
-    if not (isinstance(batch, tuple | list) and len(batch) == 2 and tensors_in(batch[0])):
-        raise EdgekitError("the loader must yield (inputs, targets), with one tensor or a tuple of them as the inputs")
-    return tensors_in(batch[0]), batch[1]
+    match batch:
+        case [Tensor() as single, targets]:
+            return (single,), targets
+        case [[*inputs], targets] if inputs and all(isinstance(one, Tensor) for one in inputs):
+            return tuple(inputs), targets
+    raise EdgekitError("the loader must yield (inputs, targets), with one tensor or a tuple of them as the inputs")
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class OwnTrainer(PatternLoop):
         return self.batch_count
 
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
-        if isinstance(self.loader.sampler, DistributedSampler):
-            self.loader.sampler.set_epoch(epoch)
+        if isinstance(sampler := getattr(self.loader, "sampler", None), DistributedSampler):
+            sampler.set_epoch(epoch)
         for module in model.train().modules():
             if isinstance(module, nn.modules.batchnorm._BatchNorm):
                 module.eval()

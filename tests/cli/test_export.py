@@ -11,16 +11,18 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.nn.utils import prune
 
 import edgekit
 from edgekit.api.export import export
 from edgekit.bundle.folder import open_bundle
 from edgekit.export.files import try_export
 from edgekit.inference.litert import LiteModel
+from tests.support.graphs import Net
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "prune_audio.py"
 KERAS_MODEL = """
-import sys, keras, numpy as np
+import sys, keras, numpy as np, tensorflow as tf
 image = keras.Input((20, 28, 1))
 pruned = keras.layers.Conv2D(32, 3, padding="same", activation="relu")
 features = pruned(keras.layers.Conv2D(32, 3)(image))
@@ -28,6 +30,10 @@ model = keras.Model(image, keras.layers.Dense(3)(keras.layers.Flatten()(features
 pruned.kernel.assign(pruned.kernel * (np.arange(9 * 32 * 32) % 10 == 0).reshape(3, 3, 32, 32))
 model.save(sys.argv[1] + "/model.keras")
 model.export(sys.argv[1] + "/saved")
+converter = tf.lite.TFLiteConverter.from_saved_model(sys.argv[1] + "/saved")
+converter.optimizations = [tf.lite.Optimize.DEFAULT, tf.lite.Optimize.EXPERIMENTAL_SPARSITY]
+converter.target_spec.supported_types = [tf.float16]
+open(sys.argv[1] + "/half.tflite", "wb").write(converter.convert())
 np.save(sys.argv[1] + "/ones.npy", model(np.ones((1, 20, 28, 1))))
 """
 
@@ -54,12 +60,12 @@ def test_a_pruned_file_keeps_its_zeros_and_its_scores(edgekit_command, bundle, d
 @pytest.mark.skipif(not importlib.util.find_spec("tensorflow"), reason="the tensorflow extra is not installed")
 def test_keras_files_and_saved_models_keep_their_zeros(tmp_path):
     subprocess.run([sys.executable, "-c", KERAS_MODEL, tmp_path], check=True, capture_output=True)
-    for source in ("model.keras", "saved"):
+    for source, tolerance in {"model.keras": 1e-4, "saved": 1e-4, "half.tflite": 1e-2}.items():
         exported = export(tmp_path / source, output=tmp_path / "b")
         assert (exported.manifest.input.size, exported.manifest.input.channels) == ((20, 28), 1)
         assert list(exported.manifest.compression.layers.values()) == pytest.approx([0.9], abs=0.01)
         found = LiteModel(exported.file("model.tflite"))(np.ones((1, 20, 28, 1), np.float32))
-        np.testing.assert_allclose(found, np.load(tmp_path / "ones.npy"), atol=1e-4)
+        np.testing.assert_allclose(found, np.load(tmp_path / "ones.npy"), atol=tolerance)
         assert any(layer.kernel.startswith("unstructured") for layer in edgekit.inspect(exported.folder).layers)
 
 
@@ -74,6 +80,27 @@ def test_the_audio_example_prunes_a_model_with_two_inputs_and_two_outputs(edgeki
     assert "pattern3x3" in result.stdout
     assert "one float input" in json.loads((tmp_path / "r" / "report.json").read_bytes())["skipped"][0]["reason"]
     assert "no image classifier" in edgekit_command("eval", tmp_path / "b", "--data", data).stderr
+
+
+def test_prune_takes_a_masked_model_and_a_list_of_batches_and_leaves_the_model_alone(tmp_path):
+    model = nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 2))
+    prune.l1_unstructured(model[0], "weight", 0.25)
+    batch, loss = (torch.randn(4, 8), torch.tensor([0, 1, 0, 1])), nn.CrossEntropyLoss()
+    options = {"output": tmp_path / "b", "method": "gradual", "sparsity": 0.5, "epochs": 1}
+    with pytest.raises(edgekit.EdgekitError, match="must yield"):
+        edgekit.prune(model, [({"input": batch[0]}, batch[1])], loss, **options)
+    assert edgekit.prune(model, [batch] * 4, loss, **options).manifest.compression.sparsity == pytest.approx(0.5)
+    assert (prune.is_pruned(model), int(model[0].weight.count_nonzero())) == (True, 96)
+
+
+@pytest.mark.parametrize("option", [["--mean", 0.5], ["--input-size", 99]])
+def test_image_options_are_refused_for_a_model_that_takes_no_image(edgekit_command, tmp_path, option):
+    net = Net()
+    net.output(net.conv(net.input(3, 8, 8), 4)).save(tmp_path / "m.tflite")
+    result = edgekit_command("export", tmp_path / "m.tflite", "-o", tmp_path / "b", *option)
+    assert (
+        f"{option[0]} is for one channel-last float image, and this model takes float32 (1, 3, 8, 8)" in result.stderr
+    )
 
 
 class Spectrum(nn.Module):

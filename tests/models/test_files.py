@@ -7,6 +7,8 @@ from torch import nn
 from torch.nn.utils import prune
 
 from edgekit.errors import EdgekitError
+from edgekit.export.files import write_tflite
+from edgekit.inference.litert import LiteModel
 from edgekit.models.checks import check_trainable
 from edgekit.models.loading import load_model
 from tests.support import networks
@@ -57,6 +59,39 @@ def test_a_file_becomes_a_model_with_layers_that_trains_on_batches(tmp_path, sav
     ]
     assert convolutions[0] == convolutions[1]
     check_trainable(loaded.module, images[:1], 4, from_scratch=False)
+    assert "scalar" not in loaded.module.code
+
+
+class ChannelLast(nn.Sequential):
+    def forward(self, images):
+        return super().forward(images.permute(0, 3, 1, 2)).reshape(len(images), -1)
+
+
+def test_a_channel_last_onnx_file_with_a_reshape_and_a_batch_of_minus_one_exports(tmp_path):
+    model, image = ChannelLast(nn.Conv2d(3, 4, 3)).eval(), torch.randn(1, 6, 8, 3)
+    save_onnx(model, image, tmp_path / "m.onnx")
+    saved = onnx.load(tmp_path / "m.onnx")
+    saved.graph.input[0].type.tensor_type.shape.dim[0].dim_value = -1
+    onnx.save(saved, tmp_path / "m.onnx")
+    loaded = load_model(str(tmp_path / "m.onnx"), None)
+    assert (loaded.spec.channels, *loaded.spec.size) == (3, 6, 8)
+    write_tflite(loaded.module, image.numpy(), tmp_path / "m.tflite", is_sparse=False)
+    torch.testing.assert_close(torch.from_numpy(LiteModel(tmp_path / "m.tflite")(image.numpy())), model(image))
+
+
+@pytest.mark.parametrize("size", [(12, 16), (7, 7)])
+def test_a_file_is_not_given_a_size_that_it_cannot_take(tmp_path, size):
+    save_pt2(ChannelLast(nn.Conv2d(3, 4, 1)), torch.zeros(1, 6, 8, 3), tmp_path / "m.pt2")
+    with pytest.raises(EdgekitError, match="takes only images of 6x8"):
+        load_model(str(tmp_path / "m.pt2"), None, size=size)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("trust_pickle", [False, True])
+def test_torchscript_is_named(tmp_path, trust_pickle):
+    torch.jit.trace(nn.Linear(2, 2), torch.zeros(2)).save(tmp_path / "m.pt")
+    with pytest.raises(EdgekitError, match="is TorchScript"):
+        load_model(str(tmp_path / "m.pt"), None, trust_pickle)
 
 
 def test_a_bundle_is_a_model(bundle):
