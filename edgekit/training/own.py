@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_map_only
 from torch.utils.data import DataLoader, DistributedSampler
 
 from edgekit.errors import EdgekitError
+from edgekit.models.tensors import tensors_in
 from edgekit.options import CompressSettings
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
@@ -22,7 +23,7 @@ def split_batch(batch: object) -> tuple[tuple[Tensor, ...], Any]:
         case [Tensor() as single, targets]:
             return (single,), targets
         case [[*inputs], targets] if inputs and all(isinstance(one, Tensor) for one in inputs):
-            return tuple(inputs), targets
+            return tensors_in(inputs), targets
     raise EdgekitError("the loader must yield (inputs, targets), with one tensor or a tuple of them as the inputs")
 
 
