@@ -7,6 +7,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
+from edgekit.export.leftovers import drop_unused_tensors
+
 _TO_CHANNEL_FIRST = [0, 3, 1, 2]
 
 
@@ -25,6 +27,7 @@ def fold_flattening_transposes(model: Any) -> None:
             if transpose is not None and is_private and _reorder_weights(model, graph, transpose, weights):
                 reshape.inputs = [transpose.inputs[0], *reshape.inputs[1:]]
                 graph.operators = [op for op in graph.operators if op is not transpose]
+    drop_unused_tensors(model)
 
 
 def _is(model: Any, op: Any, name: str) -> bool:

@@ -15,7 +15,8 @@ from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.samples import check_input_size, named_inputs, random_input
 from edgekit.bundle.tolerance import FP32_TOLERANCE, INT8_TOLERANCES, relative_error
 from edgekit.errors import EdgekitError, explained
-from edgekit.export.sparse import drop_unused_buffers, encode_sparse_weights
+from edgekit.export.leftovers import drop_unused_buffers
+from edgekit.export.sparse import encode_sparse_weights
 from edgekit.inference.litert import LiteModel
 from edgekit.quiet import quiet
 

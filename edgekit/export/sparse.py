@@ -8,6 +8,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
 
+from edgekit.export.leftovers import drop_unused_buffers
+
 # Each element type, and the share of weights above which it would not shrink with an index beside each.
 _ENCODED = {schema.TensorType.FLOAT32: (np.float32, 0.6), schema.TensorType.INT8: (np.int8, 0.3)}
 # XNNPACK fails on a fully connected layer whose int8 weights come from a DENSIFY.
@@ -32,14 +34,6 @@ def encode_sparse_weights(model: Any) -> None:
             operators.append(op)
         graph.operators = operators
     drop_unused_buffers(model)
-
-
-def drop_unused_buffers(model: Any) -> None:
-    used = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
-    used |= {entry.buffer for entry in model.metadata or ()}
-    for number, buffer in enumerate(model.buffers):
-        if number not in used:
-            buffer.data = None
 
 
 def _encode(model: Any, graph: Any, layer: Any) -> Any | None:
