@@ -74,6 +74,8 @@ class _Loss(nn.Module):
     def __init__(self, model: nn.Module, loss: Callable[..., Tensor]) -> None:
         super().__init__()
         self.model, self._loss = model, partial(loss)
+        # DDP prints a warning when it looks for unused parameters and finds none.
+        self.unused = nn.Parameter(next(model.parameters()).new_zeros(1))
 
     def forward(self, *batch: Any) -> Tensor:
         return self._loss(*batch)
@@ -83,4 +85,4 @@ def with_shared_gradients(model: nn.Module, loss: Callable[..., Tensor]) -> Call
     if count() == 1:
         return loss
     # A mixture's step or a Puppet-CNN's uses only some of the parameters.
-    return DistributedDataParallel(_Loss(model, loss), broadcast_buffers=False, find_unused_parameters=True)
+    return DistributedDataParallel(_Loss(model, loss), forward_sync_buffers=False, find_unused_parameters=True)

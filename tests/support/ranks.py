@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 
@@ -29,7 +30,8 @@ def noting(loop, model, optimizers, stage, epoch, title):
 
 
 Loop._train_epoch = noting
-classifier.try_export = captioner.export_captioner = Job.publish = lambda *arguments: None
+classifier.try_export = captioner.export_captioner = lambda *arguments: None
+Job.publish = lambda *arguments: SimpleNamespace(manifest=SimpleNamespace(outcome=None))
 pruned = {"model": f"{networks.__file__}:pretrained", "data": data, "input_size": 16}
 small = {"data": data, "width": 16}
 runs = {

@@ -33,6 +33,7 @@ def test_two_processes_see_other_images_agree_on_every_weight_and_write_one_bund
     assert {title.split()[0] for title in first["held"]} == set(METHOD_NAMES)
     assert all(loss != second["losses"][title] for title, loss in first["losses"].items())
     assert result.stderr.count("gates 2/2: loss") == 1
+    assert "find_unused_parameters" not in result.stderr
     (bundle,) = map(open_bundle, (tmp_path / "bundles").iterdir())
     assert bundle.manifest.files == first["files"] == second["files"]
     assert bundle.manifest.compression.sparsity == pytest.approx(0.8, abs=0.001)
