@@ -66,7 +66,7 @@ def test_a_model_in_small_parts_runs_on_the_cpu(check):
 def test_an_adreno_reads_images_or_failing_that_buffers(check, shim, tmp_path, monkeypatch):
     monkeypatch.setenv("SHIM_NAME", "QUALCOMM Adreno(TM)")
     assert "gpu" in check(small_net(), **shim)
-    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-Dimage1d_buffer_t=unknown")
+    monkeypatch.setenv("SHIM_NO_IMAGES", "1")
     assert "gpu" in check(small_net(), **shim)
     assert re.findall(r"-DIMAGES=(.)", (tmp_path / "shim.log").read_text()) == ["1", "1", "0"]
 

@@ -6,6 +6,7 @@
 //   SHIM_ITEMS      the most in a compiled kernel's work-group
 //   SHIM_NAME       the device's
 //   SHIM_DRIVER     its version
+//   SHIM_NO_IMAGES  a program that reads images fails to build
 //   SHIM_FAULTY     every kernel fails while it runs
 //   SHIM_EXHAUSTED  every launch fails to allocate
 #include <dlfcn.h>
@@ -51,6 +52,7 @@ static void *from_source(void *context, unsigned count, const char **texts, size
 
 static int build(void *program, unsigned count, void *devices, const char *flags, void *notify, void *data) {
   note(flags);
+  if (getenv("SHIM_NO_IMAGES") && strstr(flags, "-DIMAGES=1")) return -11;
   return REAL(int, "clBuildProgram", program, count, devices, flags, notify, data);
 }
 

@@ -161,17 +161,10 @@ class Lab:
         _write_sysfs(folder / "sys")
 
         box = ["bwrap", "--die-with-parent", "--unshare-pid", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-        for top in [
-            "/bin",
-            "/etc",
-            "/lib",
-            "/lib64",
-            "/usr",
-            UNPACKED,
-            self.folder,
-            Path(sys.prefix).resolve(),
-            arm_sysroot,
-        ]:
+        for top in map(Path, ["/bin", "/lib", "/lib64"]):
+            # PoCL finds its headers through /lib/.., which must still lead to /usr.
+            box += ["--symlink", top.readlink(), top] if top.is_symlink() else ["--ro-bind-try", top, top]
+        for top in ["/etc", "/usr", UNPACKED, self.folder, Path(sys.prefix).resolve(), arm_sysroot]:
             box += ["--ro-bind-try", top, top] if top else []
         box += [word for name in ("system", "sys") for word in ("--ro-bind", folder / name, f"/{name}")]
         box += ["--bind", folder / "data", "/data"]
@@ -179,6 +172,8 @@ class Lab:
             box += ["--size", storage_bytes, "--tmpfs", "/data/local/tmp"]
         settings = {"PATH": "/system/bin:/usr/bin:/bin", "LISTEN": f"tcp:{port}"}
         settings |= {"POCL_CACHE_DIR": "/tmp", "POCL_WORK_GROUP_SPECIALIZATION": "0"}
+        # PoCL would look for its cores and memory in /sys.
+        settings["HWLOC_SYNTHETIC"] = "numa:1(memory=4GB) core:2 pu:1"
         if arm_sysroot:
             self._emulate_arm()
             (folder / "cpuinfo").write_text(ARM_CPUINFO + ARM_CPUINFO.replace(": 0\n", ": 1\n", 1))
