@@ -1,5 +1,6 @@
 """One checkpoint per training stage, replaced after each epoch."""
 
+import io
 import json
 import os
 import shutil
@@ -60,8 +61,10 @@ class Checkpoints:
                 with self._replacing(self._run_file) as file:
                     file.write(json.dumps(self._run).encode())
                 self._is_ours = True
+            # Writing to a file itself, torch hides a full disk behind an error of its own.
+            torch.save(state, content := io.BytesIO())
             with self._replacing(self._folder / f"{self._section}{stage}.pt") as file:
-                torch.save(state, file)
+                file.write(content.getbuffer())
 
     def remembered(self, name: str, measure: Callable[[], Any]) -> Any:
         """For plain values that would come out differently a second time."""

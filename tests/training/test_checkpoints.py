@@ -30,7 +30,7 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_no_piece_of_the_next(tmp_path
     checkpoints.save("stage", {"epoch": 1})
     resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
     try:
-        with pytest.raises(EdgekitError, match="cannot write a checkpoint"):
+        with pytest.raises(EdgekitError, match=r"cannot write a checkpoint.*File too large"):
             checkpoints.save("stage", {"epoch": "2" * 100_000})
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
