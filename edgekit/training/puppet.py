@@ -16,7 +16,7 @@ from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Batch, Loop, Stage, keeping_sizes
 from edgekit.training.pixels import Pixels
 
-LEARNING_RATE, LABEL_SMOOTHING = 0.2, 0.2
+LEARNING_RATE, LABEL_SMOOTHING = 0.1, 0.2
 # For this share of the epochs, images go to any level.
 SHARED_EPOCHS = 0.8
 NORM_BATCHES = 64
