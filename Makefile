@@ -15,7 +15,7 @@ demo: setup
 	$(BIN)/edgekit demo
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 fuzz: setup
 	$(BIN)/python -m tests.runtime.fuzz.fuzzers

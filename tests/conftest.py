@@ -18,6 +18,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+WORKERS = {"phone": "android", "android": "android", "runtime": "native", "gpu": "native"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,10 +39,10 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two workers: one mostly waits for phones, and one mostly computes."""
+    """One worker mostly waits for phones, and two compute."""
     for item in items:
         folder = item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group("android" if folder in ("phone", "android") else "host"))
+        item.add_marker(pytest.mark.xdist_group(WORKERS.get(folder, "python")))
         if folder == "phone":
             item.add_marker(pytest.mark.phone)
 

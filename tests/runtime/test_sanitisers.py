@@ -36,4 +36,6 @@ def test_a_sample_passes_under_a_sanitiser(tmp_path, sanitiser):
 @pytest.mark.parametrize("name", FUZZERS)
 def test_a_short_seeded_fuzz_finds_nothing(tmp_path, name):
     require(CLANG)
-    assert run_fuzzer(build_fuzzer(name, compile_objects("address"), tmp_path), "-seed=1", "-runs=2000") == 0
+    # libFuzzer goes by the peak of resident memory, which a process inherits from pytest.
+    flags = ["-seed=1", "-runs=2000", "-rss_limit_mb=0", "-malloc_limit_mb=2048"]
+    assert run_fuzzer(build_fuzzer(name, compile_objects("address"), tmp_path), *flags) == 0
