@@ -67,7 +67,11 @@ bool Tensor::copyToHostTensor(Tensor *to) const { return memcpy(to->host, host, 
 const std::string &OperatorInfo::name() const { return text; }
 
 Interpreter *Interpreter::createFromFile(const char *) { return new Interpreter; }
-void Interpreter::destroy(Interpreter *interpreter) { delete interpreter; }
+void Interpreter::destroy(Interpreter *interpreter) {
+  free(interpreter->input.host);
+  free(interpreter->output.host);
+  delete interpreter;
+}
 Tensor *Interpreter::getSessionInput(const Session *, const char *) { return &input; }
 Tensor *Interpreter::getSessionOutput(const Session *, const char *) { return &output; }
 
