@@ -1,4 +1,4 @@
-"""Accuracy, size, time and memory of pruning a ResNet eight times on Imagenette, with default settings."""
+"""Accuracy, size, time and memory of pruning a ResNet on Imagenette, with default settings."""
 
 import resource
 import subprocess
@@ -8,8 +8,9 @@ import time
 import click
 
 MODELS = {
-    "resnet18": ["timm:resnet18.a1_in1k", "--int8"],
-    "resnet50": ["timm:resnet50.a1_in1k", "--sparsity", "0.8"],
+    "resnet18": ["timm:resnet18.a1_in1k", "--rate", "8", "--int8"],
+    "resnet50": ["timm:resnet50.a1_in1k", "--rate", "8", "--sparsity", "0.8"],
+    "resnet18-budget": ["timm:resnet18.a1_in1k", "--max-drop", "1", "--resume"],
 }
 
 
@@ -18,7 +19,7 @@ MODELS = {
 @click.argument("data")
 @click.argument("bundle")
 def main(model: str, data: str, bundle: str) -> None:
-    command = ["compress", *MODELS[model], "--method", "pattern", "--rate", "8", "--input-size", "160"]
+    command = ["compress", *MODELS[model], "--method", "pattern", "--input-size", "160"]
     started = time.monotonic()
     status = subprocess.call([sys.executable, "-m", "edgekit", *command, "--data", data, "-o", bundle])
     if status:
