@@ -26,7 +26,7 @@ _ROUNDS_BETWEEN_LINES = 5
 
 
 class Entrant(NamedTuple):
-    """It must give `expected`, which `output` names. `selection` is as in runtime/runner/serve.h."""
+    """It must give `expected`, which `output` names. `selection` is as in runtime/bench/runner/serve.h."""
 
     output: str
     expected: NDArray[np.float32]

@@ -1,4 +1,4 @@
-"""The plan that the conductor follows on the device. runtime/conductor/plan.h gives its format."""
+"""The plan that the scheduler follows on the device. runtime/bench/scheduler/plan.h gives its format."""
 
 import math
 from collections.abc import Mapping, Sequence

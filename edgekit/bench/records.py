@@ -1,4 +1,4 @@
-"""Reads the conductor's records as they arrive. runtime/conductor/conductor.h lists them."""
+"""Reads the scheduler's records as they arrive. runtime/bench/scheduler/scheduler.h lists them."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Finds each layer's fastest tiling on a device. runtime/delegate/tuning.h gives the file's format."""
+"""Finds each layer's fastest tiling on a device. runtime/planner/tuning.h gives the file's format."""
 
 import dataclasses
 import itertools

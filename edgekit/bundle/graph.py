@@ -16,7 +16,7 @@ from edgekit.errors import EdgekitError, explained
 _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "EMBEDDING_LOOKUP"}
 _HELPERS = {"DENSIFY", "PAD", "PADV2", "RESHAPE", "TRANSPOSE", "RELU", "RELU6"}
 _ELEMENTS = {schema.TensorType.FLOAT32: np.float32, schema.TensorType.INT8: np.int8}
-# A node's index is its place in its subgraph, plus this for each earlier subgraph, as in runtime/runner/trace.h.
+# A node's index is its place in its subgraph, plus this for each earlier subgraph, as in runtime/bench/runner/trace.h.
 SUBGRAPH_STRIDE = 1_000_000
 ENCODE, STEP = "encode", "step"
 COMPLEXITY, GENERATE = "complexity", "generate"

@@ -1,4 +1,4 @@
-"""One model in one engine's process, driven through the line protocol of runtime/runner/serve.h."""
+"""One model in one engine's process, driven through the line protocol of runtime/bench/runner/serve.h."""
 
 import contextlib
 import json

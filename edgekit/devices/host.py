@@ -55,11 +55,11 @@ class Host:
             for file_name, path in files.items():
                 Path(folder, file_name).symlink_to(path.resolve())
             command = [self._runner, "conduct", folder, folder]
-            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as conductor:
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as scheduler:
                 try:
-                    yield from conductor.stdout or ()
+                    yield from scheduler.stdout or ()
                 finally:
-                    conductor.kill()
+                    scheduler.kill()
 
     def keep(self, name: str, files: Mapping[str, Path]) -> None:
         """The host shows results in the terminal."""

@@ -1,4 +1,4 @@
-"""Beam search. runtime/runner/beam.c does the same on the device.
+"""Beam search. runtime/bench/runner/beam.c does the same on the device.
 
 Each step keeps the `width` likeliest continuations of the open captions. One that ends leaves its slot empty for a
 step. The result is the likeliest caption that ended, with no allowance for length, so a width of one is greedy.

@@ -41,7 +41,7 @@ class Signatures:
         }
 
     def run(self, names: Sequence[str], image: Array, threshold: float = NEVER) -> Outcome:
-        """In turn, until one is confident. runtime/runner/chain.c does the same."""
+        """In turn, until one is confident. runtime/bench/runner/chain.c does the same."""
         tensors, count = {IMAGE: image}, 0
         for name in names:
             runner, inputs = self._signatures[name]

@@ -1,4 +1,4 @@
-"""A Puppet-CNN's file in the stock runtime. runtime/runner/puppet_engine.c does the same."""
+"""A Puppet-CNN's file in the stock runtime. runtime/bench/runner/puppet_engine.c does the same."""
 
 import tempfile
 from collections.abc import Iterator, Sequence

@@ -16,7 +16,7 @@ from edgekit.runtime.toolchains import Android, Linux, Toolchain
 
 SOURCES = Path(__file__).parent
 ANDROID_TARGETS = {"android-arm64": "aarch64", "android-x86_64": "x86_64"}
-KERNELS = SOURCES / "kernels" / "vector" / "variant.c"
+KERNELS = SOURCES / "cpu" / "vector" / "variant.c"
 # A load of two vectors holds up the little cores, and by llvm-mca the largest ones too.
 _SINGLE_LOADS = ["-Xclang", "-target-feature", "-Xclang", "+disable-ldp"]
 # KERNELS is compiled once for each of these names, with these flags.
@@ -34,12 +34,17 @@ VARIANTS: dict[str, dict[str, list[str]]] = {
         "NEON_INT8": _SINGLE_LOADS,
     },
 }
+# The folders that each product is made of.
+_RUNTIME = ("graph", "ops", "planner", "cpu", "gpu", "adapters/litert")
 PRODUCTS = {
-    DELEGATE: ("kernels", "gpu", "delegate"),
-    RUNNER: ("runner", "conductor"),
-    JNI: ("kernels", "gpu", "delegate", "conductor", "jni"),
+    DELEGATE: _RUNTIME,
+    RUNNER: ("bench/runner", "bench/scheduler"),
+    JNI: (*_RUNTIME, "bench/scheduler", "adapters/jni"),
 }
-FLAGS = ["-std=gnu23", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=fast", "-fno-strict-aliasing"]
+FLAGS = [
+    *("-std=gnu23", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=fast", "-fno-strict-aliasing"),
+    *("-iquote", str(SOURCES)),
+]
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wno-missing-field-initializers", "-Werror"]
 
 
@@ -47,7 +52,11 @@ def compile_jobs(variants: Mapping[str, Sequence[str]]) -> list[tuple[Path, list
     """Each source of the products, with the flags that only it gets."""
     parts = {part for product in PRODUCTS.values() for part in product}
     jobs = [(KERNELS, [f"-D{name}", *flags]) for name, flags in variants.items()]
-    return jobs + [(path, []) for path in sorted(SOURCES.glob("*/*.c")) if path.parent.name in parts]
+    return jobs + [(path, []) for part in sorted(parts) for path in sorted((SOURCES / part).glob("*.c"))]
+
+
+def part_of(source: Path) -> str:
+    return "cpu" if source == KERNELS else source.parent.relative_to(SOURCES).as_posix()
 
 
 def build(
@@ -67,7 +76,7 @@ def build(
         def compile_job(number: int) -> tuple[str, Path]:
             (source, flags), output = jobs[number], Path(scratch, f"{number}.o")
             toolchain.compile(source, output, [*FLAGS, *WARNINGS, *extra_flags, *flags])
-            return source.relative_to(SOURCES).parts[0], output
+            return part_of(source), output
 
         objects = list(pool.map(compile_job, range(len(jobs))))
         for name, product in (PRODUCTS | ({} if android else {RUNNER_LIBRARY: PRODUCTS[RUNNER]})).items():

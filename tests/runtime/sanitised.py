@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from edgekit.runtime import DELEGATE, RUNNER
-from edgekit.runtime.build import FLAGS, KERNELS, PRODUCTS, SOURCES, VARIANTS, compile_jobs
+from edgekit.runtime.build import FLAGS, KERNELS, PRODUCTS, SOURCES, VARIANTS, compile_jobs, part_of
 
 CLANG = "clang-19"
 CHECKS = {"address": "address,undefined,float-cast-overflow", "thread": "thread"}
@@ -62,7 +62,7 @@ def compile_objects(sanitiser):
         guidance = ["-fsanitize=fuzzer-no-link"] if sanitiser == "address" and source != KERNELS else []
         if not output.exists():
             clang(sanitiser, *flags, *own_flags, *guidance, "-c", source, "-o", output)
-        objects[output] = source.relative_to(SOURCES).parts[0]
+        objects[output] = part_of(source)
     return objects
 
 

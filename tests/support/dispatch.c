@@ -1,7 +1,7 @@
 // Prints which of the arm64 variants this CPU gets. LiteRT itself cannot start on one without a dot product.
 #include <stdio.h>
 
-#include "kernels/dispatch.c"
+#include "cpu/dispatch.c"
 
 const Variant neon_variant = {"neon", .precision = FP32, .lanes = 4};
 const Variant neon_fp16_variant = {"neon-fp16", .precision = FP16, .lanes = 8};

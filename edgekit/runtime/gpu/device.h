@@ -1,7 +1,7 @@
 // One OpenCL device, its limits, and the first thing that went wrong on it.
 #pragma once
 
-#include "../edgekit.h"
+#include "adapters/litert/plugin.h"
 #include "opencl.h"
 
 enum { PATH_BYTES = 4096 };

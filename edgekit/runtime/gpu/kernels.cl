@@ -66,8 +66,8 @@ typedef float4 real4;
   if (tile >= size.tiles || unit * (filters) >= to.channels) return;          \
   const int y = tile / size.across * (rows), x = tile % size.across
 
-// bundles.h gives the table's layout. The loops' lengths depend only on the work-group, so its items never diverge.
-#define FIND_BUNDLE(loops)                                                              \
+// filter_groups.h gives the table's layout. The loops' lengths depend only on the work-group, so its items never diverge.
+#define FIND_FILTER_GROUP(loops)                                                              \
   const int group = get_local_size(1), member = get_local_id(1);                        \
   __global const int *lengths = table + get_group_id(0) * ((loops) + 2 + group);        \
   __global const int *offsets = table + lengths[(loops) + 1];                           \

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "../clock.h"
+#include "clock.h"
 #include "packing.h"
 #include "program.h"
 #include "source.h"

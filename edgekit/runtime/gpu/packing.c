@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bundles.h"
+#include "filter_groups.h"
 
 bool allocate_constants(Constants *constants, size_t weights, size_t biases, size_t table) {
   *constants = (Constants){.weight_count = weights ?: LANES, .bias_count = biases ?: 1, .table_count = table ?: 1};
@@ -60,7 +60,7 @@ static bool pack_sparse_rows(const Weights *weights, const Spread *spread, Const
   for (int row = 0; row < weights->filters; row++) {
     spread_filter(weights, row, spread);
     for (int column = 0; column < weights->channels; column++) {
-      if (!spread->shapes[column]) continue;
+      if (!spread->patterns[column]) continue;
       constants->weights[count] = spread_weight(spread, 0, column);
       columns[count++] = column;
     }
@@ -84,7 +84,7 @@ static bool pack_window(const GpuStep *step, Constants *constants) {
 static bool pack_weights(const GpuStep *step, const Frame *input, const Spread *spread, Constants *constants) {
   const Weights *weights = &step->op->weights;
   switch (step->tiling.kernel) {
-    case GPU_SPARSE: return pack_bundles(step, input, spread, constants);
+    case GPU_SPARSE: return pack_filter_groups(step, input, spread, constants);
     case GPU_DENSE: return pack_dense(weights, spread, constants);
     case GPU_DEPTHWISE: return pack_depthwise(weights, spread, constants);
     case GPU_MATRIX: return pack_rows(weights, spread, constants);

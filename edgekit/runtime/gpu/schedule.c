@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "../delegate/tensors.h"
+#include "adapters/litert/tensors.h"
 #include "tiling.h"
 
 // A layer may need both of its inputs in both layouts, and its output too.
@@ -145,7 +145,7 @@ bool make_schedule(Schedule *schedule, const Graph *graph, const LitePartition *
 }
 
 void free_schedule(Schedule *schedule) {
-  for (int i = 0; i < schedule->step_count; i++) free(schedule->steps[i].survey.lengths);
+  for (int i = 0; i < schedule->step_count; i++) free(schedule->steps[i].statistics.lengths);
   free(schedule->steps);
   free(schedule->frames);
   free(schedule->values);

@@ -7,7 +7,7 @@
 //   store   a buffer, which images of one frame take turns to use
 #pragma once
 
-#include "../delegate/fusion.h"
+#include "planner/fusion.h"
 #include "device.h"
 #include "loops.h"
 
@@ -58,7 +58,7 @@ typedef struct {
   const Op *op;  // null for a change of layout
   Layer layer;
   GpuTiling tiling;
-  Survey survey;
+  LoopStatistics statistics;
   int input, residual, output;  // values
 } GpuStep;
 

@@ -117,7 +117,7 @@ static void write_kernel(FILE *out, const Recipe *recipe, const char *name) {
   fprintf(out, "\n__kernel void %s(ARGUMENTS(Source, stored)) {\n  FIND_TILE(%d, %d);\n", name, recipe->rows, filters);
   fprintf(out, "  const int corner = from.origin + y * %d * from.pitch + x * %d;\n", recipe->slide.stride_y,
           recipe->slide.stride_x);
-  if (recipe->kernel == GPU_SPARSE) fprintf(out, "  FIND_BUNDLE(%d);\n", LOOP_COUNT);
+  if (recipe->kernel == GPU_SPARSE) fprintf(out, "  FIND_FILTER_GROUP(%d);\n", LOOP_COUNT);
   else fprintf(out, "  const int filter = unit * %d;\n", filters);
   for (int filter = 0; filter < filters; filter++)
     for (int row = 0; row < recipe->rows; row++)
@@ -138,7 +138,7 @@ static Recipe recipe_of(const Schedule *schedule, const GpuStep *step) {
   // The rest of the padding only moves the origin.
   recipe.slide.pad_top = 0;
   recipe.slide.pad_left %= LANES;
-  if (recipe.kernel == GPU_SPARSE) recipe.loops = step->survey.loops;
+  if (recipe.kernel == GPU_SPARSE) recipe.loops = step->statistics.loops;
   // As a constant, it spares each load the arithmetic for its address.
   if (is_generated(recipe.kernel)) recipe.pitch = schedule->frames[schedule->values[step->input].frame].pitch;
   return recipe;

@@ -61,12 +61,12 @@ static double tile_cost(const GpuStep *step, GpuKernel kernel, int rows, double 
   if (kernel == GPU_DENSE)
     cost += taps_cost(layer->slide, all_taps, rows, LANES) * divide_up(filters, LANES) * layer->input.channels;
   for (int loop = 0; kernel == GPU_SPARSE && loop < LOOP_COUNT; loop++) {
-    const int taps = step->survey.loops.taps[loop];
+    const int taps = step->statistics.loops.taps[loop];
     if (!taps) continue;
     const double each = taps_cost(layer->slide, taps, rows, 1) * (is_column_loop(loop) ? LANES : 1) + LOAD_COST;
     for (int filter = 0; filter < filters; filter++) {
-      cost += each * step->survey.lengths[filter].steps[loop];
-      total_steps += step->survey.lengths[filter].steps[loop];
+      cost += each * step->statistics.lengths[filter].steps[loop];
+      total_steps += step->statistics.lengths[filter].steps[loop];
     }
     runs += filters;
   }
@@ -78,7 +78,7 @@ static double layer_cost(const Gpu *gpu, const Layer *layer, GpuTiling tiling, d
   const int tiles = round_up(tile_count(layer, tiling), tiling.across), filters = filters_of_unit(tiling.kernel);
   const double items = (double)tiles * divide_up(layer->output.channels, filters);
   const double idleness = 1 + 0.25 * gpu->compute_units * ITEMS_TO_FILL_UNIT / items;
-  // The loops of a bundle are as long as its longest filter's.
+  // The loops of a filter group are as long as its longest filter's.
   const double padding = 1 + __builtin_ctz(tiling.group) * (0.02 + 0.4 / (1 + steps));
   const double strangeness =
       1 + 0.1 * octaves(tiling.across * tiling.group, USUAL_ITEMS) + 0.15 * octaves(tiling.across, USUAL_ACROSS);
@@ -113,7 +113,7 @@ static bool choose_generated(const Gpu *gpu, const Options *options, GpuStep *st
   Candidate candidates[MOST_CANDIDATES];
   int count = list_candidates(gpu, step, op->kind == OP_CONV ? GPU_DENSE : GPU_DEPTHWISE, candidates);
   if (op->kind == OP_CONV && !options->gpu.is_dense && density(&op->weights) <= DENSEST_SPARSE_CONVOLUTION) {
-    if (!survey_loops(&op->weights, step->layer.slide, &step->survey)) return false;
+    if (!count_loops(&op->weights, step->layer.slide, &step->statistics)) return false;
     count += list_candidates(gpu, step, GPU_SPARSE, candidates + count);
   }
   qsort(candidates, count, sizeof *candidates, compare_costs);

@@ -2,7 +2,7 @@
 // allocation of its own, so that the address sanitiser knows its ends.
 #pragma once
 
-#include "edgekit.h"
+#include "adapters/litert/plugin.h"
 
 enum { MOST_TENSORS = 64, MOST_NODES = 16, MOST_ALLOCATIONS = 1024 };
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from edgekit.runtime.build import SOURCES, WARNINGS
+from edgekit.runtime.build import WARNINGS
 from tests.runtime.sanitised import CACHE, clang, compile_objects
 
 HERE = Path(__file__).parent
@@ -34,8 +34,8 @@ FUZZERS = {
 
 def build_fuzzer(name, objects, folder):
     sources = [HERE / source for source in (f"{name}.c", *FUZZERS[name].helpers)]
-    members = [path for path, part in objects.items() if part != "runner"]
-    clang("address", "-fsanitize=fuzzer", *WARNINGS, "-I", SOURCES, *sources, *members, "-o", folder / name)
+    members = [path for path, part in objects.items() if part != "bench/runner"]
+    clang("address", "-fsanitize=fuzzer", *WARNINGS, *sources, *members, "-o", folder / name)
     return folder / name
 
 

@@ -1,5 +1,5 @@
 // The input is keys and values, one a line.
-#include "delegate/options.h"
+#include "planner/options.h"
 
 #include "harness.h"
 

@@ -1,5 +1,5 @@
-// The input is the conductor's plan. It is only read: its commands never run.
-#include "conductor/plan.h"
+// The input is the scheduler's plan. It is only read: its commands never run.
+#include "bench/scheduler/plan.h"
 
 #include <limits.h>
 
@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   write_file("plan.tsv", data, size);
   MeasurementPlan plan;
   if (read_measurement_plan(".", "libraries", &plan)) {
-    // The conductor turns these into ints, or counts up to them in one.
+    // The scheduler turns these into ints, or counts up to them in one.
     REQUIRE(is_count(plan.rounds) && is_count(plan.warm_up_runs));
     REQUIRE(is_count(plan.fewest_runs) && is_count(plan.most_runs));
     for (const EnginePlan *engine = plan.engines; engine < plan.engines + plan.engine_count; engine++)

@@ -1,11 +1,11 @@
 // The input is a tuning file. Each of its choices is applied to a layer.
-#include "delegate/tuning.h"
+#include "planner/tuning.h"
 
 #include "harness.h"
 
 static void apply(const char *choice) {
   const Layer layer = {CONVOLUTION, {20, 20, 300}, {20, 20, 8}, {3, 3, 1, 1, 1, 1}};
-  const Problem problem = {find_variant("auto", FP32), &layer, &(Census){.form_kernels = 1}};
+  const Problem problem = {find_variant("auto", FP32), &layer, &(Statistics){.classed_kernels = 1}};
   static Tiling tilings[MAX_TILINGS];
   static int count;
   if (!count) count = list_tilings(&problem, layout_on_grid(&problem, 1), tilings);

@@ -19,7 +19,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * Median time by layer and engine, from the conductor's records. edgekit writes layers.tsv after a
+ * Median time by layer and engine, from the scheduler's records. edgekit writes layers.tsv after a
  * run, with the layer of each of an engine's events; until then there are only totals.
  */
 final class LayerTable {

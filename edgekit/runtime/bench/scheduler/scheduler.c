@@ -1,0 +1,136 @@
+#include "scheduler.h"
+
+#include <math.h>
+#include <poll.h>
+#include <stdlib.h>
+
+#include "clock.h"
+#include "child.h"
+#include "cores.h"
+
+typedef struct {
+  MeasurementPlan plan;
+  Records records;
+  Child children[MAX_ENGINES];
+  Child *shared;          // runs every engine that has a selection
+  int runs[MAX_ENGINES];  // timed runs in each turn
+  CoreSet cores;
+  int reference_core;
+  double cool_reference_ms;
+} Scheduler;
+
+static void pass_on(Scheduler *scheduler, const char *kind, const Child *child, const char *reply) {
+  if (reply) record(&scheduler->records, kind, child->name, "%s", reply);
+}
+
+static int runs_per_turn(const MeasurementPlan *plan, const char *times) {
+  double best = INFINITY;
+  for (char *next = (char *)times; next && (*next == '[' || *next == ',');) {
+    const double time = strtod(next + 1, &next);
+    if (time < best) best = time;
+  }
+  const double runs = plan->turn_ms / best;
+  return (int)(runs < plan->fewest_runs ? plan->fewest_runs : runs < plan->most_runs ? runs : plan->most_runs);
+}
+
+// Records go under the engine's name from here on.
+static Child *turn_to(Scheduler *scheduler, int number) {
+  const EnginePlan *engine = &scheduler->plan.engines[number];
+  if (!engine->selection) return &scheduler->children[number];
+  scheduler->shared->name = engine->name;
+  ask_child(scheduler->shared, "select %s", engine->selection);
+  return scheduler->shared;
+}
+
+// Memory is read before profiling opens a second interpreter.
+static void prepare_engine(Scheduler *scheduler, int number, const char *folder) {
+  const MeasurementPlan *plan = &scheduler->plan;
+  const EnginePlan *engine = &plan->engines[number];
+  Child *child = &scheduler->children[number];
+  const bool is_new = !engine->selection || !scheduler->shared;
+  if (is_new) {
+    *child = start_child(engine, folder, plan->engine_timeout_s, &scheduler->records);
+    if (engine->selection) scheduler->shared = child;
+  }
+  child = turn_to(scheduler, number);
+  ask_child(child, "input input.bin");
+  pass_on(scheduler, "check", child, ask_child(child, "check %s %s", engine->tolerance, engine->expected));
+  // A Puppet-CNN has no layers before its first image.
+  if (is_new) pass_on(scheduler, "describe", child, ask_child(child, "describe"));
+  scheduler->runs[number] = runs_per_turn(plan, ask_child(child, "time %d", (int)plan->warm_up_runs));
+  pass_on(scheduler, "costs", child, ask_child(child, "costs"));
+}
+
+// One pass for totals, with profiling off, and one for layers. A different engine starts each round.
+static void run_round(Scheduler *scheduler, int round) {
+  const int count = scheduler->plan.engine_count;
+  // Android resets affinity when it moves an app between groups.
+  wake_and_pin(&scheduler->cores);
+  for (const Child *child = scheduler->children; child < scheduler->children + count; child++)
+    if (child->process) pin(child->process, &scheduler->cores);
+  for (int turn = 0; turn < (scheduler->plan.totals_only ? 1 : 2) * count; turn++) {
+    const int number = (round + turn) % count, runs = scheduler->runs[number];
+    const char *request = turn < count ? "time" : "profile";
+    Child *child = turn_to(scheduler, number);
+    pass_on(scheduler, request, child, ask_child(child, "%s %d", request, 1 + (turn < count ? runs : (runs + 1) / 2)));
+    if (turn < count && scheduler->plan.with_stages) pass_on(scheduler, "stages", child, ask_child(child, "stages"));
+  }
+  CoreSet used = {0};
+  for (const Child *child = scheduler->children; child < scheduler->children + count; child++)
+    if (child->process) add_allowed_cores(&used, child->process);
+  record_cores(&scheduler->records, &used);
+}
+
+static double slowdown(const Scheduler *scheduler) {
+  const double now = reference_milliseconds(scheduler->reference_core);
+  return now > 0 && scheduler->cool_reference_ms > 0 ? now / scheduler->cool_reference_ms - 1 : 0;
+}
+
+static void cool_down(Scheduler *scheduler) {
+  const double end = now_milliseconds() + scheduler->plan.cool_down_s * 1e3;
+  while (now_milliseconds() < end && !scheduler->records.is_broken) {
+    poll(NULL, 0, HEARTBEAT_MS);
+    show_life(&scheduler->records);
+    // Well under the limit, or the next round would cross it again at once.
+    if (slowdown(scheduler) <= scheduler->plan.slowdown_limit / 2) return;
+  }
+}
+
+static void run_rounds(Scheduler *scheduler) {
+  const MeasurementPlan *plan = &scheduler->plan;
+  for (int round = 0, repeats = 0; round < plan->rounds && !scheduler->records.is_broken;) {
+    run_round(scheduler, round);
+    const double slower = slowdown(scheduler);
+    const bool is_throttled = slower > plan->slowdown_limit, counts = !is_throttled || repeats >= plan->most_repeats;
+    record(&scheduler->records, "round", "", "{\"slowdown\": %.4f, \"throttled\": %s, \"counts\": %s, \"khz\": %ld}",
+           slower, is_throttled ? "true" : "false", counts ? "true" : "false",
+           current_kilohertz(scheduler->reference_core));
+    if (counts) {
+      round++;
+    } else {
+      repeats++;
+      cool_down(scheduler);
+    }
+  }
+}
+
+bool run_schedule(const char *folder, const char *library_folder, FILE *records) {
+  Scheduler scheduler = {.records = {records}};
+  const bool has_plan = read_measurement_plan(folder, library_folder, &scheduler.plan);
+  if (has_plan) {
+    if (!wake_and_pin(&scheduler.plan.cores)) wake_and_pin(&scheduler.plan.spare_cores);
+    add_allowed_cores(&scheduler.cores, 0);
+    scheduler.reference_core = last_core(&scheduler.cores);
+    scheduler.cool_reference_ms = reference_milliseconds(scheduler.reference_core);
+    wake_and_pin(&scheduler.cores);
+    for (int i = 0; i < scheduler.plan.engine_count; i++) prepare_engine(&scheduler, i, folder);
+    run_rounds(&scheduler);
+    for (int i = 0; i < scheduler.plan.engine_count; i++)
+      if (scheduler.children[i].name) stop_child(&scheduler.children[i]);
+    record(&scheduler.records, "done", "", "null");
+  } else {
+    record(&scheduler.records, "error", "", "this runner cannot read its plan; it may be from another edgekit");
+  }
+  free_measurement_plan(&scheduler.plan);
+  return has_plan && !scheduler.records.is_broken;
+}

@@ -1,0 +1,216 @@
+#include "rows.h"
+
+#include <stdlib.h>
+
+#include "elements.h"
+
+typedef struct {
+  const PackedLayer *packed;
+  const Variant *variant;
+  Spread spreads[DENSE_FILTERS];
+  int unit_offset, tap_offsets[MAX_TAPS], plane_offsets[MAX_PLANES][QUAD];
+  uint8_t plane_of[PATTERN_COUNT];
+  uint16_t *listed;    // room for every channel, twice
+  const Weights *csr;  // if each filter is one row of CSR, which needs no spreading
+} Encoder;
+
+// Kept apart from the encoder, and passed by value, so that it stays in registers.
+typedef struct {
+  uint16_t *codes;
+  char *weights;
+  int next_in_row;
+} Cursor;
+
+// Zeros fall at random, so the lists below are made without a branch.
+
+static Cursor write_classes(const Encoder *encoder, Cursor to, int first, int end, uint16_t *counts) {
+  const Spread spread = encoder->spreads[0];
+  const Precision precision = encoder->variant->precision;
+  const Fit *fits = pattern_fits();
+  uint16_t *kept = encoder->listed, *of_class = kept + spread.channels;
+  int kept_count = 0;
+  for (int channel = first; channel < end; channel++) {
+    kept[kept_count] = (uint16_t)channel;
+    kept_count += spread.patterns[channel] != 0;
+  }
+  for (int class = 0; class < CLASS_COUNT; class++) {
+    int count = 0;
+    for (int i = 0; i < kept_count; i++) {
+      of_class[count] = kept[i];
+      count += fits[spread.patterns[kept[i]]].class == class;
+    }
+    const int second_group = PATTERN_CLASSES[class][2].tap_group ? 2 : 3;
+    for (int i = 0; i < count; i++) {
+      const int channel = of_class[i], start = (channel - first) * encoder->unit_offset;
+      const Fit fit = fits[spread.patterns[channel]];
+      *to.codes++ = (uint16_t)(start + encoder->tap_offsets[fit.taps[0]]);
+      *to.codes++ = (uint16_t)(start + encoder->tap_offsets[fit.taps[second_group]]);
+      for (int tap = 0; tap < CLASS_TAPS; tap++)
+        to.weights =
+            put_real(to.weights, ((float *)spread.values)[fit.taps[tap] * spread.channels + channel], precision);
+      spread.patterns[channel] = 0;
+    }
+    counts[class] = (uint16_t)count;
+  }
+  return to;
+}
+
+static Cursor write_planes(const Encoder *encoder, Cursor to, int first_quad, int end_quad) {
+  const Spread spread = encoder->spreads[0];
+  uint16_t *listed = encoder->listed;
+  int count = 0;
+  for (int channel = first_quad * QUAD; channel < end_quad * QUAD; channel++) {
+    listed[count] = (uint16_t)channel;
+    count += encoder->plane_of[spread.patterns[channel]] != NO_PLANE;
+  }
+  for (int i = 0; i < count; i++) {
+    const unsigned channel = listed[i], plane = encoder->plane_of[spread.patterns[channel]];
+    uint32_t bytes = 0;
+    for (int tap = 0; tap < CLASS_TAPS; tap++) {
+      uint8_t *value = (uint8_t *)spread.values + encoder->packed->planes.taps[plane][tap] * spread.channels + channel;
+      bytes |= (uint32_t)*value << 8 * tap;
+      *value = 0;
+    }
+    spread.patterns[channel] = 0;
+    *to.codes++ = (uint16_t)((channel / QUAD - first_quad) * encoder->unit_offset +
+                             encoder->plane_offsets[plane][channel % QUAD]);
+    to.weights = put_bits(to.weights, bytes);
+  }
+  return to;
+}
+
+// Whatever the pattern classes and planes have left. A float and a quad both take four bytes of a spread.
+static inline __attribute__((always_inline)) Cursor write_entries(const Encoder *encoder, Cursor to, int first, int end,
+                                                                  int filters, int unit) {
+  const Precision precision = encoder->variant->precision;
+  const int unit_offset = encoder->unit_offset, row_units = encoder->spreads[0].channels / unit;
+  uint64_t *patterns = encoder->spreads[0].patterns;
+  uint16_t *listed = encoder->listed;
+  int count = 0;
+  for (int number = first; number < end; number++) {
+    uint64_t taps = 0;
+    for (int i = 0; i < filters * unit; i++) taps |= encoder->spreads[i / unit].patterns[number * unit + i % unit];
+    patterns[number * unit] = taps;
+    listed[count] = (uint16_t)number;
+    count += taps != 0;
+  }
+  for (int i = 0; i < count; i++) {
+    const int number = listed[i];
+    for (uint64_t taps = patterns[number * unit]; taps; taps &= taps - 1) {
+      const int tap = __builtin_ctzll(taps), from = tap * row_units + number;
+      *to.codes++ = (uint16_t)((number - first) * unit_offset + encoder->tap_offsets[tap]);
+      for (int filter = 0; filter < filters; filter++) {
+        const void *values = encoder->spreads[filter].values;
+        to.weights = unit == QUAD ? put_bits(to.weights, ((const uint32_t *)values)[from])
+                                  : put_real(to.weights, ((const float *)values)[from], precision);
+      }
+    }
+  }
+  return to;
+}
+
+static Cursor write_csr_row(const Encoder *encoder, Cursor to, int filter, int first, int end) {
+  const Weights csr = *encoder->csr;
+  const Precision precision = encoder->variant->precision;
+  const int row_end = csr.row_starts[filter + 1], unit_offset = encoder->unit_offset;
+  int i = to.next_in_row;
+  for (; i < row_end && csr.row_channels[i] < end; i++) {
+    const float value = ((const float *)csr.values)[i];
+    if (value == 0) continue;
+    *to.codes++ = (uint16_t)((csr.row_channels[i] - first) * unit_offset);
+    to.weights = put_real(to.weights, value, precision);
+  }
+  to.next_in_row = i;
+  return to;
+}
+
+static Cursor write_row(const Encoder *encoder, Cursor to, int filter, int block) {
+  const Layer *layer = &encoder->packed->layer;
+  const Tiling *tiling = &encoder->packed->tiling;
+  const Tile *tile = tiling->tile;
+  const int first = block * tiling->block_units;
+  const int end = min_int(first + tiling->block_units, unit_count(layer->input.channels, is_int8(layer)));
+  *to.codes++ = (uint16_t)filter;
+  uint16_t *counts = to.codes;
+  to.codes += loop_count(tile);
+  if (tile->loop == LOOP_PATTERNS) to = write_classes(encoder, to, first, end, counts);
+
+  const uint16_t *entries = to.codes;
+  if (tiling->panel.planes) to = write_planes(encoder, to, first, end);
+#define ENTRIES(filters)                                                  \
+  (is_int8(layer) ? write_entries(encoder, to, first, end, filters, QUAD) \
+                  : write_entries(encoder, to, first, end, filters, 1))
+  if (encoder->csr) to = write_csr_row(encoder, to, filter, first, end);
+  else to = tile->filters == 1 ? ENTRIES(1) : ENTRIES(DENSE_FILTERS);
+  const int sets = sum_sets(tile->filters * tile->height * tile->width);
+  for (; (to.codes - entries) % sets; to.codes++) {
+    *to.codes = to.codes[-1];
+    for (size_t i = 0; i < tile->filters * element_bytes(encoder->variant); i++) *to.weights++ = 0;
+  }
+  counts[loop_count(tile) - 1] = (uint16_t)((to.codes - entries) / sets);
+  return to;
+}
+
+static void prepare_offsets(Encoder *encoder) {
+  const PanelShape *panel = &encoder->packed->tiling.panel;
+  const Slide slide = encoder->packed->layer.slide;
+  const int step = encoder->variant->vector_bytes / OFFSET_BYTES;
+  encoder->unit_offset = panel->unit_length * step;
+  for (int tap = 0; tap < tap_count(slide); tap++)
+    encoder->tap_offsets[tap] = panel_slot(panel, slide, tap / slide.width, tap % slide.width) * step;
+  for (int i = 0; i < panel->planes * QUAD; i++)
+    encoder->plane_offsets[i / QUAD][i % QUAD] = plane_slot(panel, i / QUAD, i % QUAD) * step;
+  match_planes(&encoder->packed->planes, encoder->plane_of);
+}
+
+static void encode_filters(const Encoder *encoder, const Weights *weights, PackedRows *rows) {
+  const PackedLayer *packed = encoder->packed;
+  const Tile *tile = packed->tiling.tile;
+  const int last_block = packed->tiling.blocks - 1;
+  Cursor to = {rows->codes, rows->weights};
+  for (int number = 0; number < rows->per_block; number++) {
+    const int filter = number * tile->filters;
+    Cursor start = to;
+    for (int i = 0; i < tile->filters; i++) {
+      const int sum = encoder->csr ? 0 : spread_filter(weights, filter + i, &encoder->spreads[i]);
+      to.weights = put_bias(to.weights, encoder->variant, &packed->layer, weights, filter + i, sum);
+    }
+    for (int block = 0; block <= last_block; block++, start = to) {
+      to = write_row(encoder, to, filter, block);
+      // The first block starts the sums, and the last one ends those of floats, so these list every filter.
+      if (to.weights == start.weights && (block < last_block || weights->is_int8)) to.codes = start.codes;
+      rows->rows[block * rows->per_block + number] =
+          (PackedRow){start.codes, start.weights, (int)(to.codes - start.codes), (int)(to.weights - start.weights)};
+    }
+  }
+  rows->code_count = (size_t)(to.codes - rows->codes);
+  rows->weight_bytes = (size_t)(to.weights - rows->weights);
+}
+
+bool encode_rows(const PackedLayer *packed, const Variant *variant, const Weights *weights, PackedRows *rows) {
+  const Tile *tile = packed->tiling.tile;
+  *rows = (PackedRows){.per_block = divide_up(weights->filters, tile->filters)};
+  // Upper bounds, of which the unused ends are never touched.
+  const size_t count = (size_t)rows->per_block * packed->tiling.blocks;
+  const size_t most_entries = weights->count + count * sum_sets(1);
+  rows->rows = malloc(count * sizeof(PackedRow));
+  rows->codes = malloc((count * (1 + loop_count(tile)) + most_entries) * sizeof(uint16_t));
+  rows->weights = malloc(most_entries * tile->filters * element_bytes(variant));
+  Encoder encoder = {packed, variant, .listed = malloc(2 * round_up(weights->channels, QUAD) * sizeof(uint16_t))};
+  if (weights->row_starts && weights->taps == 1 && tile->filters == 1 && !weights->is_int8) encoder.csr = weights;
+  const bool has_memory = allocate_spreads(weights, encoder.spreads, tile->filters) && rows->rows && rows->codes &&
+                          rows->weights && encoder.listed;
+  if (has_memory) {
+    prepare_offsets(&encoder);
+    encode_filters(&encoder, weights, rows);
+  }
+  free(spreads_memory(encoder.spreads));
+  free(encoder.listed);
+  return has_memory;
+}
+
+void free_rows(PackedRows *rows) {
+  free(rows->rows);
+  free(rows->codes);
+  free(rows->weights);
+}

@@ -1,0 +1,46 @@
+// The vector kernels. The build compiles this file once for each name in targets.h.
+#include "channelwise.h"
+#include "convert.h"
+#include "convolve.h"
+#if ELEMENT_BITS == 32
+#include "multiply.h"
+#endif
+
+#define LOOP_pattern LOOP_PATTERNS
+#define LOOP_window LOOP_PANEL
+#define LOOP_direct LOOP_DIRECT
+
+#define DEFINE_TILE(loop, filters, height, width)                                                      \
+  _Static_assert(filters * height * width <= MAX_SUMS, "the tile has too many sums");                  \
+  _Static_assert(LOOP_##loop == LOOP_DIRECT || (height <= MAX_TILE_HEIGHT && width <= MAX_TILE_WIDTH), \
+                 "the tile's window is too large");                                                    \
+  static void loop##_##filters##x##height##x##width(const Pass *pass) {                                \
+    accumulate(LOOP_##loop, filters, height, width, pass);                                             \
+  }
+TILES(DEFINE_TILE)
+
+#define LIST_TILE(loop, filters, height, width)                                    \
+  {#loop "-" #filters "x" #height "x" #width, LOOP_##loop, filters, height, width, \
+   loop##_##filters##x##height##x##width},
+static const Tile tiles[] = {TILES(LIST_TILE)};
+
+const Variant VARIANT = {
+    .name = NAME,
+    .kernels = KERNEL_NAMES(NAME),
+    .precision = IS_INT8              ? INT8
+                 : ELEMENT_BITS == 16 ? FP16
+                                      : FP32,
+    .lanes = LANES,
+    .vector_bytes = VECTOR_BYTES,
+    .stored_offset = STORED_OFFSET,
+    .product_cost = PRODUCT_COST,
+    .tiles = tiles,
+    .tile_count = sizeof tiles / sizeof *tiles,
+    .convolve = convolve,
+    .run_channelwise = run_channelwise,
+    .to_patches = to_patches,
+    .from_patches = from_patches,
+#if ELEMENT_BITS == 32
+    .sum_slice = sum_slice,
+#endif
+};

@@ -1,0 +1,123 @@
+// The variant's vectors, in the compiler's portable notation, and the few instructions that it cannot express.
+#pragma once
+
+#include <string.h>
+
+#include "graph/layer.h"
+#include "targets.h"
+
+#if IS_INT8 && defined(__x86_64__)
+#include <immintrin.h>
+#elif IS_INT8
+#include <arm_neon.h>
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#define ROLLED _Pragma("clang loop unroll(disable)")
+#define VECTOR_OF(type) type __attribute__((vector_size(LANES * sizeof(type))))
+
+// In int8, a lane holds four bytes of inputs or weights, or one 32-bit sum.
+#if IS_INT8
+typedef int32_t Element;
+#elif ELEMENT_BITS == 16
+typedef _Float16 Element;
+#else
+typedef float Element;
+#endif
+
+typedef VECTOR_OF(Element) Vector;
+typedef VECTOR_OF(int32_t) Ints;
+typedef VECTOR_OF(float) Floats;
+typedef typeof((Vector){0} > (Vector){0}) Mask;
+
+INLINE Vector load(const void *from) {
+  Vector value;
+  memcpy(&value, from, sizeof value);
+  return value;
+}
+
+INLINE Vector splat(Element value) { return value - (Vector){0}; }
+
+INLINE Vector choose(Mask mask, Vector set, Vector clear) {
+  return (Vector)(((Mask)set & mask) | ((Mask)clear & ~mask));
+}
+
+// Each is one instruction, and passes on a NaN in `b`, so that an overflow in fp16 shows.
+#if defined(__aarch64__)
+#define LARGER(a, b) __builtin_elementwise_maximum(a, b)
+#define SMALLER(a, b) __builtin_elementwise_minimum(a, b)
+#else
+#define SELECT(mask, a, b) (typeof(a))(((Ints)(a) & (mask)) | ((Ints)(b) & ~(mask)))
+#define LARGER(a, b) SELECT((a) > (b), a, b)
+#define SMALLER(a, b) SELECT((a) < (b), a, b)
+#endif
+
+#if IS_INT8
+#if STORED_OFFSET
+typedef uint8_t Bytes __attribute__((vector_size(VECTOR_BYTES)));
+#else
+typedef int8_t Bytes __attribute__((vector_size(VECTOR_BYTES)));
+#endif
+
+// Of each byte.
+INLINE Vector larger(Vector a, Vector b) { return (Vector)__builtin_elementwise_max((Bytes)a, (Bytes)b); }
+
+INLINE Vector splat_stored(float value) {
+  return splat((Element)((uint8_t)((int)clamp(value, (Range){-128, 127}) + STORED_OFFSET) * 0x01010101u));
+}
+
+// Adds each lane's four products to its sum.
+INLINE Vector multiply_add(Vector sums, Vector inputs, Vector weights) {
+#if defined(__AVX512VNNI__)
+  return (Vector)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)inputs, (__m512i)weights);
+#elif defined(__ARM_FEATURE_DOTPROD)
+  return vdotq_s32(sums, (int8x16_t)inputs, (int8x16_t)weights);
+#elif defined(__aarch64__)
+  // Two products fit 16 bits, as no weight is -128.
+  const int8x16_t a = (int8x16_t)inputs, b = (int8x16_t)weights;
+  return vpadalq_s16(sums, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+#else
+  // vpmaddubsw would saturate, so even and odd bytes are widened apart.
+  UNROLLED for (int half = 0; half < VECTOR_BYTES / 32; half++) {
+    const __m256i a = ((__m256i *)&inputs)[half], b = ((__m256i *)&weights)[half];
+    const __m256i even = _mm256_madd_epi16(a & _mm256_set1_epi16(0xff), _mm256_srai_epi16(_mm256_slli_epi16(b, 8), 8));
+    const __m256i odd = _mm256_madd_epi16(_mm256_srli_epi16(a, 8), _mm256_srai_epi16(b, 8));
+    ((__m256i *)&sums)[half] = _mm256_add_epi32(((__m256i *)&sums)[half], _mm256_add_epi32(even, odd));
+  }
+  return sums;
+#endif
+}
+#else
+INLINE Vector larger(Vector a, Vector b) { return LARGER(a, b); }
+INLINE Vector splat_stored(float value) { return splat((Element)value); }
+INLINE Vector multiply_add(Vector sums, Vector inputs, Vector weights) { return sums + inputs * weights; }
+
+typedef struct {
+  Element low, high;
+} Bounds;
+
+INLINE Bounds to_bounds(Range range) { return (Bounds){(Element)range.low, (Element)range.high}; }
+
+INLINE Vector bound(Vector value, Bounds bounds) {
+  const Vector raised = larger(splat(bounds.low), value), high = splat(bounds.high);
+  return SMALLER(high, raised);
+}
+#endif
+
+// Four weights. NEON keeps them in one register, and multiplies by any of its lanes for free.
+#if defined(__aarch64__)
+typedef Element Four __attribute__((vector_size(4 * sizeof(Element))));
+
+INLINE Four load_four(const Element *weights) {
+  Four four;
+  memcpy(&four, weights, sizeof four);
+  // Keeps the compiler from splitting the load into four.
+  __asm__("" : "+w"(four));
+  return four;
+}
+#else
+typedef const Element *Four;
+
+INLINE Four load_four(const Element *weights) { return weights; }
+#endif
