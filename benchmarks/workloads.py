@@ -8,32 +8,59 @@ from pathlib import Path
 import timm
 import torch
 import torchvision
+from detector import Detector
+from mediapipe_files import mediapipe_file
 from torch import Tensor, nn
 
+from edgekit.api.export import export
 from edgekit.bundle.folder import MANIFEST, Bundle, open_bundle, publish, staging_folder
 from edgekit.bundle.manifest import InputSpec, Manifest
+from edgekit.errors import EdgekitError
 from edgekit.export.files import write_model_files
 from edgekit.methods.counting import measure_compression
 from edgekit.methods.pattern.choice import choose_layers
 from edgekit.methods.pattern.library import DEFAULT_PATTERNS, TAPS, most_frequent_shapes, shape_masks
 from edgekit.methods.pattern.projection import kernel_budgets, pointwise_budgets, projection_mask
 from edgekit.models.builtin import VGG16_STAGES, vgg
+from edgekit.models.head import run_layers
+from edgekit.models.onnx_files import read_onnx
 
 CALIBRATION_BATCHES = 4
 
 
 @dataclass(frozen=True)
 class Workload:
-    """Every layer but the first is pruned alike, unless the layers and their shares are chosen `as_compress` does."""
+    """Every layer but the first is pruned alike, unless the layers and their shares are chosen `as_compress` does.
+
+    `source` builds the model, or names an ONNX file in the user's folder of models, or one of MediaPipe's TFLite files.
+    """
 
     title: str
-    build: Callable[[], nn.Module]
+    source: Callable[[], nn.Module] | str
     side: int = 224
     rate: float | None = None
     as_compress: bool = False
     unstructured: float | None = None
     pointwise: float | None = None
     int8: bool = False
+
+    @property
+    def is_shipped(self) -> bool:
+        """Such a file is measured as it is, and against the stock runtime on that same file."""
+        return isinstance(self.source, str) and self.source.endswith(".tflite")
+
+    @property
+    def needs_models(self) -> bool:
+        return isinstance(self.source, str) and not self.is_shipped
+
+
+class LRASPP(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.net = torchvision.models.segmentation.lraspp_mobilenet_v3_large(weights_backbone=None)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.net(image)["out"]
 
 
 def vgg16() -> nn.Module:
@@ -49,25 +76,38 @@ def odd_vgg() -> nn.Module:
 
 
 RESNET18, RESNET50 = pretrained("resnet18.a1_in1k"), pretrained("resnet50.a1_in1k")
-MOBILENET_V2 = torchvision.models.mobilenet_v2
-HEADLINE = {
+MOBILENET_V2, MOBILENET_V3 = torchvision.models.mobilenet_v2, torchvision.models.mobilenet_v3_large
+MOBILE = {
+    "mobilenetv2": Workload("MobileNetV2, 1x1 at 80%", MOBILENET_V2, pointwise=0.8),
+    "mobilenetv3": Workload("MobileNetV3-Large, 1x1 at 80%", MOBILENET_V3, pointwise=0.8),
+    "efficientnet-b0": Workload("EfficientNet-B0, 1x1 at 80%", torchvision.models.efficientnet_b0, pointwise=0.8),
+    "lraspp": Workload("LR-ASPP at 320, 1x1 at 80%", LRASPP, side=320, pointwise=0.8),
+    "detector": Workload("YOLO-style at 320, patterns 8x and 1x1 at 80%", Detector, side=320, rate=8, pointwise=0.8),
+    "pose": Workload("MediaPipe's pose detector, as shipped", "pose_detection.tflite"),
+    "rlfn": Workload("RLFN at 128, patterns 8x and 1x1 at 80%", "rlfn_x2.onnx", side=128, rate=8, pointwise=0.8),
+}
+_PRUNED_HERE = [name for name, workload in MOBILE.items() if not workload.is_shipped]
+HEADLINE = MOBILE | {
     "vgg16": Workload("VGG-16, patterns 8x", vgg16, rate=8, int8=True),
     "resnet18": Workload("ResNet-18, patterns 8x", RESNET18, rate=8, int8=True),
     "resnet50": Workload("ResNet-50, patterns 8x and 1x1 at 80%", RESNET50, rate=8, pointwise=0.8),
-    "mobilenetv2": Workload("MobileNetV2, 1x1 at 85%", MOBILENET_V2, pointwise=0.85),
     "vgg16-unstructured": Workload("VGG-16, unstructured 90%", vgg16, unstructured=0.9),
     "vgg16-cifar": Workload("vgg16-cifar, patterns 8x", vgg16, side=32, rate=8),
 }
 AS_COMPRESS = {
     f"{name}-as-compress": replace(HEADLINE[name], as_compress=True, int8=False)
-    for name in ("vgg16", "resnet18", "resnet50", "mobilenetv2")
+    for name in (*_PRUNED_HERE, "vgg16", "resnet18", "resnet50")
+}
+_DENSE = {
+    f"{name}-dense": replace(MOBILE[name], title=MOBILE[name].title.split(",")[0] + ", dense", rate=None, pointwise=None)
+    for name in _PRUNED_HERE
 }
 # Models with little to gain, which the delegate must not slow down.
-UNPROMISING = {
+UNPROMISING = _DENSE | {
     "resnet18-dense": Workload("ResNet-18, dense", RESNET18, int8=True),
     "resnet18-light": Workload("ResNet-18, unstructured 40%", RESNET18, unstructured=0.4, pointwise=0.4, int8=True),
     "mobilenetv2-light": Workload("MobileNetV2, 1x1 at 40%", MOBILENET_V2, pointwise=0.4, int8=True),
-    "mobilenetv3": Workload("MobileNetV3, 1x1 at 70%", torchvision.models.mobilenet_v3_large, pointwise=0.7),
+    "mobilenetv3-light": Workload("MobileNetV3-Large, 1x1 at 70%", MOBILENET_V3, pointwise=0.7),
     "odd": Workload("odd widths at 75x75, patterns 2.25x", odd_vgg, side=75, rate=2.25, int8=True),
 }
 # Ten times the pixels.
@@ -75,14 +115,17 @@ LARGER_IMAGES = {f"{name}-large": replace(HEADLINE[name], side=708, int8=False) 
 WORKLOADS = HEADLINE | AS_COMPRESS | UNPROMISING | LARGER_IMAGES
 
 
-def bundle_of(name: str, folder: Path) -> Bundle:
-    """Made once, and then kept in `folder`."""
+def bundle_of(name: str, folder: Path, models: Path | None = None) -> Bundle:
+    """Made once, and then kept in `folder`. `models` is the folder that has other people's ONNX files."""
     if (folder / name / MANIFEST).exists():
         return open_bundle(folder / name)
     workload = WORKLOADS[name]
+    if workload.is_shipped:
+        return export(mediapipe_file(str(workload.source), folder), output=folder / name)
     torch.manual_seed(0)
-    images = torch.randn(CALIBRATION_BATCHES, 3, workload.side, workload.side)
-    dense = workload.build()
+    # A trained model needs pixels in its own range.
+    images = (torch.rand if workload.needs_models else torch.randn)(CALIBRATION_BATCHES, 3, workload.side, workload.side)
+    dense = _build(workload, models)
     pruned = copy.deepcopy(dense)
     weights = _prune(pruned, workload)
     batches = [image.permute(1, 2, 0)[None].contiguous().numpy() for image in images]
@@ -94,15 +137,25 @@ def bundle_of(name: str, folder: Path) -> Bundle:
         return publish(staged, manifest, folder / name)
 
 
+def _build(workload: Workload, models: Path | None) -> nn.Module:
+    if not isinstance(workload.source, str):
+        return workload.source()
+    if models is None:
+        raise EdgekitError(f"give --models, the folder that has {workload.source}")
+    return read_onnx(models / workload.source, (workload.side, workload.side)).module
+
+
 @torch.no_grad()
 def _prune(model: nn.Module, workload: Workload) -> dict[str, Tensor]:
-    layers = [(name, conv) for name, conv in model.named_modules() if isinstance(conv, nn.Conv2d) and conv.groups == 1]
+    example = torch.zeros(1, 3, workload.side, workload.side)
+    ran = run_layers(model, example)[0]
+    layers = [(name, conv) for name, conv in ran.items() if isinstance(conv, nn.Conv2d) and conv.groups == 1]
     square = {name: conv.weight for name, conv in layers[1:] if conv.kernel_size == (3, 3)}
     pointwise = {name: conv.weight for name, conv in layers[1:] if conv.kernel_size == (1, 1)}
     shapes = shape_masks(most_frequent_shapes(square.values(), DEFAULT_PATTERNS))
     budgets = {}
     if workload.as_compress:
-        choice = choose_layers(model, torch.zeros(1, 3, workload.side, workload.side), bool(workload.pointwise))
+        choice = choose_layers(model, example, bool(workload.pointwise))
         budgets = kernel_budgets(choice.patterned, workload.rate or 1)
         budgets |= pointwise_budgets(choice.pointwise, workload.pointwise or 0)
     else:

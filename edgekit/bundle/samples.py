@@ -20,10 +20,13 @@ def check_input_size(shape: Sequence[int]) -> None:
 
 
 def random_input(shape: Sequence[int], dtype: Any) -> NDArray[Any]:
-    """Whole numbers may be indices, so they are zeros and ones."""
+    """From 0 to 1, which nearly any model expects. Outside its range, one may magnify rounding until no check passes.
+
+    Whole numbers may be indices, so they are zeros and ones.
+    """
     check_input_size(shape)
-    values = np.random.default_rng(0).standard_normal(shape, np.float32)
-    return np.asarray(values if np.issubdtype(dtype, np.floating) else values > 0, dtype)
+    values = np.random.default_rng(0).random(shape, np.float32)
+    return np.asarray(values if np.issubdtype(dtype, np.floating) else values > 0.5, dtype)
 
 
 def fixed_shape(name: str, sides: Sequence[int | None], usual_image: Sequence[int]) -> list[int]:

@@ -20,8 +20,12 @@ from edgekit.bundle import folder as files
 from edgekit.bundle.samples import joined, named_inputs
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
 from edgekit.errors import EdgekitError, explained
+from edgekit.export.editing import GraphEditor
 from edgekit.export.int8 import quantise
+from edgekit.export.leftovers import drop_unused_buffers, drop_unused_tensors
 from edgekit.export.onnx import to_onnx
+from edgekit.export.prelu import join_prelus
+from edgekit.export.shuffles import simplify_shuffles
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import to_tflite
 from edgekit.inference.litert import LiteModel
@@ -140,6 +144,12 @@ def _each(sample: Sample) -> tuple[NDArray[Any], ...]:
 
 
 def _write(flatbuffer: Any, path: Path, sparse: bool) -> LiteModel:
+    # Only after quantising, since the quantiser would leave PRELU and DEPTH_TO_SPACE in float.
+    editor = GraphEditor(flatbuffer)
+    join_prelus(editor)
+    simplify_shuffles(editor)
+    drop_unused_tensors(flatbuffer)
+    drop_unused_buffers(flatbuffer)
     if sparse:
         encode_sparse_weights(flatbuffer)
     path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer))

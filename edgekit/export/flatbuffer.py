@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 MAIN_SIGNATURE = "serving_default"
 # The first that has half-pixel centres.
 _VERSIONS = {"RESIZE_BILINEAR": 3}
+# The older of an op's two code fields is a signed byte.
+_LAST_SHORT_CODE = 127
 
 
 class ModelWriter:
@@ -39,7 +41,7 @@ class ModelWriter:
         if name not in self._codes:
             self._codes[name], code = len(self.model.operatorCodes), getattr(schema.BuiltinOperator, name)
             self.model.operatorCodes.append(
-                schema.OperatorCodeT(code, version=_VERSIONS.get(name, 1), builtinCode=code)
+                schema.OperatorCodeT(min(code, _LAST_SHORT_CODE), version=_VERSIONS.get(name, 1), builtinCode=code)
             )
         return self._codes[name]
 
@@ -55,7 +57,8 @@ class GraphWriter:
         self._constants: dict[tuple[int, tuple[int, ...], str], int] = {}
 
     def shape(self, tensor: int) -> list[int]:
-        return [int(side) for side in self.graph.tensors[tensor].shape]
+        sides = self.graph.tensors[tensor].shape
+        return [] if sides is None else [int(side) for side in sides]
 
     def tensor(self, shape: Sequence[int], name: str | None = None, kind: str = "float32", buffer: int = 0) -> int:
         self.graph.tensors.append(schema.TensorT(list(shape), getattr(schema.TensorType, kind.upper()), buffer, name))

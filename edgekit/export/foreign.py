@@ -1,6 +1,7 @@
 """TFLite files that edgekit did not make."""
 
 import copy
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +38,12 @@ def write_tflite_files(folder: Path, source: Path) -> bool:
     is_quantised = any(t.type in (schema.TensorType.INT8, schema.TensorType.UINT8) for t in model.subgraphs[0].tensors)
     with explained(f"cannot convert {source}"), quiet():
         expected = original(*inputs)
-        _fix_reshapes(model)
+        if any([_fix_reshapes(model), encode_sparse_weights(model)]):
+            (folder / files.MODEL_TFLITE).write_bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+        else:
+            shutil.copyfile(source, folder / files.MODEL_TFLITE)
         _store_densely(model)
         (folder / files.DENSE_TFLITE).write_bytes(flatbuffer_utils.convert_object_to_bytearray(model))
-        encode_sparse_weights(model)
-        (folder / files.MODEL_TFLITE).write_bytes(flatbuffer_utils.convert_object_to_bytearray(model))
         outputs = {name: LiteModel(folder / name)(*inputs) for name in (files.DENSE_TFLITE, files.MODEL_TFLITE)}
         error = max(relative_error(output, expected) for output in outputs.values())
         if error > (INT8_TOLERANCES[0] if is_quantised else FP32_TOLERANCE):
@@ -50,9 +52,13 @@ def write_tflite_files(folder: Path, source: Path) -> bool:
     return is_quantised
 
 
-def _fix_reshapes(model: Any) -> None:
-    """With an open batch size, a flatten works out its shape at run time, and the delegate declines the whole file."""
+def _fix_reshapes(model: Any) -> bool:
+    """With an open batch size, a flatten works out its shape at run time, and the delegate declines the whole file.
+
+    Returns whether it changed anything.
+    """
     graph = model.subgraphs[0]
+    before = len(graph.tensors), len(graph.operators or ())
     for op in graph.operators or ():
         if flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) != "RESHAPE" or len(op.inputs) < 2:
             continue
@@ -67,6 +73,7 @@ def _fix_reshapes(model: Any) -> None:
             needed.update(op.inputs if op.inputs is not None else ())
             kept.append(op)
     graph.operators = kept[::-1]
+    return (len(graph.tensors), len(graph.operators)) != before
 
 
 def _store_densely(model: Any) -> None:
@@ -81,7 +88,7 @@ def _store_densely(model: Any) -> None:
 
 
 def _fold(model: Any, graph: Any, op: Any) -> bool:
-    """If the op only unpacks weights, stores what it gives. The sparse kernels take no float16."""
+    """If the op only unpacks weights, stores what it gives."""
     name = flatbuffer_utils.opcode_to_name(model, op.opcodeIndex)
     if name not in ("DENSIFY", "DEQUANTIZE"):
         return False

@@ -11,36 +11,45 @@ from numpy.typing import NDArray
 from edgekit.export.leftovers import drop_unused_buffers
 
 # Each element type, and the share of weights above which it would not shrink with an index beside each.
-_ENCODED = {schema.TensorType.FLOAT32: (np.float32, 0.6), schema.TensorType.INT8: (np.int8, 0.3)}
+_ENCODED = {
+    schema.TensorType.FLOAT32: (np.float32, 0.6),
+    schema.TensorType.FLOAT16: (np.float16, 0.45),
+    schema.TensorType.INT8: (np.int8, 0.3),
+}
 # XNNPACK fails on a fully connected layer whose int8 weights come from a DENSIFY.
 _WEIGHTED = {
     "CONV_2D": tuple(_ENCODED),
-    "FULLY_CONNECTED": (schema.TensorType.FLOAT32,),
+    "FULLY_CONNECTED": (schema.TensorType.FLOAT32, schema.TensorType.FLOAT16),
     "EMBEDDING_LOOKUP": (schema.TensorType.FLOAT32,),
 }
 
 
-def encode_sparse_weights(model: Any) -> None:
+def encode_sparse_weights(model: Any) -> bool:
+    """Returns whether any were. Weights that are sparse already keep their encoding, and float16 stays float16."""
+    count = len(model.buffers)
     for graph in model.subgraphs:
-        operators, densified = list[Any](), set()
+        operators, halves = list[Any](), dict[int, int]()
         for op in graph.operators or ():
-            types = _WEIGHTED.get(flatbuffer_utils.opcode_to_name(model, op.opcodeIndex), ())
-            is_weighted = types and graph.tensors[op.inputs[1]].type in types
-            if is_weighted and op.inputs[1] not in densified and (densify := _encode(model, graph, op)):
-                # An earlier op of another kind may read the same weights.
-                readers = (place for place, earlier in enumerate(operators) if op.inputs[1] in earlier.inputs)
-                operators.insert(next(readers, len(operators)), densify)
-                densified.add(op.inputs[1])
+            operation = flatbuffer_utils.opcode_to_name(model, op.opcodeIndex)
+            if operation == "DEQUANTIZE" and graph.tensors[op.inputs[0]].type == schema.TensorType.FLOAT16:
+                halves[op.outputs[0]] = op.inputs[0]
+            elif operation in _WEIGHTED:
+                weights = halves.get(op.inputs[1], op.inputs[1])
+                if graph.tensors[weights].type in _WEIGHTED[operation] and (densify := _encode(model, graph, op, weights)):
+                    # An earlier op of another kind may read the same weights.
+                    readers = (place for place, earlier in enumerate(operators) if weights in earlier.inputs)
+                    operators.insert(next(readers, len(operators)), densify)
             operators.append(op)
         graph.operators = operators
     drop_unused_buffers(model)
+    return len(model.buffers) > count
 
 
-def _encode(model: Any, graph: Any, layer: Any) -> Any | None:
+def _encode(model: Any, graph: Any, layer: Any, weights: int) -> Any | None:
     """Makes the layer's weights the output of a new DENSIFY op, and returns that op."""
-    dense = graph.tensors[layer.inputs[1]]
+    dense = graph.tensors[weights]
     data = model.buffers[dense.buffer].data
-    if data is None:
+    if data is None or len(data) == 0:
         return None
     element, densest = _ENCODED[dense.type]
     rows = np.frombuffer(data, element).reshape(-1, dense.shape[-1])
@@ -58,10 +67,10 @@ def _encode(model: Any, graph: Any, layer: Any) -> Any | None:
         traversalOrder=list(range(len(dense.shape))), dimMetadata=[*dimensions, compressed]
     )
     sparse.buffer, dense.buffer = len(model.buffers), 0
-    dense.name = graph.tensors[layer.outputs[0]].name + b".weight"
+    dense.name = (graph.tensors[layer.outputs[0]].name or b"") + b".weight"
     model.buffers.append(schema.BufferT(data=rows[row_numbers, channels].view(np.uint8)))
     graph.tensors.append(sparse)
-    return schema.OperatorT(_densify_code(model), inputs=[len(graph.tensors) - 1], outputs=[layer.inputs[1]])
+    return schema.OperatorT(_densify_code(model), inputs=[len(graph.tensors) - 1], outputs=[weights])
 
 
 def _indices(values: NDArray[np.intp]) -> tuple[int, Any]:

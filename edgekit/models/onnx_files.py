@@ -59,6 +59,7 @@ def _for_onnx2torch(model: onnx.ModelProto, example: dict[str, Tensor]) -> onnx.
                 attribute.i = 0
     if _opset(model) > ONNX_OPSET:
         model = onnx.version_converter.convert_version(model, ONNX_OPSET)
+    _store_constants(model.graph)
     for number, node in enumerate(model.graph.node):
         try:
             get_converter(node.op_type, _opset(model), node.domain)
@@ -66,6 +67,20 @@ def _for_onnx2torch(model: onnx.ModelProto, example: dict[str, Tensor]) -> onnx.
             raise ValueError(f"its op {node.op_type}, in {node.name or node.output[0]}, cannot be converted") from None
         node.doc_string, node.name = node.name, f"node{number}"
     return model
+
+
+def _store_constants(graph: onnx.GraphProto) -> None:
+    """onnx2torch finds a layer's weights only among the initializers.
+
+    Some exporters write them as Constant nodes, and so does onnxsim once it has folded something into them.
+    """
+    outputs = {output.name for output in graph.output}
+    for place in reversed(range(len(graph.node))):
+        node = graph.node[place]
+        if node.op_type == "Constant" and node.attribute[0].name == "value" and node.output[0] not in outputs:
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+            del graph.node[place]
 
 
 def _opset(model: onnx.ModelProto) -> int:

@@ -148,3 +148,27 @@ def test_an_onnx_op_with_no_counterpart_is_named_with_its_node(tmp_path):
     )
     with pytest.raises(EdgekitError, match="Hardmax, in head/pick"):
         load_model(str(tmp_path / "m.onnx"), None)
+
+
+@pytest.mark.parametrize("scales_first", [False, True], ids=["written so", "folded by onnxsim"])
+def test_onnx_weights_in_constant_nodes_become_layers(tmp_path, scales_first):
+    weight, image, helper = torch.randn(4, 3, 3, 3), torch.randn(1, 3, 8, 8), onnx.helper
+    constants = {"weight": weight, "scale": torch.tensor(255.0)}
+    nodes = [
+        *(
+            helper.make_node("Constant", [], [name], value=onnx.numpy_helper.from_array(value.numpy()))
+            for name, value in constants.items()
+        ),
+        helper.make_node("Mul", ["image", "scale"], ["scaled"]),
+        helper.make_node("Conv", ["scaled" if scales_first else "image", "weight"], ["maps"], "/stem/Conv"),
+    ]
+    ends = (
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)]
+        for name, shape in [("image", image.shape), ("maps", (1, 4, 6, 6))]
+    )
+    graph = helper.make_graph(nodes, "graph", *ends)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), tmp_path / "m.onnx")
+    module = load_model(str(tmp_path / "m.onnx"), None).module
+    assert isinstance(module.stem, nn.Conv2d)
+    found = module(image) / (255 if scales_first else 1)
+    torch.testing.assert_close(found, nn.functional.conv2d(image, weight), atol=1e-4, rtol=1e-4)
