@@ -1,6 +1,7 @@
 """The models of the speed benchmarks, pruned by projection alone and exported as bundles."""
 
 import copy
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,10 +14,11 @@ from mediapipe_files import mediapipe_file
 from torch import Tensor, nn
 
 from edgekit.api.export import export
+from edgekit.bundle import folder as files
 from edgekit.bundle.folder import MANIFEST, Bundle, open_bundle, publish, staging_folder
 from edgekit.bundle.manifest import InputSpec, Manifest
 from edgekit.errors import EdgekitError
-from edgekit.export.files import write_model_files
+from edgekit.export.files import COMPRESSED_NAMES, Array, export_and_verify, write_model_files, write_sample_and_weights
 from edgekit.methods.counting import measure_compression
 from edgekit.methods.pattern.choice import choose_layers
 from edgekit.methods.pattern.library import DEFAULT_PATTERNS, TAPS, most_frequent_shapes, shape_masks
@@ -43,6 +45,8 @@ class Workload:
     unstructured: float | None = None
     pointwise: float | None = None
     int8: bool = False
+    # Another workload with the same dense model, whose files spare an export.
+    variant_of: str | None = None
 
     @property
     def is_shipped(self) -> bool:
@@ -95,11 +99,13 @@ HEADLINE = MOBILE | {
     "vgg16-cifar": Workload("vgg16-cifar, patterns 8x", vgg16, side=32, rate=8),
 }
 AS_COMPRESS = {
-    f"{name}-as-compress": replace(HEADLINE[name], as_compress=True, int8=False)
+    f"{name}-as-compress": replace(HEADLINE[name], as_compress=True, int8=False, variant_of=name)
     for name in (*_PRUNED_HERE, "vgg16", "resnet18", "resnet50")
 }
 _DENSE = {
-    f"{name}-dense": replace(MOBILE[name], title=MOBILE[name].title.split(",")[0] + ", dense", rate=None, pointwise=None)
+    f"{name}-dense": replace(
+        MOBILE[name], title=MOBILE[name].title.split(",")[0] + ", dense", rate=None, pointwise=None, variant_of=name
+    )
     for name in _PRUNED_HERE
 }
 # Models with little to gain, which the delegate must not slow down.
@@ -122,9 +128,12 @@ def bundle_of(name: str, folder: Path, models: Path | None = None) -> Bundle:
     workload = WORKLOADS[name]
     if workload.is_shipped:
         return export(mediapipe_file(str(workload.source), folder), output=folder / name)
+    sibling = bundle_of(workload.variant_of, folder, models) if workload.variant_of else None
     torch.manual_seed(0)
     # A trained model needs pixels in its own range.
-    images = (torch.rand if workload.needs_models else torch.randn)(CALIBRATION_BATCHES, 3, workload.side, workload.side)
+    images = (torch.rand if workload.needs_models else torch.randn)(
+        CALIBRATION_BATCHES, 3, workload.side, workload.side
+    )
     dense = _build(workload, models)
     pruned = copy.deepcopy(dense)
     weights = _prune(pruned, workload)
@@ -132,9 +141,24 @@ def bundle_of(name: str, folder: Path, models: Path | None = None) -> Bundle:
     spec = InputSpec(size=images.shape[2:], mean=(0, 0, 0), std=(1, 1, 1))
     manifest = Manifest(method="pattern", input=spec, labels=[], compression=measure_compression(pruned, weights))
     with staging_folder(folder / name) as staged:
-        calibration = batches if workload.int8 else []
-        write_model_files(staged, _settled(dense, images), _settled(pruned, images), batches[0], calibration)
+        dense, pruned = _settled(dense, images), _settled(pruned, images)
+        if sibling:
+            is_pruned = bool(workload.rate or workload.pointwise)
+            _write_variant(staged, sibling, pruned if is_pruned else dense, batches[0], is_pruned)
+        else:
+            write_model_files(staged, dense, pruned, batches[0], batches if workload.int8 else [])
         return publish(staged, manifest, folder / name)
+
+
+def _write_variant(staged: Path, sibling: Bundle, model: nn.Module, image: Array, is_pruned: bool) -> None:
+    sources = {files.DENSE_TFLITE: files.DENSE_TFLITE, files.DENSE_ONNX: files.DENSE_ONNX}
+    if not is_pruned:
+        sources |= {files.MODEL_TFLITE: files.DENSE_TFLITE, files.MODEL_ONNX: files.DENSE_ONNX}
+    outputs = export_and_verify(model, image, staged, COMPRESSED_NAMES) if is_pruned else {}
+    for name, source in sources.items():
+        shutil.copyfile(sibling.file(source), staged / name)
+        outputs[name] = sibling.sample()[source]
+    write_sample_and_weights(staged, model, image, outputs)
 
 
 def _build(workload: Workload, models: Path | None) -> nn.Module:

@@ -17,8 +17,7 @@ def gpu_record(graph: Graph, placement: Placement) -> GpuRecord | None:
         return None
     on_gpu = nodes_on_gpu(placement)
     work = {index: node.weights * node.uses_per_weight for index, node in graph.nodes.items()}
-    # A DENSIFY runs only once, at load.
-    left = [node for node in graph.nodes.values() if node.index not in on_gpu and node.operation != "DENSIFY"]
+    left = [node for node in graph.nodes.values() if node.index not in on_gpu and not node.unpacks]
     return GpuRecord(
         **placement["gpu"],
         share=1 - sum(work[node.index] for node in left) / max(1, sum(work.values())),

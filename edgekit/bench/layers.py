@@ -22,7 +22,7 @@ _OUTSIDE_THE_GRAPH = {"search": SEARCH, "complexity": "(complexity)"}
 # Words in the names of XNNPACK's events, and the TFLite ops that give them. Other ops keep their own names.
 _FAMILIES = [
     (("Convolution", "Fully Connected"), {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}),
-    (("Deconvolution",), {"TRANSPOSE_CONV"}),
+    (("Deconvolution",), {"TRANSPOSE_CONV", "Convolution2DTransposeBias"}),
     (("Batch Matrix",), {"BATCH_MATMUL"}),
     (("Max Pooling",), {"MAX_POOL_2D"}),
     (("Average Pooling",), {"AVERAGE_POOL_2D"}),
@@ -33,7 +33,8 @@ _FAMILIES = [
     (("Clamp",), {"RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1"}),
     (("Sigmoid",), {"LOGISTIC"}),
     (("Pad",), {"PAD", "PADV2"}),
-    (("Copy", "Slice"), {"CONCATENATION", "RESHAPE", "SLICE", "STRIDED_SLICE", "SPLIT"}),
+    (("Copy", "Slice"), {"CONCATENATION", "RESHAPE", "SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V"}),
+    (("Reshape",), {"RESHAPE", "SQUEEZE", "EXPAND_DIMS"}),
     (("Convert",), {"QUANTIZE", "DEQUANTIZE"}),
     (("Resize",), {"RESIZE_BILINEAR"}),
 ]
@@ -86,7 +87,8 @@ def layers_of_events(graph: Graph, placement: Placement, events: Sequence[Event]
     def share_of(source: str) -> tuple[list[str], list[Node]]:
         numbers = [number for part in placement["plan"] if part["source"] == source for number in part["nodes"]]
         names = [event["name"] for event in events if event["source"] == source]
-        return names, [graph.nodes[number] for number in numbers if number in graph.nodes]
+        nodes = [graph.nodes[number] for number in numbers if number in graph.nodes]
+        return names, [node for node in nodes if not node.unpacks]
 
     matched = {
         "xnnpack": iter(match_xnnpack_events(*share_of("xnnpack"))),

@@ -1,4 +1,4 @@
-"""MNN's model files, made from a bundle's ONNX files and kept in the user's cache."""
+"""MNN's model files, made from a bundle's ONNX or TFLite files and kept in the user's cache."""
 
 import subprocess
 import sys
@@ -17,24 +17,25 @@ FILES_KEPT = 16
 _CONVERT = "import sys, _tools; _tools.mnnconvert(sys.argv)"
 
 
-def mnn_file(onnx: Path, sparse: bool) -> Path:
+def mnn_file(source: Path, sparse: bool) -> Path:
     cache = platformdirs.user_cache_path("edgekit") / "mnn"
     with exclusive(cache, wait=True), explained("cannot make MNN's model file"):
-        path = cache / f"{sha256(onnx)}-{metadata.version('MNN')}-{'sparse' if sparse else 'dense'}.mnn"
+        path = cache / f"{sha256(source)}-{metadata.version('MNN')}-{'sparse' if sparse else 'dense'}.mnn"
         if not path.exists():
             cache.mkdir(parents=True, exist_ok=True)
-            _convert(onnx.resolve(), path, sparse)
+            _convert(source.resolve(), path, sparse)
         path.touch()
         for stale in sorted(cache.glob("*.mnn"), key=lambda file: file.stat().st_mtime)[:-FILES_KEPT]:
             stale.unlink(missing_ok=True)
     return path
 
 
-def _convert(onnx: Path, destination: Path, sparse: bool) -> None:
+def _convert(source: Path, destination: Path, sparse: bool) -> None:
     # The converter leaves files in its current folder, and exits with 0 even when it fails.
     with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
         converted = Path(scratch, "model.mnn")
-        arguments = ["-f", "ONNX", "--modelFile", str(onnx), "--MNNModel", converted.name, "--bizCode", "edgekit"]
+        kind = "TFLITE" if source.suffix == ".tflite" else "ONNX"
+        arguments = ["-f", kind, "--modelFile", str(source), "--MNNModel", converted.name, "--bizCode", "edgekit"]
         result = subprocess.run(
             [sys.executable, "-c", _CONVERT, *arguments, *(["--detectSparseSpeedUp"] if sparse else [])],
             cwd=scratch,
@@ -45,5 +46,5 @@ def _convert(onnx: Path, destination: Path, sparse: bool) -> None:
             check=False,
         )
         if result.returncode or not converted.exists():
-            raise EdgekitError(f"MNN cannot convert {onnx.name}: {' '.join(result.stdout.strip().splitlines()[-2:])}")
+            raise EdgekitError(f"MNN cannot convert {source.name}: {' '.join(result.stdout.strip().splitlines()[-2:])}")
         converted.replace(destination)

@@ -11,11 +11,26 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
 from edgekit.bundle.folder import LARGEST_MODEL_GB
+from edgekit.bundle.layer_names import layer_names
 from edgekit.errors import EdgekitError, explained
 
-_WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "EMBEDDING_LOOKUP"}
-_HELPERS = {"DENSIFY", "PAD", "PADV2", "RESHAPE", "TRANSPOSE", "RELU", "RELU6"}
-_ELEMENTS = {schema.TensorType.FLOAT32: np.float32, schema.TensorType.INT8: np.int8}
+# MediaPipe's custom op, which XNNPACK runs.
+_MEDIAPIPE_TRANSPOSE_CONV = "Convolution2DTransposeBias"
+_WEIGHTED = {
+    _MEDIAPIPE_TRANSPOSE_CONV,
+    "CONV_2D",
+    "DEPTHWISE_CONV_2D",
+    "TRANSPOSE_CONV",
+    "FULLY_CONNECTED",
+    "EMBEDDING_LOOKUP",
+}
+_UNPACKING = {"DENSIFY", "DEQUANTIZE"}
+_HELPERS = {"PAD", "PADV2", "RESHAPE", "TRANSPOSE", "RELU", "RELU6"}
+_ELEMENTS = {
+    schema.TensorType.FLOAT32: np.float32,
+    schema.TensorType.FLOAT16: np.float16,
+    schema.TensorType.INT8: np.int8,
+}
 # A node's index is its place in its subgraph, plus this for each earlier subgraph, as in runtime/bench/runner/trace.h.
 SUBGRAPH_STRIDE = 1_000_000
 ENCODE, STEP = "encode", "step"
@@ -36,6 +51,8 @@ class Node:
     nonzero_weights: int = 0
     uses_per_weight: int = 0
     biases: int = 0
+    # It only unpacks a constant, which a runtime does once, at load.
+    unpacks: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,7 +63,7 @@ class Layer:
     @property
     def main(self) -> Node:
         """The op that does the layer's work, as against padding or unpacking for it."""
-        return max(self.nodes, key=lambda node: (node.weights, node.operation not in _HELPERS))
+        return max(self.nodes, key=lambda node: (node.weights, not node.unpacks, node.operation not in _HELPERS))
 
     @property
     def sparsity(self) -> float | None:
@@ -96,28 +113,51 @@ def read_graph(path: Path) -> Graph:
 
 def _read_nodes(model: Any, subgraph: int, signature: str) -> Iterator[Node]:
     operators, tensors = model.subgraphs[subgraph].operators or [], model.subgraphs[subgraph].tensors
-    operations = [flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) for op in operators]
-    densified = {op.outputs[0]: op for op, name in zip(operators, operations, strict=True) if name == "DENSIFY"}
-    readers = {tensor: op for op in reversed(operators) for tensor in op.inputs}
-    for index, (op, operation) in enumerate(zip(operators, operations, strict=True), subgraph * SUBGRAPH_STRIDE):
-        owner = readers.get(op.outputs[0], op) if operation == "DENSIFY" else op
-        name = _tensor_name(tensors[owner.outputs[0]]) or f"{operation.lower()}#{index}"
-        counts = _count_weights(model, tensors, op, operation, densified) if operation in _WEIGHTED else ()
-        yield Node(index, operation, name, signature, *counts)
+    operations = [_operation(model, op) for op in operators]
+    # The tensor that is stored in the file, for each that is unpacked from one.
+    stored: dict[int, int] = {}
+    for op, operation in zip(operators, operations, strict=True):
+        if operation in _UNPACKING and (op.inputs[0] in stored or _data(model, tensors[op.inputs[0]]) is not None):
+            stored[op.outputs[0]] = stored.get(op.inputs[0], op.inputs[0])
+    readers = {tensor: place for place, op in reversed(list(enumerate(operators))) for tensor in op.inputs}
+    owners = list(range(len(operators)))
+    for place, op in reversed(list(enumerate(operators))):
+        if op.outputs[0] in stored:
+            owners[place] = owners[readers.get(op.outputs[0], place)]
+    named = sorted(set(owners))
+    outputs = [(operations[place], tensors[operators[place].outputs[0]].name or b"") for place in named]
+    found = layer_names([(operation, name.decode(errors="replace")) for operation, name in outputs], subgraph)
+    names = dict(zip(named, found, strict=True))
+    for place, (op, operation) in enumerate(zip(operators, operations, strict=True)):
+        counts = _count_weights(model, tensors, op, operation, stored) if operation in _WEIGHTED else (0, 0, 0, 0)
+        index = subgraph * SUBGRAPH_STRIDE + place
+        yield Node(index, operation, names[owners[place]], signature, *counts, unpacks=op.outputs[0] in stored)
 
 
-def _tensor_name(tensor: Any) -> str:
-    """Converters join the names of fused ops with semicolons."""
-    return str((tensor.name or b"").decode(errors="replace").split(";")[0])
+def _operation(model: Any, op: Any) -> str:
+    custom = (model.operatorCodes[op.opcodeIndex].customCode or b"").decode(errors="replace")
+    return str(custom if custom in _WEIGHTED else flatbuffer_utils.opcode_to_name(model, op.opcodeIndex))
+
+
+def _data(model: Any, tensor: Any) -> Any:
+    data = model.buffers[tensor.buffer].data
+    return data if data is not None and len(data) else None
 
 
 def _count_weights(
-    model: Any, tensors: Any, op: Any, operation: str, densified: dict[int, Any]
+    model: Any, tensors: Any, op: Any, operation: str, stored: dict[int, int]
 ) -> tuple[int, int, int, int]:
-    stored = tensors[densified[op.inputs[1]].inputs[0] if op.inputs[1] in densified else op.inputs[1]]
-    data, count = model.buffers[stored.buffer].data, math.prod(map(int, stored.shape))
-    is_readable = data is not None and stored.type in _ELEMENTS
-    nonzero = int(np.count_nonzero(np.frombuffer(data, _ELEMENTS[stored.type]))) if is_readable else count
-    filters = int(stored.shape[-1 if operation == "DEPTHWISE_CONV_2D" else 0])
-    uses = 0 if operation == "EMBEDDING_LOOKUP" else math.prod(map(int, tensors[op.outputs[0]].shape)) // filters
-    return count, nonzero, uses, filters if len(op.inputs) > 2 and op.inputs[2] >= 0 else 0
+    """In any sparse encoding the shape is the dense one, and the values include the zeros inside blocks."""
+    weights = tensors[stored.get(op.inputs[1], op.inputs[1])]
+    data, count = _data(model, weights), math.prod(map(int, weights.shape))
+    is_readable = data is not None and weights.type in _ELEMENTS
+    nonzero = int(np.count_nonzero(np.frombuffer(data, _ELEMENTS[weights.type]))) if is_readable else count
+    filters = int(weights.shape[-1 if operation == "DEPTHWISE_CONV_2D" else 0])
+    # A transposed convolution's weights meet each pixel of its input, and any other layer's each of its output.
+    sources = {"TRANSPOSE_CONV": op.inputs[2:3], _MEDIAPIPE_TRANSPOSE_CONV: op.inputs[:1]}
+    if operation in sources:
+        uses = math.prod(map(int, tensors[sources[operation][0]].shape[:-1]))
+    else:
+        uses = 0 if operation == "EMBEDDING_LOOKUP" else math.prod(map(int, tensors[op.outputs[0]].shape)) // filters
+    bias = 3 if operation == "TRANSPOSE_CONV" else 2
+    return count, nonzero, uses, filters if len(op.inputs) > bias and op.inputs[bias] >= 0 else 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from torch import nn
+from torch import fx, nn
 
 _FUSED_AWAY = (nn.ReLU, nn.ReLU6, nn.Hardtanh, nn.BatchNorm1d, nn.BatchNorm2d, nn.Identity, nn.Dropout)
 
@@ -25,3 +25,8 @@ def layer_name(model: nn.Module, origins: Sequence[str], operation: str, scope: 
     if name and (isinstance(modules[name], nn.Conv2d | nn.Linear) or not any(True for _ in modules[name].children())):
         return name
     return f"{name or scope}.{operation.lower()}".removeprefix(".")
+
+
+def scope_after(model: nn.Module, origins: Sequence[str], layer: str, scope: str) -> str:
+    """A model that came from a file has no blocks, so an op in no module goes under the latest layer in one."""
+    return layer if isinstance(model, fx.GraphModule) and layer in origins else scope

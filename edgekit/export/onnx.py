@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.bundle.samples import SAMPLE_INPUT, numbered
-from edgekit.export.names import layer_name
+from edgekit.export.names import layer_name, scope_after
 
 INPUT, OUTPUT = SAMPLE_INPUT, "output"
 # TFLite fuses these into the op before them, so they count as part of its layer.
@@ -51,6 +51,7 @@ def _name_nodes(graph: onnx.GraphProto, model: nn.Module, scope: str) -> None:
             name for name in ast.literal_eval(notes.get("pkg.torch.onnx.name_scopes", "[]"))[:-1] if name in modules
         ]
         layer = layer_name(model, scopes[-1:], node.op_type.removeprefix("Reduce"), scope)
+        scope = scope_after(model, scopes[-1:], layer, scope)
         if node.op_type in _PART_OF_PRODUCER:
             layer = layer_of.get(node.input[0], layer)
         layer_of |= dict.fromkeys(node.output, layer)

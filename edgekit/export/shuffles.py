@@ -25,7 +25,11 @@ def simplify_shuffles(editor: GraphEditor) -> None:
     for chain in list(_chains(editor)):
         source, result = chain[0].inputs[0], chain[-1].outputs[0]
         shape = editor.shape(source)
-        if len(chain) < _SHORTEST_CHAIN or not editor.is_float(source) or {len(shape), len(editor.shape(result))} != {4}:
+        if (
+            len(chain) < _SHORTEST_CHAIN
+            or not editor.is_float(source)
+            or {len(shape), len(editor.shape(result))} != {4}
+        ):
             continue
         places = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
         moved = _follow(editor, chain, places)
@@ -83,11 +87,15 @@ def _replace(editor: GraphEditor, chain: list[Any], places: Places, moved: Place
     with editor.replacing(chain):
         tensor = source
         if block > 1 and not grows:
-            tensor = editor.op("SPACE_TO_DEPTH", [tensor], editor.tensor(deep.shape), schema.SpaceToDepthOptionsT(block))
+            tensor = editor.op(
+                "SPACE_TO_DEPTH", [tensor], editor.tensor(deep.shape), schema.SpaceToDepthOptionsT(block)
+            )
         if not is_folded:
             tensor = _shuffle_channels(editor, tensor, groups)
         if grows:
-            tensor = editor.op("DEPTH_TO_SPACE", [tensor], editor.tensor(flat.shape), schema.DepthToSpaceOptionsT(block))
+            tensor = editor.op(
+                "DEPTH_TO_SPACE", [tensor], editor.tensor(flat.shape), schema.DepthToSpaceOptionsT(block)
+            )
         for op in chain:
             if (operation := editor.operation(op)) not in _MOVES:
                 tensor = editor.op(operation, [tensor, *op.inputs[1:]], editor.tensor(moved.shape), op.builtinOptions)

@@ -35,7 +35,9 @@ def encode_sparse_weights(model: Any) -> bool:
                 halves[op.outputs[0]] = op.inputs[0]
             elif operation in _WEIGHTED:
                 weights = halves.get(op.inputs[1], op.inputs[1])
-                if graph.tensors[weights].type in _WEIGHTED[operation] and (densify := _encode(model, graph, op, weights)):
+                if graph.tensors[weights].type in _WEIGHTED[operation] and (
+                    densify := _encode(model, graph, op, weights)
+                ):
                     # An earlier op of another kind may read the same weights.
                     readers = (place for place, earlier in enumerate(operators) if weights in earlier.inputs)
                     operators.insert(next(readers, len(operators)), densify)
@@ -67,7 +69,8 @@ def _encode(model: Any, graph: Any, layer: Any, weights: int) -> Any | None:
         traversalOrder=list(range(len(dense.shape))), dimMetadata=[*dimensions, compressed]
     )
     sparse.buffer, dense.buffer = len(model.buffers), 0
-    dense.name = (graph.tensors[layer.outputs[0]].name or b"") + b".weight"
+    name = graph.tensors[layer.outputs[0]].name or b""
+    dense.name = (name.encode() if isinstance(name, str) else name) + b".weight"
     model.buffers.append(schema.BufferT(data=rows[row_numbers, channels].view(np.uint8)))
     graph.tensors.append(sparse)
     return schema.OperatorT(_densify_code(model), inputs=[len(graph.tensors) - 1], outputs=[weights])

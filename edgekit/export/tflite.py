@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from edgekit.errors import first_line
 from edgekit.export.culprit import find_culprit
 from edgekit.export.flattening import fold_flattening_transposes
-from edgekit.export.names import layer_name
+from edgekit.export.names import layer_name, scope_after
 from edgekit.export.pooling import SlicedAveragePool
 from edgekit.models.layout import to_channel_first
 from edgekit.models.tensors import tensors_in
 
+_WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "EMBEDDING_LOOKUP")
 _TAG = "EdgekitLayer"
 _TAG_NUMBER = re.compile(rf"{_TAG}(\d+)")
 
@@ -101,7 +102,13 @@ def _named(converted: Any, model: nn.Module, names: list[str], scope_of: Mapping
                 tensor.name = f"tensor{number}".encode()
         for op in graph.operators or ():
             # The model's output is named after the signature, which leaves the op's constants to go by.
-            sources = found[op.outputs[0]] or [name for index in op.inputs[1:] if index >= 0 for name in found[index]]
+            sources = [*found[op.outputs[0]]] or [
+                name for index in op.inputs[1:] if index >= 0 for name in found[index]
+            ]
             operation = flatbuffer_utils.opcode_to_name(flatbuffer, op.opcodeIndex)
-            graph.tensors[op.outputs[0]].name = layer_name(model, sources, operation, scope).encode()
+            if operation not in _WEIGHTED:
+                # After its own module, an op lists the convolutions whose transposes were moved past it.
+                sources[1:] = [name for name in sources[1:] if not isinstance(model.get_submodule(name), nn.Conv2d)]
+            layer = layer_name(model, sources, operation, scope)
+            graph.tensors[op.outputs[0]].name, scope = layer.encode(), scope_after(model, sources, layer, scope)
     return flatbuffer
