@@ -40,7 +40,7 @@ NOT_FP32 = ["use_fp16_storage", "use_fp16_packed", "use_fp16_arithmetic", "use_b
 
 
 class Model(NamedTuple):
-    """Only `run` is timed, as with the other engines. It takes what `feed` gives, and `read` takes one of its outputs."""
+    """Only `run` is timed, as in the runner. It takes what `feed` gives, and `read` takes one of its outputs."""
 
     run: Callable[[Any], Sequence[Any]]
     feed: Callable[[Array], Any] = lambda batch: batch

@@ -315,7 +315,7 @@ def _echo_table(rows: Iterable[Row]) -> None:
     type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
     help="Another build of the delegate to race. Other parts then run only if they are named.",
 )
-@click.option("--rounds", default=20)
+@click.option("--rounds", type=click.IntRange(5), default=20)
 def main(
     folder: Path,
     parts: Sequence[str],

@@ -1,10 +1,12 @@
 import numpy as np
 import torch
 from torch import nn
+from torchvision.ops import SqueezeExcitation
 
 from edgekit.bundle.graph import read_graph
 from edgekit.export.files import write_tflite
 from edgekit.inference.litert import LiteModel
+from edgekit.models.loading import load_model
 
 
 class Scale(nn.Module):
@@ -53,3 +55,13 @@ def test_shuffles_that_no_weights_can_absorb_stay_channel_last_and_other_chains_
     )
     shuffle = "RESHAPE TRANSPOSE RESHAPE"
     assert ops.startswith(f"CONV_2D {shuffle} DEPTH_TO_SPACE CONV_2D {shuffle} CONV_2D TRANSPOSE RESHAPE")
+
+
+def test_ops_after_a_convolution_are_layers_of_their_own_also_in_a_model_from_a_file(tmp_path):
+    model, image = nn.Sequential(nn.Conv2d(4, 4, 1), SqueezeExcitation(4, 2)).eval(), torch.randn(1, 4, 6, 10)
+    torch.export.save(torch.export.export(model, (image,)), tmp_path / "m.pt2")
+    from_file = load_model(str(tmp_path / "m.pt2"), None).module
+    for module, last in [(model, ["1.scale_activation", "1.mul"]), (from_file, ["1.fc2.logistic", "1.fc2.mul"])]:
+        write_tflite(module, np.ones((1, 6, 10, 4), np.float32), tmp_path / "m.tflite", is_sparse=False)
+        layers = read_graph(tmp_path / "m.tflite").layers()
+        assert [layer.name for layer in layers if layer.main.operation in ("LOGISTIC", "MUL")] == last
