@@ -15,9 +15,9 @@ from edgekit.bundle.layer_names import layer_names
 from edgekit.errors import EdgekitError, explained
 
 # MediaPipe's custom op, which XNNPACK runs.
-_MEDIAPIPE_TRANSPOSE_CONV = "Convolution2DTransposeBias"
+MEDIAPIPE_TRANSPOSE_CONV = "Convolution2DTransposeBias"
 _WEIGHTED = {
-    _MEDIAPIPE_TRANSPOSE_CONV,
+    MEDIAPIPE_TRANSPOSE_CONV,
     "CONV_2D",
     "DEPTHWISE_CONV_2D",
     "TRANSPOSE_CONV",
@@ -154,7 +154,7 @@ def _count_weights(
     nonzero = int(np.count_nonzero(np.frombuffer(data, _ELEMENTS[weights.type]))) if is_readable else count
     filters = int(weights.shape[-1 if operation == "DEPTHWISE_CONV_2D" else 0])
     # A transposed convolution's weights meet each pixel of its input, and any other layer's each of its output.
-    sources = {"TRANSPOSE_CONV": op.inputs[2:3], _MEDIAPIPE_TRANSPOSE_CONV: op.inputs[:1]}
+    sources = {"TRANSPOSE_CONV": op.inputs[2:3], MEDIAPIPE_TRANSPOSE_CONV: op.inputs[:1]}
     if operation in sources:
         uses = math.prod(map(int, tensors[sources[operation][0]].shape[:-1]))
     else:

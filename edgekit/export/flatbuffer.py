@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 # What litert-torch calls the only signature of a file.
 MAIN_SIGNATURE = "serving_default"
-# The first that has half-pixel centres.
-_VERSIONS = {"RESIZE_BILINEAR": 3}
+# The first that has half-pixel centres, and the first that takes a bias.
+_VERSIONS = {"RESIZE_BILINEAR": 3, "TRANSPOSE_CONV": 3}
 # The older of an op's two code fields is a signed byte.
 _LAST_SHORT_CODE = 127
 

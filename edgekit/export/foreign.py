@@ -17,6 +17,7 @@ from edgekit.bundle.samples import check_input_size, named_inputs, random_input
 from edgekit.bundle.tolerance import FP32_TOLERANCE, INT8_TOLERANCES, relative_error
 from edgekit.errors import EdgekitError, explained
 from edgekit.export.leftovers import drop_unused_buffers
+from edgekit.export.mediapipe import replace_custom_convolutions
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.inference.litert import LiteModel
 from edgekit.quiet import quiet
@@ -38,7 +39,7 @@ def write_tflite_files(folder: Path, source: Path) -> bool:
     is_quantised = any(t.type in (schema.TensorType.INT8, schema.TensorType.UINT8) for t in model.subgraphs[0].tensors)
     with explained(f"cannot convert {source}"), quiet():
         expected = original(*inputs)
-        if any([_fix_reshapes(model), encode_sparse_weights(model)]):
+        if any([_fix_reshapes(model), replace_custom_convolutions(model), encode_sparse_weights(model)]):
             (folder / files.MODEL_TFLITE).write_bytes(flatbuffer_utils.convert_object_to_bytearray(model))
         else:
             shutil.copyfile(source, folder / files.MODEL_TFLITE)

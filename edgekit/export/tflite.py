@@ -90,7 +90,9 @@ def _tagged_copy(model: nn.Module) -> tuple[nn.Module, list[str]]:
 
 def _named(converted: Any, model: nn.Module, names: list[str], scope_of: Mapping[str, str]) -> Any:
     def origins(tensor: Any) -> list[str]:
-        scopes = (_TAG_NUMBER.findall(scope) for scope in (tensor.name or b"").decode().split(";"))
+        # A model that came from a file leaves no tag of its own, so its ops show only the wrapper around it.
+        text = (tensor.name or b"").decode().replace(_ChannelLastInput.__name__, f"{_TAG}0/")
+        scopes = (_TAG_NUMBER.findall(scope) for scope in text.split(";"))
         return [names[int(numbers[-1])] for numbers in scopes if numbers]
 
     flatbuffer = flatbuffer_utils.read_model_from_bytearray(bytearray(converted.model_content()))

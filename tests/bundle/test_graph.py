@@ -111,3 +111,21 @@ def test_xnnpacks_events_land_on_activations_resizes_reshapes_and_concatenations
         events = engine.profile(1)[0]
         layers = layers_of_events(read_graph(path), engine.placement(), events)
     assert layers == ["swish", "join", "resize", "flatten", "end"]
+
+
+def test_export_turns_mediapipes_transposed_convolution_into_tflites_own(tmp_path):
+    def build(graph, image):
+        weights, bias = graph.floats(np.random.default_rng(0).normal(size=(3, 2, 2, 8))), graph.floats([1, 2, 3])
+        larger = graph.op("CUSTOM", [image, weights, bias], graph.tensor((1, 12, 12, 3), "up"))
+        graph.file.model.operatorCodes[-1].customCode = "Convolution2DTransposeBias"
+        graph.graph.operators[-1].customOptions = np.array([1, 2, 2], np.int32).view(np.uint8)
+        return larger
+
+    source = save(tmp_path / "m.tflite", build)
+    bundle = export(source, output=tmp_path / "b")
+    (before,), (after,) = (read_graph(path).layers() for path in (source, bundle.file("model.tflite")))
+    assert (after.name, after.main.operation) == ("up", "TRANSPOSE_CONV")
+    assert after.multiply_adds == before.multiply_adds == 96 * 36
+    image = bundle.sample()["input"]
+    with Host().start_litert(bundle.file("model.tflite"), 1, {}) as engine:
+        np.testing.assert_allclose(engine.run(image), LiteModel(source)(image).ravel(), atol=1e-5)
