@@ -42,7 +42,7 @@ class Linux:
 
     def link(self, objects: Sequence[Path], output: Path) -> None:
         shared = ["-shared", f"-Wl,-soname,{output.name}"] if output.suffix == ".so" else []
-        zig(*self._cc, "-O2", "-s", *shared, *objects, "-o", output)
+        zig(*self._cc, "-O2", "-s", *shared, *objects, "-lm", "-o", output)
 
 
 class Android:

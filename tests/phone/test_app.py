@@ -30,7 +30,7 @@ def test_deploying_through_the_app_and_then_opening_it_by_hand(lab, transport, s
     screen = phone.data / "screen"
     screen.unlink()
     lab.shell(phone, f"am start -n app --es bundle {name}")
-    wait_until(lambda: "sigmoid" in screen.read_text())
+    wait_until(lambda: "abs" in screen.read_text())
     listed, header, *rows = (line.split() for line in screen.read_text().strip().splitlines())
     assert (listed, header) == ([f"[{name}]"], ["layer", "edgekit", "litert-dense", "litert-sparse"])
     assert all(float(ms) > 0 for row in rows if row[0] in ("total", "a.conv1") for ms in row[1:])

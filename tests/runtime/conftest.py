@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 
 import edgekit.runtime
 from edgekit.bundle.tolerance import relative_error
@@ -131,3 +131,44 @@ def check(variant, targets, tmp_path):
         return placement
 
     return check
+
+
+@pytest.fixture
+def branches(variant):
+    def branches(cases, make):
+        net = variant.net()
+        for case in cases:
+            net.output(make(net, *case))
+        return net
+
+    return branches
+
+
+@pytest.fixture
+def check_cases(check, branches, variant):
+    """Also checks that the delegate took everything, and that each of `kernels` ran."""
+
+    def check_cases(cases, make, kernels=(), **options):
+        cases = list(cases)
+        placement = check(branches(cases, make), labels=cases, **options)
+        assert {partition["source"] for partition in placement["plan"]} == {"edgekit"}
+        used = {verdict["kernel"] for verdict in placement["verdicts"]}
+        assert {f"{kernel}/{variant.name}" for kernel in kernels} <= used
+        return placement
+
+    return check_cases
+
+
+@pytest.fixture
+def is_taken():
+    """Nothing is allocated, and there is no XNNPACK to expand the weights."""
+
+    def is_taken(path):
+        interpreter = Interpreter(
+            str(path),
+            experimental_delegates=[load_delegate(edgekit.delegate_path(), {"claim": "all"})],
+            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        )
+        return "DELEGATE" in {op["op_name"] for op in interpreter._get_ops_details()}
+
+    return is_taken

@@ -26,12 +26,12 @@ def test_what_it_cannot_speed_up_is_left_to_xnnpack_with_a_reason(tmp_path):
     x = net.input(24, 24, 32)
     reasons = {
         net.conv(x, 32, shapes=None, kept=1): "too few zeros",
-        net.conv(x, 32, dilation=2): "dilated",
-        net.conv(x, 32, (3, 3)): "stride",
+        net.conv(x, 32, dilation=65): "dilation",
+        net.conv(x, 32, (9, 9)): "stride",
         net.conv(x, 32, size=9): "larger than 7x7",
-        net.conv(x, 32, shared=net.weights(32, 16)): "grouped",
+        net.conv(x, 32, shapes=None, kept=1, groups=4): "too few zeros",
         net.pool(x): "not next to a sparse convolution",
-        net.unary("LOGISTIC", x): "no kernel",
+        net.unary("ABS", x): "no kernel",
     }
     layers = edgekit.inspect(net.output(*reasons).save(tmp_path / "net.tflite")).layers
     for layer, reason in zip(layers, reasons.values(), strict=True):

@@ -4,21 +4,25 @@ import random
 
 import pytest
 
-from tests.support.graphs import Net, grow_at_random
-from tests.support.targets import NAMES
+from tests.support.graphs import Net
+from tests.support.random_graphs import grow_at_random
+from tests.support.targets import FLOAT_VARIANTS
 
-pytestmark = pytest.mark.parametrize("variant", NAMES, indirect=True)
+pytestmark = pytest.mark.parametrize("variant", FLOAT_VARIANTS, indirect=True)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_random_graphs(check, seed):
+@pytest.mark.parametrize("seed", range(6))
+def test_random_graphs(check, variant, seed):
     net, choices = Net(seed), random.Random(seed)
     for _ in range(25):
         tensors = [net.input(choices.randint(1, 40), choices.randint(1, 40), choices.randint(1, 12))]
         if seed == 3:
-            # Wide enough to be worth taking, so that stretches end at random places.
+            # Wide enough to be worth taking, so that partitions end at random places.
             tensors.append(net.conv(net.conv(net.conv(tensors[0], 64), 64), 12))
         grow_at_random(net, choices, tensors)
+    if variant.precision == "fp16":
+        # Errors count against the largest output, and a clamp would hide how large the rounded sums were.
+        net.inputs = [values / 4 for values in net.inputs]
     placement = check(net, threads=1 + seed % 2, claim="faster" if seed == 3 else "all")
     assert {"edgekit", "xnnpack"} <= {partition["source"] for partition in placement["plan"]}
 
@@ -26,7 +30,7 @@ def test_random_graphs(check, seed):
 def test_weights_shared_with_a_layer_that_is_left_to_xnnpack(check):
     net = Net()
     x, shared = net.input(12, 12, 8), net.weights(8, 8)
-    placement = check(net.output(net.conv(net.conv(x, 8, shared=shared), 8, dilation=2, shared=shared)))
+    placement = check(net.output(net.conv(net.conv(x, 8, shared=shared), 8, (9, 9), shared=shared)))
     reasons = [verdict.get("reason") for verdict in placement["verdicts"]]
     assert "another layer needs these weights dense" in reasons
     assert None in reasons

@@ -10,7 +10,8 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegat
 
 import edgekit
 from edgekit.bundle.tolerance import relative_error
-from tests.support.graphs import Net, grow_at_random
+from tests.support.graphs import Net
+from tests.support.random_graphs import grow_at_random
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -40,7 +41,7 @@ def assert_same(ours, theirs):
 def random_net(seed):
     net, choices = Net(seed), random.Random(seed)
     x = net.input(choices.randint(8, 24), choices.randint(8, 24), choices.randint(1, 9))
-    return grow_at_random(net, choices, [x, net.conv(x, 6, kept=0.6)])
+    return grow_at_random(net, choices, [x, net.conv(x, 6, kept=0.6)], resizable=True)
 
 
 def random_batches(net, count):
@@ -67,7 +68,6 @@ def test_a_resized_graph_is_right_or_refused_as_by_the_stock_runtime(tmp_path, s
             assert batch.shape[1:] != net.inputs[0].shape[1:]
             with pytest.raises(RuntimeError):
                 answers(ours, batch)
-            ours = load(path, delegate(), resolver=resolver)
         else:
             assert_same(answers(ours, batch), expected)
             assert "DELEGATE" in {op["op_name"] for op in ours._get_ops_details()}

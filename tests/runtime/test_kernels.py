@@ -17,32 +17,6 @@ VECTOR_VARIANTS = [name for name in VARIANTS if not name.startswith("reference")
 STRIDES = [(1, 1), (2, 2), (1, 2), (2, 1)]
 
 
-@pytest.fixture
-def branches(variant):
-    def branches(cases, make):
-        net = variant.net()
-        for case in cases:
-            net.output(make(net, *case))
-        return net
-
-    return branches
-
-
-@pytest.fixture
-def check_cases(check, branches, variant):
-    """Also checks that the delegate took everything, and that each of `kernels` ran."""
-
-    def check_cases(cases, make, kernels=(), **options):
-        cases = list(cases)
-        placement = check(branches(cases, make), labels=cases, **options)
-        assert {partition["source"] for partition in placement["plan"]} == {"edgekit"}
-        used = {verdict["kernel"] for verdict in placement["verdicts"]}
-        assert {f"{kernel}/{variant.name}" for kernel in kernels} <= used
-        return placement
-
-    return check_cases
-
-
 def test_any_image_size(check_cases):
     cases = [(*size, STRIDES[sum(size) // 2 % 4]) for size in itertools.product(SIDES, SIDES)]
     check_cases(cases, lambda net, height, width, stride: net.conv(net.input(height, width, 3), 2, stride, kept=1))
@@ -103,6 +77,47 @@ def test_depthwise_layers(check_cases):
         return net.depthwise(net.input(*size, channels), side, stride, padding, "relu6" if channels == 6 else None)
 
     check_cases(cases, make, ["depthwise"])
+
+
+def test_dilated_layers(check_cases):
+    def make(net, kind, size, dilation, stride, padding, side):
+        x = net.input(*side, 6)
+        if kind == "depthwise":
+            return net.depthwise(x, size, stride, padding, dilation=dilation)
+        return net.conv(
+            x, 5, stride, padding, None, dilation, size=size, shapes=None, kept=0.2 if kind == "sparse" else 1
+        )
+
+    kinds = ["depthwise", "sparse", "dense"]
+    cases = [*itertools.product(kinds, [2, 3, 5], [2, 3], STRIDES[:2], ["same", "valid"], [(14, 19)])]
+    cases += itertools.product(kinds, [3], [2, 12, 64], STRIDES[:1], ["same"], [(5, 4), (9, 150)])
+    check_cases(cases, make)
+
+
+def test_long_strides(check_cases):
+    def make(net, size, stride, padding):
+        return net.conv(net.input(21, 26, 3), 6, stride, padding, size=size, shapes=None, kept=0.7)
+
+    check_cases(itertools.product([1, 3, 4, 7], [(3, 3), (4, 4), (1, 8)], ["same", "valid"]), make)
+
+
+def test_grouped_layers(check_cases):
+    def make(net, groups, channels, filters, size):
+        x = net.input(9, 10, groups * channels)
+        if channels == 1 and filters > 1:
+            return net.depthwise(x, size, times=filters)
+        return net.conv(x, groups * filters, groups=groups, size=size, shapes=None, kept=0.8)
+
+    check_cases(itertools.product([2, 3, 16], [1, 2, 8], [1, 3, 8], [1, 3]), make)
+
+
+def test_every_strip_of_a_depthwise_layer(check_cases):
+    def make(net, width, size, stride):
+        # One row of pixels is cut into as many patches as there are lanes.
+        return net.depthwise(net.input(1 + width % 2, width * stride, 2), size, (stride, stride))
+
+    widths = sorted({lanes * strip - short for lanes in (4, 8, 16) for strip in range(1, 9) for short in (0, 1)})
+    check_cases(itertools.product(widths, [3, 5, 7], [1, 2]), make)
 
 
 def test_padding_is_folded(check_cases):

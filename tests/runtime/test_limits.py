@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
+from ai_edge_litert.interpreter import load_delegate
 from ai_edge_litert.tools import flatbuffer_utils
 
 import edgekit
@@ -16,16 +16,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def reasons(path):
     with Host().start_litert(path, 1, {"claim": "all"}) as engine:
         return [verdict.get("reason") for verdict in engine.placement()["verdicts"]]
-
-
-def is_taken(path):
-    """Nothing is allocated, and there is no XNNPACK to expand the weights."""
-    interpreter = Interpreter(
-        str(path),
-        experimental_delegates=[load_delegate(edgekit.delegate_path(), {"claim": "all"})],
-        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-    )
-    return "DELEGATE" in {op["op_name"] for op in interpreter._get_ops_details()}
 
 
 @pytest.mark.parametrize("variant", ["reference"], indirect=True)
@@ -45,7 +35,7 @@ def test_the_longest_side_is_right(tmp_path, shape):
 
 
 @pytest.mark.parametrize(("width", "taken"), [(16_384, True), (16_385, False)])
-def test_the_limit_on_elements(tmp_path, width, taken):
+def test_the_limit_on_elements(is_taken, tmp_path, width, taken):
     net = Net(int8=True)
     net.output(net.unary("RELU", net.input(1, 1, 1)))
     for tensor in net.graph.tensors:
@@ -55,7 +45,7 @@ def test_the_limit_on_elements(tmp_path, width, taken):
 
 @pytest.mark.parametrize(
     ("batch", "columns", "reason"),
-    [(1, 32_767, None), (1, 32_768, "32,767 inputs"), (65_535, 2, None), (65_536, 2, "above 65,535")],
+    [(1, 32_767, None), (1, 32_768, "32,767 inputs"), (100_000, 2, None)],
 )
 def test_the_limits_of_a_fully_connected_layer(tmp_path, batch, columns, reason):
     net = Net()
@@ -79,7 +69,7 @@ DAMAGES = {
 
 @pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("layer", ["conv", "dense"])
-def test_damaged_sparse_indices_are_declined(tmp_path, layer, damage):
+def test_damaged_sparse_indices_are_declined(is_taken, tmp_path, layer, damage):
     net = Net()
     if layer == "conv":
         net.output(net.pointwise(net.input(4, 4, 16), 4, kept=0.4))

@@ -21,39 +21,40 @@ def kernels(placement):
 
 @in_fp32
 @pytest.mark.parametrize("sparse", [True, False])
-def test_products_of_every_shape(check, sparse):
+def test_products_of_every_shape(check, variant, sparse):
     net, cases = Net(), list(itertools.product([1, 15, 16, 17, 70], [1, 7, 300], [1, 2, 3, 4, 5, 8, 9]))
     for number, (rows, columns, batch) in enumerate(cases):
-        weights = net.matrix(rows, columns, kept=[0.05, 0.4, 0][number % 3])
+        weights = net.matrix(rows, columns, kept=[0.05, 0.4, 0, 0.1, 1][number % 5])
         activation = [None, "relu", "relu6", None][number % 4]
-        net.output(net.dense(net.vectors(batch, columns), weights, activation, bias=number % 5 > 0))
-    assert set(kernels(check(net, sparse=sparse, labels=cases))) == {"sparse-fc"}
+        net.output(net.dense(net.vectors(batch, columns), weights, activation, bias=number % 3 > 0))
+    expected = {"sparse-fc"} if variant.name == "reference" else {"sparse-fc", "dense-fc"}
+    assert set(kernels(check(net, sparse=sparse, labels=cases))) == expected
 
 
 @in_fp32
 def test_threads_share_a_large_product_with_uneven_rows(check):
     net = Net()
-    weights = net.matrix(1500, 600, kept=np.linspace(0, 1, 1500)[:, None] ** 2)
+    weights = net.matrix(1500, 600, kept=np.linspace(0, 1, 1500)[:, None] ** 6)
     assert "sparse-fc" in kernels(check(net.output(net.dense(net.vectors(7, 600), weights)), threads=3))
 
 
 @in_fp32
 def test_an_unrolled_layer_with_a_tied_embedding(check):
     net = Net()
-    weights = net.matrix(40, 40, kept=0.2)
-    x = net.lookup(weights, [39, 0, 7])
+    weights = net.matrix(200, 200, kept=0.05)
+    x = net.lookup(weights, [199, 0, 7])
     for _ in range(3):
         x = net.unary("TANH", net.dense(net.dense(x, weights, "relu"), weights))
     net.inputs[0] = net.inputs[0].view(np.float32)
     placement = check(net.output(x), junk=False)
-    assert (kernels(placement).count("sparse-fc"), kernels(placement).count("sparse-lookup")) == (7, 1)
+    assert (kernels(placement).count("sparse-fc"), kernels(placement).count("sparse-lookup")) == (9, 2)
 
 
 @in_fp32
 def test_weights_that_another_op_needs_are_still_expanded(check):
     net = Net()
     weights = net.matrix(20, 30, kept=0.2)
-    net.output(net.add(net.vectors(20, 30), weights), net.dense(net.vectors(2, 30), weights))
+    net.output(net.unary("ABS", weights), net.dense(net.vectors(2, 30), weights))
     assert "another layer needs these weights dense" in str(check(net))
 
 
@@ -70,22 +71,22 @@ def test_only_what_gains_is_taken(tmp_path, kept, batch, is_taken):
 @pytest.mark.unsanitised
 def test_sparse_weights_are_never_expanded(tmp_path):
     net = Net()
-    x = net.unary("TANH", net.lookup(net.matrix(8000, 512, kept=0.01), [5]))
+    x = net.unary("ABS", net.lookup(net.matrix(8000, 512, kept=0.01), [5]))
     net.output(net.dense(x, net.matrix(8000, 512, kept=0.01)))
     with Host().start_litert(net.save(tmp_path / "net.tflite"), 1, {}) as engine:
         engine.run(*net.inputs)
-        assert [len(part["nodes"]) for part in engine.placement()["plan"]] == [2, 1, 2]
+        assert [part["source"] for part in engine.placement()["plan"]] == ["edgekit", "xnnpack", "edgekit"]
         assert engine.costs()["peak_memory_bytes"] < 8000 * 512 * 4 / 2
 
 
-def test_a_resize_may_move_a_layer_to_xnnpack_and_back(tmp_path):
+def test_a_resize_may_change_a_layers_kernel(tmp_path):
     net = Net()
     path = net.output(net.dense(net.vectors(1, 512), net.matrix(2000, 512, 0.15))).save(tmp_path / "net.tflite")
     ours, stock = (
         Interpreter(str(path), experimental_delegates=[load_delegate(edgekit.delegate_path())]),
         Interpreter(str(path)),
     )
-    for batch in (1, 5, 1):
+    for batch in (1, 5, 64, 1):
         inputs = net.random.standard_normal((batch, 512), np.float32)
         for interpreter in (ours, stock):
             interpreter.resize_tensor_input(net.graph.inputs[0], inputs.shape)

@@ -57,6 +57,7 @@ class Net:
 
     def conv(self, x, filters, stride=(1, 1), padding="same", activation=None, dilation=1, name=None, **weights):
         batch, height, width, channels = self.shape(x)
+        channels //= weights.pop("groups", 1)
         kernel = weights["shared"] if "shared" in weights else self.weights(filters, channels, **weights)
         reach = (self.shape(kernel)[1] - 1) * dilation + 1
         options = schema.Conv2DOptionsT(
@@ -65,12 +66,24 @@ class Net:
         shape = (batch, slid(height, reach, stride[0], padding), slid(width, reach, stride[1], padding), filters)
         return self.op("CONV_2D", [x, kernel, self._bias(x, kernel, filters)], shape, options, name)
 
-    def depthwise(self, x, size=3, stride=(1, 1), padding="same", activation=None, name=None):
+    def depthwise(self, x, size=3, stride=(1, 1), padding="same", activation=None, name=None, dilation=1, times=1):
         batch, height, width, channels = self.shape(x)
+        channels, reach = channels * times, (size - 1) * dilation + 1
         kernel = self._filters(self.random.normal(0, 1 / size, (1, size, size, channels)), axis=3)
-        options = schema.DepthwiseConv2DOptionsT(PADDINGS[padding], stride[1], stride[0], 1, ACTIVATIONS[activation])
-        shape = (batch, slid(height, size, stride[0], padding), slid(width, size, stride[1], padding), channels)
+        options = schema.DepthwiseConv2DOptionsT(
+            PADDINGS[padding], stride[1], stride[0], times, ACTIVATIONS[activation], dilation, dilation
+        )
+        shape = (batch, slid(height, reach, stride[0], padding), slid(width, reach, stride[1], padding), channels)
         return self.op("DEPTHWISE_CONV_2D", [x, kernel, self._bias(x, kernel, channels)], shape, options, name)
+
+    def transposed_conv(self, x, filters, size, stride=(2, 2), padding="same", activation=None, kept=1):
+        batch, height, width, channels = self.shape(x)
+        sides = [
+            s * by if padding == "same" else (s - 1) * by + size for s, by in zip((height, width), stride, strict=True)
+        ]
+        kernel, shape = self.weights(filters, channels, size, None, kept), (batch, *sides, filters)
+        options = schema.TransposeConvOptionsT(PADDINGS[padding], stride[1], stride[0], ACTIVATIONS[activation])
+        return self.op("TRANSPOSE_CONV", [self.ints(*shape), kernel, x, self._bias(x, kernel, filters)], shape, options)
 
     def pointwise(self, x, filters, stride=(1, 1), kept=0.2, **options):
         return self.conv(x, filters, stride, "valid", size=1, shapes=None, kept=kept, **options)
@@ -125,11 +138,82 @@ class Net:
     def reshape(self, x, *shape):
         return self.op("RESHAPE", [x, self.constant(np.array(shape, np.int32))], shape)
 
-    def add(self, x, y, activation=None, name=None):
-        return self.op("ADD", [x, y], self.shape(x), schema.AddOptionsT(ACTIVATIONS[activation]), name)
+    def ints(self, *values):
+        return self.constant(np.array(values, np.int32))
 
-    def unary(self, operation, x, name=None):
-        return self.op(operation, [x], self.shape(x), name=name)
+    def floats(self, *shape):
+        return self.constant(self.random.normal(0, 1, shape).astype(np.float32))
+
+    def add(self, x, y, activation=None, name=None):
+        return self.binary("ADD", x, y, activation, name)
+
+    def binary(self, operation, x, y, activation=None, name=None):
+        """A float is a constant's value, and an int a tensor."""
+        x, y = (self.constant(np.array(each, np.float32)) if isinstance(each, float) else each for each in (x, y))
+        options = (
+            getattr(schema, f"{operation.title()}OptionsT")(ACTIVATIONS[activation]) if len(operation) == 3 else None
+        )
+        return self.op(operation, [x, y], np.broadcast_shapes(self.shape(x), self.shape(y)), options, name)
+
+    def unary(self, operation, x, name=None, options=None):
+        return self.op(operation, [x], self.shape(x), options, name)
+
+    def concatenate(self, *tensors, axis=3):
+        shape = np.concatenate([np.empty(self.shape(tensor)) for tensor in tensors], axis).shape
+        return self.op("CONCATENATION", list(tensors), shape, schema.ConcatenationOptionsT(axis))
+
+    def channels(self, x, first, end):
+        shape = (*self.shape(x)[:3], end - first)
+        return self.op("SLICE", [x, self.ints(0, 0, 0, first), self.ints(-1, -1, -1, end - first)], shape)
+
+    def strided_slice(self, x, *slices):
+        inputs = [self.ints(*(getattr(each, part) or 0 for each in slices)) for part in ("start", "stop")]
+        masks = [sum((getattr(each, part) is None) << i for i, each in enumerate(slices)) for part in ("start", "stop")]
+        inputs.append(self.ints(*(each.step or 1 for each in slices)))
+        return self.op(
+            "STRIDED_SLICE", [x, *inputs], np.empty(self.shape(x))[slices].shape, schema.StridedSliceOptionsT(*masks)
+        )
+
+    def split(self, x, *sizes, axis=3):
+        shapes = [part.shape for part in np.split(np.empty(self.shape(x)), np.cumsum(sizes)[:-1], axis)]
+        where = self.constant(np.array(axis, np.int32))
+        if len(set(sizes)) == 1:
+            first = self.op("SPLIT", [where, x], shapes[0], schema.SplitOptionsT(len(sizes)))
+        else:
+            first = self.op("SPLIT_V", [x, self.ints(*sizes), where], shapes[0], schema.SplitVOptionsT(len(sizes)))
+        self.graph.operators[-1].outputs += [self._activation(shape, "part") for shape in shapes[1:]]
+        return list(range(first, first + len(sizes)))
+
+    def pad_channels(self, x, before, after, value=0.0):
+        amounts = self.constant(np.array([[0, 0]] * 3 + [[before, after]], np.int32))
+        shape = (*self.shape(x)[:3], before + self.shape(x)[3] + after)
+        return self.op("PADV2", [x, amounts, self.constant(np.array([value], np.float32))], shape)
+
+    def transpose(self, x, *order):
+        return self.op("TRANSPOSE", [x, self.ints(*order)], [self.shape(x)[axis] for axis in order])
+
+    def shuffle(self, x, groups):
+        *pixels, channels = self.shape(x)
+        grouped = self.reshape(x, *pixels, groups, channels // groups)
+        return self.reshape(self.transpose(grouped, 0, 1, 2, 4, 3), *pixels, channels)
+
+    def gather(self, x, *channels):
+        return self.op(
+            "GATHER", [x, self.ints(*channels)], (*self.shape(x)[:3], len(channels)), schema.GatherOptionsT(3)
+        )
+
+    def resize(self, x, height, width, bilinear=True, pixels="half"):
+        """`pixels` is half, corners or neither."""
+        kind = schema.ResizeBilinearOptionsT if bilinear else schema.ResizeNearestNeighborOptionsT
+        options = kind(alignCorners=pixels == "corners", halfPixelCenters=pixels == "half")
+        batch, _, _, channels = self.shape(x)
+        operation = "RESIZE_BILINEAR" if bilinear else "RESIZE_NEAREST_NEIGHBOR"
+        return self.op(operation, [x, self.ints(height, width)], (batch, height, width, channels), options)
+
+    def depth_to_space(self, x, block):
+        batch, height, width, channels = self.shape(x)
+        shape = (batch, height * block, width * block, channels // block**2)
+        return self.op("DEPTH_TO_SPACE", [x], shape, schema.DepthToSpaceOptionsT(block))
 
     def op(self, operation, inputs, shape, options=None, name=None):
         code = getattr(schema.BuiltinOperator, operation)
@@ -195,7 +279,7 @@ def residual_net(side=20, width=32, int8=False):
     y = net.conv(net.pad(x, 1, 1, 1, 1, name="b.conv1"), 2 * width, (2, 2), "valid", "relu", name="b.conv1")
     y = net.conv(y, 2 * width, name="b.conv2")
     x = net.add(y, net.shortcut(x, 2 * width, (2, 2), name="b.shortcut"), "relu", name="b.add")
-    return net.output(x if int8 else net.unary("LOGISTIC", x, name="sigmoid"))
+    return net.output(x if int8 else net.unary("ABS", x, name="abs"))
 
 
 def mobilenet_v1():
@@ -208,35 +292,3 @@ def mobilenet_v1():
         x = net.depthwise(x, activation="relu6", name=f"depthwise{block}")
         x = net.pointwise(x, 2 * channels, kept=0.1, activation="relu6", name=f"pointwise{block}")
     return net.output(net.mean(x, keeps_rank=True, name="mean"))
-
-
-def grow_at_random(net, choices, tensors):
-    """Adds layers after `tensors`, of which the first is an input, and makes outputs of the ends and a few others."""
-    for _ in range(choices.randint(2, 12)):
-        tensors.append(_random_layer(net, choices, tensors))
-    read = {tensor for op in net.graph.operators for tensor in op.inputs}
-    return net.output(*(tensor for tensor in tensors[1:] if tensor not in read or choices.random() < 0.15))
-
-
-def _random_layer(net, choices, tensors):
-    x = choices.choice(tensors[-3:])
-    _, height, width, channels = net.shape(x)
-    activation = choices.choice([None, "relu", "relu6", "unit"])
-    stride = choices.choice([(1, 1), (1, 1), (1, 1), (2, 2)])
-    filters = choices.choice([channels, channels, 3, 10])
-    alike = [tensor for tensor in tensors if net.shape(tensor) == net.shape(x)]
-    moves = [
-        lambda: net.conv(x, filters, stride, activation=activation, kept=0.6),
-        lambda: net.conv(x, channels, activation=activation, kept=0.6),
-        lambda: net.add(net.conv(x, filters, stride, kept=0.6), net.shortcut(x, filters, stride), activation),
-        lambda: net.pointwise(x, filters, stride, 0.5, activation=activation),
-        lambda: net.depthwise(x, 3, stride, activation=activation),
-        lambda: net.add(x, choices.choice(alike), activation),
-        lambda: net.add(choices.choice(alike), x),
-        lambda: net.pad(x, *(choices.randrange(3) for _ in range(4)), choices.choice([None, None, 1.5])),
-        lambda: net.pool(x, choices.choice([2, 3]), 2, "same"),
-        lambda: net.unary(choices.choice(["RELU", "RELU6", "ABS"]), x),
-    ]
-    if min(height, width) > 3:
-        moves += [lambda: net.pool(x), lambda: net.conv(x, filters, stride, "valid", kept=0.6)]
-    return choices.choice(moves)()

@@ -44,6 +44,9 @@ if not IS_ARM:
     VARIANTS |= {"avx2-int8": ("avx2", "int8"), "avx512-vnni": ("avx512", "int8")}
 
 
+FLOAT_VARIANTS = [name for name, (_, precision) in VARIANTS.items() if precision != "int8"]
+
+
 @dataclass(frozen=True)
 class Target:
     isa: str

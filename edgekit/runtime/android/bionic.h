@@ -63,6 +63,12 @@ char *dlerror(void);
 void *dlopen(const char *path, int flags);
 void *dlsym(void *library, const char *name);
 
+// libm.so
+double erf(double x);
+double exp(double x);
+float roundf(float x);
+double tanh(double x);
+
 // libc.so
 extern FILE *stderr;
 extern FILE *stdin;
@@ -92,6 +98,7 @@ int fseek(FILE *file, long offset, int whence);
 size_t fwrite(const void *buffer, size_t size, size_t count, FILE *file);
 unsigned long getauxval(unsigned long type);
 ssize_t getline(char **line, size_t *capacity, FILE *file);
+int getpid(void);
 int kill(int process, int signal);
 int madvise(void *memory, size_t size, int advice);
 void *malloc(size_t size);

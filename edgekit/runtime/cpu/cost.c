@@ -1,5 +1,7 @@
 #include "cost.h"
 
+#include "matrix.h"
+
 typedef struct {
   double l1_bytes, l2_bytes;
   double load, far_load;  // of a vector: from L1, and what it costs more from L2
@@ -13,9 +15,10 @@ static const Core WIDE_CORE = {28 << 10, 400 << 10, 1.1, 0.65, 2, 0.6, 8, 12};
 static const Core MEDIUM_CORE = {28 << 10, 400 << 10, 1.1, 0.65, 2, 1.0, 4, 24};
 static const Core NARROW_CORE = {40 << 10, 160 << 10, 1.0, 1.0, 1.5, 1.0, 4, 16};
 
-static const double POSITION_OVERHEAD = 12;  // locating one position of a panel
-static const double REQUANTISE_COST = 4;     // from one vector of sums to bytes
-static const double CONVERSION_COST = 16;
+static const double POSITION_OVERHEAD = 4;  // locating one position of a panel
+static const double REQUANTISE_COST = 4;    // from one vector of sums to bytes
+static const double TILE_OVERHEAD = 100, LINE_OVERHEAD = 4;
+static const double COPY_COST = 4, CONVERSION_COST = 12;
 static const double DENSE_EFFICIENCY = 0.95;  // XNNPACK's share of the core's peak on large layers
 static const double DENSE_TAP_OVERHEAD = 2;   // in channels: it follows a pointer for each tap
 
@@ -23,13 +26,11 @@ static const Core *core_of(const Variant *variant) {
   return variant->vector_bytes == 64 ? &WIDE_CORE : variant->vector_bytes == 32 ? &MEDIUM_CORE : &NARROW_CORE;
 }
 
-static double larger(double a, double b) { return a > b ? a : b; }
-
-static double miss_share(double bytes, double cache_bytes) { return larger(0, 1 - cache_bytes / bytes); }
+static double miss_share(double bytes, double cache_bytes) { return max_double(0, 1 - cache_bytes / bytes); }
 
 // Arithmetic and loads overlap, though not perfectly.
 static double overlapped(double arithmetic, double loads) {
-  return larger(arithmetic, loads) + 0.1 * (arithmetic + loads - larger(arithmetic, loads));
+  return max_double(arithmetic, loads) + 0.1 * (arithmetic + loads - max_double(arithmetic, loads));
 }
 
 double convolution_cost(const Problem *problem, const Tiling *tiling) {
@@ -38,14 +39,18 @@ double convolution_cost(const Problem *problem, const Tiling *tiling) {
   const Tile *tile = tiling->tile;
   const PanelShape *panel = &tiling->panel;
   const bool is_direct = tile->loop == LOOP_DIRECT, as_int8 = is_int8(problem->layer);
-  const int cells = tile->height * tile->width, vector_bytes = problem->variant->vector_bytes;
+  const int vector_bytes = problem->variant->vector_bytes;
+  // Direct tiles share the positions out evenly, and others overlap at the end.
+  const double cells =
+      is_direct ? (double)patch_positions(tiling->output) / tiling->tiles_across : tile->height * tile->width;
   const double units = unit_count(problem->layer->input.channels, as_int8);
   const double filters = round_up(problem->layer->output.channels, tile->filters);
 
-  const double copied = is_direct ? 0 : panel->planes_start, gathered = panel->planes * QUAD * cells;
-  const double panel_bytes = (is_direct ? cells : copied + gathered) * tiling->block_units * vector_bytes;
-  const double far = miss_share(panel_bytes, core->l1_bytes) + 2 * miss_share(panel_bytes, core->l2_bytes);
-  const double load = core->load + far * core->far_load;
+  const double copied = panel->planes_start, gathered = panel->planes * QUAD * cells;
+  const double block_bytes = (is_direct ? tile->width : copied + gathered) * tiling->block_units * vector_bytes;
+  const double far = miss_share(block_bytes, core->l1_bytes) + 2 * miss_share(block_bytes, core->l2_bytes);
+  // A panel is also written, so more of it goes to and fro.
+  const double load = core->load + far * core->far_load * (is_direct ? 1 : 1.5);
 
   const bool has_classes = tile->loop == LOOP_PATTERNS;
   const double entries = has_classes         ? statistics->entries_beside_classes
@@ -59,43 +64,78 @@ double convolution_cost(const Problem *problem, const Tiling *tiling) {
   }
 
   const double rows = filters / tile->filters * tiling->blocks, sums = filters * cells;
-  const double sums_far = miss_share(sums * vector_bytes + panel_bytes, core->l1_bytes);
+  const double sums_far = miss_share(sums * vector_bytes + block_bytes, core->l1_bytes);
   cost += rows * core->loop * (has_classes ? 2.5 : 1);
-  cost += sums * (tiling->blocks - 1 + as_int8) * (core->store + sums_far * core->far_load);
+  cost += sums * (tiling->blocks - 1 + as_int8) * (core->store + sums_far * core->far_load) * (is_direct ? 2 : 1);
   cost += sums * (as_int8 ? REQUANTISE_COST : core->store);
   cost += units * (copied + gathered) * (core->load + core->store + far * core->far_load);
-  cost += copied * POSITION_OVERHEAD * tiling->blocks;
-  return cost * tiling->tiles_down * tiling->tiles_across;
+  cost += copied * POSITION_OVERHEAD * tiling->blocks + TILE_OVERHEAD;
+  return cost * tiling->whole_tiles;
+}
+
+static double strips_cost(const Problem *problem, Layout output) {
+  const Core *core = core_of(problem->variant);
+  const Slide slide = problem->layer->slide;
+  const int phases = min_int(slide.dilation_x, output.patch_width);
+  const double strips = phases * divide_up(divide_up(output.patch_width, phases), MAX_STRIP);
+  const double width = output.patch_width / strips, inputs = (width - 1) * slide.stride_x + slide.width;
+  const bool has_edge =
+      problem->layer->output.width % output.patch_width && !edge_to_cut_at(problem->layer, output.patch_width);
+  const double masked =
+      slide.dilation_x > 1 ? inputs : slide.width - 1 + has_edge * (inputs - slide.width + 1) / strips;
+  // Too few sums leave each multiply-add waiting for the one before it.
+  const double line =
+      overlapped(max_double(width, 4) * slide.width + masked, (inputs + masked + slide.width) * core->load);
+  const double strip = slide.height * (line + LINE_OVERHEAD) + width * (core->store + 1) + LINE_OVERHEAD;
+  return strip * strips * output.patch_height * problem->layer->output.channels;
 }
 
 double channelwise_cost(const Problem *problem, Layout output) {
   const Layer *layer = problem->layer;
+  if (suits_strips(layer)) return strips_cost(problem, output);
   const Core *core = core_of(problem->variant);
-  const int taps = tap_count(layer->slide);
-  const bool keeps_bytes = is_int8(layer) && layer->operation == MAX_POOL && !layer->adds;
-  const double per_tap = layer->operation == DEPTHWISE ? 1 + problem->variant->product_cost : 1.5;
+  const bool keeps_bytes = is_int8(layer) && layer->operation == OP_max_pool && !layer->adds;
+  const double per_tap = layer->operation == OP_depthwise ? 2 + problem->variant->product_cost : 2.5;
   const double ending = is_int8(layer) && !keeps_bytes ? REQUANTISE_COST : core->store;
   const int vectors = unit_count(round_up(layer->output.channels, QUAD), keeps_bytes);
-  return patch_positions(output) * (vectors * (per_tap * taps + ending) + taps * POSITION_OVERHEAD);
+  return (double)patch_positions(output) * vectors * (per_tap * tap_count(layer->slide) + ending);
 }
 
-static double vectors_along_channels(const Variant *variant, Extent extent, bool as_bytes) {
-  return (double)extent.height * extent.width * divide_up(extent.channels, variant->lanes * (as_bytes ? QUAD : 1));
+double sparse_product_cost(const Variant *variant, const Weights *weights, int batch) {
+  const bool stays_near = (double)panel_bytes(weights) <= core_of(variant)->l1_bytes;
+  const double per_weight = (variant->lanes > 4 ? 1.6 : 2.2) * (stays_near ? 1 : 2);
+  // The longest slice may be mostly padding.
+  const double padding = SLICE_ROWS * (double)weights->count / weights->filters;
+  const double per_panel =
+      per_weight * ((double)weights->count + padding) + 4.0 * (weights->filters + weights->channels);
+  return divide_up(batch, PANEL_WIDTH) * per_panel + 2.0 * batch * weights->filters;
 }
 
-double conversion_cost(const Variant *variant, Extent extent) {
-  return CONVERSION_COST * vectors_along_channels(variant, extent, variant->precision == INT8);
+// With a small batch, the time goes into reading the weights, which the rest of the model has pushed out of L2.
+double dense_product_cost(const Variant *variant, const Weights *weights, int batch) {
+  return all_weights(weights) * max_double((double)batch / variant->lanes, 0.4) + 12.0 * batch * weights->filters;
 }
+
+double copy_cost(const Variant *variant, const Tensor *tensor) { return COPY_COST * vector_count(variant, tensor); }
+
+double conversion_cost(const Variant *variant, const Tensor *tensor) {
+  const double vectors = vector_count(variant, tensor);
+  return CONVERSION_COST * vectors * (1 + miss_share(vectors * variant->vector_bytes, core_of(variant)->l2_bytes));
+}
+
+size_t private_cache_bytes(const Variant *variant) { return (size_t)core_of(variant)->l2_bytes; }
 
 double dense_cost(const Variant *variant, const Layer *layer) {
   const Core *core = core_of(variant);
   const int taps = tap_count(layer->slide);
-  const double vectors = vectors_along_channels(variant, layer->output, is_int8(layer) && layer->operation == MAX_POOL);
+  const int lanes = variant->lanes * (is_int8(layer) && layer->operation == OP_max_pool ? QUAD : 1);
+  const double vectors = (double)layer->output.height * layer->output.width * divide_up(layer->output.channels, lanes);
   const double ending = is_int8(layer) ? REQUANTISE_COST : core->store;
-  if (layer->operation != CONVOLUTION) return vectors * (taps * (layer->operation == DEPTHWISE ? 2 : 1) + ending);
+  if (layer->operation != OP_convolution) return vectors * (taps * (layer->operation == OP_depthwise ? 2 : 1) + ending);
   // Without a dot product, XNNPACK widens its operands once for a whole tile, and gets by with half the instructions.
-  const double product = larger(1, variant->product_cost / 2) / dense_advantage(variant) / DENSE_EFFICIENCY;
+  const double product = max_double(1, variant->product_cost / 2) / dense_advantage(variant) / DENSE_EFFICIENCY;
   const int units = unit_count(layer->input.channels, is_int8(layer));
   const double weight_bytes = (double)taps * units * layer->output.channels * variant->vector_bytes / variant->lanes;
-  return larger(vectors * (taps * (units * product + DENSE_TAP_OVERHEAD) + ending), weight_bytes / core->weight_bytes);
+  return max_double(vectors * (taps * (units * product + DENSE_TAP_OVERHEAD) + ending),
+                    weight_bytes / core->weight_bytes);
 }

@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "variant.h"
-#include "graph/weights.h"
-
-static inline size_t element_bytes(const Variant *variant) { return (size_t)(variant->vector_bytes / variant->lanes); }
+#include "graph/layer.h"
 
 // Each returns the place after the element.
 
@@ -30,7 +28,8 @@ static inline char *put_real(char *to, float value, [[maybe_unused]] Precision p
 static inline char *put_bias(char *to, const Variant *variant, const Layer *layer, const Weights *weights, int filter,
                              int weight_sum) {
   const bool has_bias = weights->bias && filter < layer->output.channels;
-  if (!weights->is_int8) return put_real(to, has_bias ? ((const float *)weights->bias)[filter] : 0, variant->precision);
+  if (!has_int8_weights(weights))
+    return put_real(to, has_bias ? ((const float *)weights->bias)[filter] : 0, variant->precision);
   const uint32_t zero = (uint32_t)(layer->quantisation.input.zero_point + variant->stored_offset);
   return put_bits(to, (has_bias ? ((const uint32_t *)weights->bias)[filter] : 0) - zero * (uint32_t)weight_sum);
 }

@@ -23,33 +23,27 @@ typedef struct {
   int slice_count;
   uint16_t *order;  // the rows, longest first
   int *starts;      // each slice's first column, and then the number of columns
-  SliceColumn *slice_columns;
+  SliceColumn *columns;
 } PackedMatrix;
 
-// result = clamp(inputs x weights' + bias), for `batch` rows of inputs.
+// result = inputs x weights' + bias, for `batch` rows of inputs.
 typedef struct {
   const Weights *weights;
-  Range range;
+
   int batch;
   const float *inputs;
   float *result;
 } Product;
 
-// False if memory runs out. Free the matrix either way.
-bool pack_matrix(const Weights *weights, PackedMatrix *matrix);
-void free_matrix(PackedMatrix *matrix);
+// Null if memory runs out.
+PackedMatrix *pack_matrix(Pool *pool, const Weights *weights);
 
-size_t panels_bytes(const Weights *weights, int batch);
-void make_panels(const Product *product, float *panels);
-void multiply_slice(const Variant *variant, const PackedMatrix *matrix, const Product *product, const float *panels,
-                    int slice);
+size_t panel_bytes(const Weights *weights);
 
-// The specification.
-void multiply_plainly(const Product *product);
+// Does every `step`th slice from `first` on. Slices get shorter, so threads take turns at them.
+void multiply_slices(const Variant *variant, const PackedMatrix *matrix, const Product *product, int first, int step,
+                     float *panel);
 
-// One row, with its zeros filled in.
-void expand_row(const Weights *weights, int row, float *values);
-
-// Estimates in cycles: these kernels', and XNNPACK's with the zeros left in.
-double sparse_product_cost(const Variant *variant, const Weights *weights, int batch);
-double dense_product_cost(const Variant *variant, const Weights *weights, int batch);
+static inline float bias_of(const Weights *weights, int row) {
+  return weights->bias ? ((const float *)weights->bias)[row] : 0;
+}

@@ -1,62 +1,114 @@
 #include "packing.h"
 
-#include <stdlib.h>
-
 #include "elements.h"
 #include "reorder.h"
 
-static bool pack_rescales(PackedLayer *packed, const Weights *weights) {
+static bool pack_rescales(Pool *pool, PackedLayer *packed, const Weights *weights) {
   const int filters = packed->layer.output.channels;
-  packed->rescales = calloc((size_t)round_up(filters, QUAD), sizeof(Rescale));
+  packed->rescales = POOL_ARRAY(pool, Rescale, round_up(filters, QUAD));
   for (int i = 0; packed->rescales && i < filters; i++)
     packed->rescales[i] = filter_rescale(&packed->layer, weights, i);
   return packed->rescales;
 }
 
 static float depthwise_weight(const Weights *weights, int tap, int channel) {
-  if (channel >= weights->channels) return 0;
-  return stored_value(weights->values, weights->is_int8, (size_t)tap * weights->channels + channel);
+  return channel < weights->channels ? weight_at(weights, (size_t)tap * weights->channels + channel) : 0;
+}
+
+static bool pack_for_strips(Pool *pool, PackedLayer *packed, const Variant *variant, const Weights *weights) {
+  char *to = packed->weights =
+      pool_allocate(pool, (size_t)weights->channels * (1 + weights->taps) * element_bytes(variant));
+  for (int channel = 0; to && channel < weights->channels; channel++) {
+    to = put_bias(to, variant, &packed->layer, weights, channel, 0);
+    for (int tap = 0; tap < weights->taps; tap++)
+      to = put_real(to, depthwise_weight(weights, tap, channel), variant->precision);
+  }
+  return to;
 }
 
 // In int8, a weight stands in its own channel's byte, so that a dot product picks that channel out of the quad.
-static bool pack_depthwise(PackedLayer *packed, const Variant *variant, const Weights *weights) {
-  char *to = packed->weights = malloc(round_up(weights->channels, QUAD) * (1 + weights->taps) * element_bytes(variant));
+static bool pack_depthwise(Pool *pool, PackedLayer *packed, const Variant *variant, const Weights *weights) {
+  const size_t count = (size_t)round_up(weights->channels, QUAD) * (1 + weights->taps);
+  const bool as_int8 = has_int8_weights(weights);
+  char *to = packed->weights = pool_allocate(pool, count * element_bytes(variant));
   for (int first = 0; to && first < weights->channels; first += QUAD) {
     for (int channel = first; channel < first + QUAD; channel++) {
       int sum = 0;
-      for (int tap = 0; weights->is_int8 && tap < weights->taps; tap++)
-        sum += (int)depthwise_weight(weights, tap, channel);
+      for (int tap = 0; as_int8 && tap < weights->taps; tap++) sum += (int)depthwise_weight(weights, tap, channel);
       to = put_bias(to, variant, &packed->layer, weights, channel, sum);
     }
     for (int tap = 0; tap < weights->taps; tap++)
       for (int i = 0; i < QUAD; i++) {
         const float weight = depthwise_weight(weights, tap, first + i);
-        to = weights->is_int8 ? put_bits(to, (uint32_t)(uint8_t)(int)weight << 8 * i)
-                              : put_real(to, weight, variant->precision);
+        to = as_int8 ? put_bits(to, (uint32_t)(uint8_t)(int)weight << 8 * i) : put_real(to, weight, variant->precision);
       }
   }
   return to;
 }
 
-PackedLayer *pack_layer(const Problem *problem, const Tiling *tiling, const Weights *weights, int threads) {
-  PackedLayer *packed = malloc(sizeof *packed);
-  if (!packed) return NULL;
-  const Layer *layer = problem->layer;
-  *packed = (PackedLayer){*layer, *tiling, problem->statistics->planes};
-  bool is_whole = !is_int8(layer) || pack_rescales(packed, weights);
-  if (layer->operation == DEPTHWISE) is_whole &= pack_depthwise(packed, problem->variant, weights);
-  if (layer->operation == CONVOLUTION) is_whole &= reorder_rows(packed, problem->variant, weights, threads);
-  if (is_whole) return packed;
-  free_packed_layer(packed);
-  return NULL;
+// Of the lanes that have outputs in the strip, the last is the one that reaches furthest into the image.
+static bool is_linear(const PackedLayer *packed, Strip strip) {
+  const Layer *layer = &packed->layer;
+  const Slide slide = layer->slide;
+  const int input_patch = packed->tiling.input.patch_width;
+  const int first = strip.first * slide.stride_x + slide.width / 2 - slide.pad_left;
+  const int last = first + (strip.width - 1) * slide.stride_x;
+  const int last_patch = (layer->output.width - 1 - strip.first) / packed->tiling.output.patch_width;
+  return slide.dilation_x == 1 && strip.first < layer->output.width && first >= 0 && last < input_patch &&
+         last_patch * input_patch + last < layer->input.width;
 }
 
-void free_packed_layer(PackedLayer *packed) {
-  if (!packed) return;
-  free(packed->rescales);
-  free(packed->weights);
-  free(packed->codes);
-  free(packed->group_starts);
-  free(packed->packed_weights);
-  free(packed);
+// The outputs from `first` up to `end` that are a dilation apart.
+static void add_strips(PackedLayer *packed, int first, int end) {
+  const int dilation = packed->layer.slide.dilation_x;
+  const int outputs = divide_up(end - first, dilation), count = divide_up(outputs, MAX_STRIP);
+  for (int i = 0; i < count; i++) {
+    const int start = share_start(outputs, i, count);
+    Strip strip = {first + start * dilation, share_start(outputs, i + 1, count) - start};
+    strip.is_linear = is_linear(packed, strip);
+    packed->strips[packed->strip_count++] = strip;
+  }
+}
+
+static bool cut_strips(Pool *pool, PackedLayer *packed) {
+  const int width = packed->tiling.output.patch_width, dilation = packed->layer.slide.dilation_x;
+  if (!(packed->strips = POOL_ARRAY(pool, Strip, width / MAX_STRIP + dilation + 1))) return false;
+  const int edge = edge_to_cut_at(&packed->layer, width);
+  if (edge) add_strips(packed, 0, edge);
+  for (int phase = 0; phase < min_int(dilation, width); phase++) add_strips(packed, edge + phase, width);
+  return true;
+}
+
+static void locate_tiles(PackedLayer *packed, const Variant *variant) {
+  const Tile *tile = packed->tiling.tile;
+  const Slide slide = packed->layer.slide;
+  if (tile->loop != LOOP_DIRECT) {
+    panel_axis(tile->height, slide.height, slide.stride_y, slide.dilation_y, packed->panel_rows);
+    panel_axis(tile->width, slide.width, slide.stride_x, slide.dilation_x, packed->panel_columns);
+  }
+  for (int height = 1; height <= tile->height; height++)
+    for (int width = 1; width <= tile->width; width++)
+      packed->tiles[height - 1][width - 1] = smaller_tile(variant, tile, height, width);
+}
+
+PackedLayer *pack_layer(Pool *pool, const Problem *problem, const Tiling *tiling, const Node *node, int threads,
+                        int ring_rows) {
+  PackedLayer *packed = POOL_ARRAY(pool, PackedLayer, 1);
+  if (!packed) return NULL;
+  const Variant *variant = problem->variant;
+  const Layer *layer = problem->layer;
+  const Weights *weights = &node->weights;
+  *packed = (PackedLayer){*layer, *tiling, node->steps, node->step_count};
+  const bool is_direct = tiling->tile && tiling->tile->loop == LOOP_DIRECT;
+  if (!is_direct &&
+      !locate_lines(pool, variant, layer, tiling->input, tiling->output, ring_rows, &packed->rows, &packed->columns))
+    return NULL;
+  if (is_int8(layer) && !pack_rescales(pool, packed, weights)) return NULL;
+  if (suits_strips(layer))
+    return pack_for_strips(pool, packed, variant, weights) && cut_strips(pool, packed) ? packed : NULL;
+  if (layer->operation == OP_depthwise && !pack_depthwise(pool, packed, variant, weights)) return NULL;
+  if (!tiling->tile) return packed;
+  packed->planes = problem->statistics->planes;
+  locate_tiles(packed, variant);
+  return reorder_rows(pool, packed, variant, weights, threads) ? packed : NULL;
 }

@@ -1,40 +1,50 @@
-// A layer made ready to run: its weights in the order in which they are used.
+// A layer made ready to run: its weights in the order in which they are used, and where its inputs are.
 #pragma once
 
+#include "lines.h"
 #include "rescale.h"
 #include "tiling.h"
+
+// Its outputs are a dilation apart. It is linear if, but for half a kernel at each end, its inputs are neighbours in
+// memory and need no mask of their own.
+typedef struct {
+  int first, width;
+  bool is_linear;
+} Strip;
 
 struct PackedLayer {
   Layer layer;
   Tiling tiling;
-  Planes planes;
+  const Step *steps;  // the node's, of which the layer has the first few
+  int step_count;
+  Lines rows, columns;
   Rescale *rescales;  // by filter, in int8
-  // A channelwise layer's weights go by fours of channels: their biases, and then each tap.
+  // A depthwise layer's weights go by channel for strips, and otherwise by fours of channels. Biases come before taps.
   void *weights;
+  Strip *strips;
+  int strip_count;
+
+  // The rest is a convolution's.
+  Planes planes;
+  int panel_rows[MAX_SIDE * MAX_TILE_HEIGHT], panel_columns[MAX_SIDE * MAX_TILE_WIDTH];
+  const Tile *tiles[MAX_TILE_HEIGHT][MAX_DIRECT_WIDTH];  // its own and the smaller ones, by height and width from one
   uint16_t *codes;
   int groups;
   int *group_starts;  // group g has the filters from group_starts[g] up to group_starts[g + 1], in whole quads
   PackedWeights *packed_weights;  // by group, then block
 };
 
-// Null if memory runs out.
-PackedLayer *pack_layer(const Problem *problem, const Tiling *tiling, const Weights *weights, int threads);
-void free_packed_layer(PackedLayer *packed);
-
-// A convolution's task is one tile of one group.
-static inline int packed_tasks(const PackedLayer *packed) {
-  const Tiling *tiling = &packed->tiling;
-  return tiling->tile ? tiling->tiles_down * tiling->tiles_across * packed->groups : tiling->output.patch_height;
-}
+// `threads` is how many will share a convolution's tasks, and lines.h explains `ring_rows`. Null if memory runs out.
+PackedLayer *pack_layer(Pool *pool, const Problem *problem, const Tiling *tiling, const Node *node, int threads,
+                        int ring_rows);
 
 static inline size_t panel_vectors(const Tiling *tiling) {
   return tiling->tile->loop == LOOP_DIRECT ? 0 : (size_t)tiling->block_units * tiling->panel.unit_length;
 }
 
-// Each thread needs room for the panel, and then for every filter's running sums.
+// Each thread of a convolution needs room for the panel, and then for every filter's running sums.
 static inline size_t scratch_vectors(const PackedLayer *packed) {
   const Tiling *tiling = &packed->tiling;
-  if (!tiling->tile) return 0;
   const size_t filters = tiling->blocks > 1 || packed->rescales ? round_up(packed->layer.output.channels, QUAD) : 0;
   return panel_vectors(tiling) + filters * tiling->tile->height * tiling->tile->width;
 }

@@ -61,18 +61,18 @@ static void write_packed_weights(PackedLayer *packed, const PackedRows *rows, Pa
   }
 }
 
-bool reorder_rows(PackedLayer *packed, const Variant *variant, const Weights *weights, int threads) {
+bool reorder_rows(Pool *pool, PackedLayer *packed, const Variant *variant, const Weights *weights, int threads) {
   const Tiling *tiling = &packed->tiling;
   PackedRows rows;
   PackedRow *room = NULL;
   if (encode_rows(packed, variant, weights, &rows)) {
     packed->groups =
         count_groups(tiling->tiles_down * tiling->tiles_across, divide_up(weights->filters, QUAD), threads);
-    packed->group_starts = malloc((packed->groups + 1) * sizeof(int));
-    packed->packed_weights = malloc((size_t)packed->groups * tiling->blocks * sizeof(PackedWeights));
+    packed->group_starts = POOL_ARRAY(pool, int, packed->groups + 1);
+    packed->packed_weights = POOL_ARRAY(pool, PackedWeights, packed->groups * tiling->blocks);
     // The loops read one code ahead.
-    packed->codes = calloc(rows.code_count + 1, sizeof(uint16_t));
-    packed->weights = malloc(rows.weight_bytes);
+    packed->codes = POOL_ARRAY(pool, uint16_t, rows.code_count + 1);
+    packed->weights = pool_allocate(pool, rows.weight_bytes);
     room = malloc(2 * rows.per_block * sizeof *room);
   }
   const bool has_memory = room && packed->group_starts && packed->packed_weights && packed->codes && packed->weights;

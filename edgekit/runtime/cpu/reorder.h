@@ -8,4 +8,4 @@
 #include "packing.h"
 
 // False if memory runs out.
-bool reorder_rows(PackedLayer *packed, const Variant *variant, const Weights *weights, int threads);
+bool reorder_rows(Pool *pool, PackedLayer *packed, const Variant *variant, const Weights *weights, int threads);

@@ -1,7 +1,7 @@
 // From an int8 layer's 32-bit sums to steps of its output.
 #pragma once
 
-#include "graph/weights.h"
+#include "graph/layer.h"
 
 // One factor, as a float and in the fixed point of LiteRT's reference kernels.
 typedef struct {

@@ -115,7 +115,7 @@ static Cursor write_csr_row(const Encoder *encoder, Cursor to, int filter, int f
   const int row_end = csr.row_starts[filter + 1], unit_offset = encoder->unit_offset;
   int i = to.next_in_row;
   for (; i < row_end && csr.row_channels[i] < end; i++) {
-    const float value = ((const float *)csr.values)[i];
+    const float value = weight_at(&csr, i);
     if (value == 0) continue;
     *to.codes++ = (uint16_t)((csr.row_channels[i] - first) * unit_offset);
     to.weights = put_real(to.weights, value, precision);
@@ -142,12 +142,7 @@ static Cursor write_row(const Encoder *encoder, Cursor to, int filter, int block
                   : write_entries(encoder, to, first, end, filters, 1))
   if (encoder->csr) to = write_csr_row(encoder, to, filter, first, end);
   else to = tile->filters == 1 ? ENTRIES(1) : ENTRIES(DENSE_FILTERS);
-  const int sets = sum_sets(tile->filters * tile->height * tile->width);
-  for (; (to.codes - entries) % sets; to.codes++) {
-    *to.codes = to.codes[-1];
-    for (size_t i = 0; i < tile->filters * element_bytes(encoder->variant); i++) *to.weights++ = 0;
-  }
-  counts[loop_count(tile) - 1] = (uint16_t)((to.codes - entries) / sets);
+  counts[loop_count(tile) - 1] = (uint16_t)(to.codes - entries);
   return to;
 }
 
@@ -155,9 +150,9 @@ static void prepare_offsets(Encoder *encoder) {
   const PanelShape *panel = &encoder->packed->tiling.panel;
   const Slide slide = encoder->packed->layer.slide;
   const int step = encoder->variant->vector_bytes / OFFSET_BYTES;
-  encoder->unit_offset = panel->unit_length * step;
+  encoder->unit_offset = encoder->packed->tiling.tile->loop == LOOP_DIRECT ? 1 : panel->unit_length * step;
   for (int tap = 0; tap < tap_count(slide); tap++)
-    encoder->tap_offsets[tap] = panel_slot(panel, slide, tap / slide.width, tap % slide.width) * step;
+    encoder->tap_offsets[tap] = panel_slot(panel, tap / slide.width, tap % slide.width) * step;
   for (int i = 0; i < panel->planes * QUAD; i++)
     encoder->plane_offsets[i / QUAD][i % QUAD] = plane_slot(panel, i / QUAD, i % QUAD) * step;
   match_planes(&encoder->packed->planes, encoder->plane_of);
@@ -178,7 +173,7 @@ static void encode_filters(const Encoder *encoder, const Weights *weights, Packe
     for (int block = 0; block <= last_block; block++, start = to) {
       to = write_row(encoder, to, filter, block);
       // The first block starts the sums, and the last one ends those of floats, so these list every filter.
-      if (to.weights == start.weights && (block < last_block || weights->is_int8)) to.codes = start.codes;
+      if (to.weights == start.weights && (block < last_block || has_int8_weights(weights))) to.codes = start.codes;
       rows->rows[block * rows->per_block + number] =
           (PackedRow){start.codes, start.weights, (int)(to.codes - start.codes), (int)(to.weights - start.weights)};
     }
@@ -192,12 +187,13 @@ bool encode_rows(const PackedLayer *packed, const Variant *variant, const Weight
   *rows = (PackedRows){.per_block = divide_up(weights->filters, tile->filters)};
   // Upper bounds, of which the unused ends are never touched.
   const size_t count = (size_t)rows->per_block * packed->tiling.blocks;
-  const size_t most_entries = weights->count + count * sum_sets(1);
+  const size_t most_entries = weights->count + count;
   rows->rows = malloc(count * sizeof(PackedRow));
   rows->codes = malloc((count * (1 + loop_count(tile)) + most_entries) * sizeof(uint16_t));
   rows->weights = malloc(most_entries * tile->filters * element_bytes(variant));
   Encoder encoder = {packed, variant, .listed = malloc(2 * round_up(weights->channels, QUAD) * sizeof(uint16_t))};
-  if (weights->row_starts && weights->taps == 1 && tile->filters == 1 && !weights->is_int8) encoder.csr = weights;
+  if (weights->row_starts && weights->taps == 1 && tile->filters == 1 && !has_int8_weights(weights))
+    encoder.csr = weights;
   const bool has_memory = allocate_spreads(weights, encoder.spreads, tile->filters) && rows->rows && rows->codes &&
                           rows->weights && encoder.listed;
   if (has_memory) {

@@ -17,7 +17,7 @@ typedef struct {
   size_t code_count, weight_bytes;
 } PackedRows;
 
-// False if memory runs out. Free the packed rows either way.
+// False if memory runs out. Free the rows either way.
 bool encode_rows(const PackedLayer *packed, const Variant *variant, const Weights *weights, PackedRows *rows);
 void free_rows(PackedRows *rows);
 

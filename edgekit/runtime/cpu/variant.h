@@ -1,11 +1,13 @@
 // A variant is the vector kernels compiled for one instruction set and one precision.
 //
-//   tile    the outputs that stay in registers, as rows and columns of vectors, for one filter or for four
-//   panel  the inputs that a tile needs from one block of channels, copied together so that they stay in cache
-//   packed row     one filter's weights for one block, or those of four filters that go together
-//   entry   one place in the panel, and the weight by which each filter of the packed row multiplies it
+//   tile        the outputs that stay in registers, as rows and columns of vectors, for one filter or for four
+//   panel       the inputs that a tile needs from one block of channels, copied together so that they stay in cache
+//   packed row  one filter's weights for one block, or those of four filters that go together
+//   entry       one place in the panel, and the weight by which each filter of the packed row multiplies it
+//   strip       neighbouring outputs in one row of a depthwise layer, which share their loads
 #pragma once
 
+#include "graph/graph.h"
 #include "layout.h"
 
 typedef struct PackedLayer PackedLayer;
@@ -15,18 +17,18 @@ typedef struct SliceColumn SliceColumn;
 typedef enum { FP32, FP16, INT8 } Precision;
 
 typedef enum {
-  LOOP_PATTERNS,  // four-tap kernels sorted by pattern class (patterns.h), and then entries
+  LOOP_PATTERNS,  // four-tap kernels sorted by pattern class (graph/patterns.h), and then entries
   LOOP_PANEL,     // entries alone
   LOOP_DIRECT,    // the same for a 1x1 layer, which needs no panel; the tile is a row of consecutive positions
 } Loop;
 
-// Packed weights' offsets count in these, which x86 scales for free.
-enum { OFFSET_BYTES = 8, MAX_PANEL_BYTES = OFFSET_BYTES * UINT16_MAX, DENSE_FILTERS = 4 };
+// Offsets into a panel count in these, which x86 scales for free. A direct loop's count units.
+enum { OFFSET_BYTES = 8, MAX_PANEL_BYTES = OFFSET_BYTES * UINT16_MAX };
+enum { MAX_TILE_HEIGHT = 4, MAX_TILE_WIDTH = 7, MAX_DIRECT_WIDTH = 16, MAX_STRIP = 8 };
 
-// The packed rows of some filters for one block, in the order in which they are used. For each packed row, `codes`
-// holds its first filter, how many kernels it has of each pattern class if the loop has pattern classes, its number of
-// entries, and then the offset of each tap group and entry. In `weights`, a packed row of the first block starts with
-// its biases.
+// The packed rows of some filters for one block, in the order in which they are used. For each, `codes` holds its
+// first filter, how many kernels it has of each pattern class if the loop has those, its number of entries, and then
+// the offset of each tap group and entry. In `weights`, a packed row of the first block starts with its biases.
 typedef struct {
   const uint16_t *codes;
   const void *weights;
@@ -42,45 +44,70 @@ typedef struct {
 
 // A multiply-add takes about four cycles and two start in each, so small tiles keep several sets of sums, and take
 // that many entries at a time.
-static inline int sum_sets(int sums) { return sums >= 7 ? 1 : sums >= 4 ? 2 : 4; }
+static inline int sum_sets(int sums) { return sums >= 7 ? 1 : sums >= 3 ? 2 : 4; }
 
 typedef struct {
-  const char *pattern, *unstructured, *pointwise, *dense, *depthwise, *matrix;
+  const char *pattern, *unstructured, *pointwise, *dense, *depthwise, *sparse_matrix, *dense_matrix;
 } KernelNames;
 
-#define KERNEL_NAMES(name) \
-  {"pattern3x3/" name, "unstructured/" name, "conv1x1/" name, "dense/" name, "depthwise/" name, "sparse-fc/" name}
+#define KERNEL_NAMES(name)                                                   \
+  {"pattern3x3/" name, "unstructured/" name, "conv1x1/" name, "dense/" name, \
+   "depthwise/" name,  "sparse-fc/" name,    "dense-fc/" name}
+
+enum { FAULT_BYTES = 128 };
+
+// Where a node's tensors lie in one run.
+typedef struct {
+  View input, output;
+  View steps[MAX_STEPS];  // the operand of each step that has one
+  const View *inputs;     // all of them
+  char *error;            // for an op that can find fault with its input
+} Operands;
 
 typedef struct {
-  const void *input, *residual;
-  void *result, *scratch;
-} Tensors;
+  int first_channel, end_channel, first_row, end_row;
+} Region;
 
-// Each of a variant's functions does one task: a tile, or a row of every patch.
+// One element-wise function over `count` vectors, which need not be aligned. `operands` may be null, for `a`.
+typedef void Apply(void *to, const void *from, const void *operands, size_t count, float a, float b);
+
+typedef void Convert(Layout, Extent, char *channel_last, View patches, int row);
+
 typedef struct {
   const char *name;
   KernelNames kernels;
   Precision precision;
-  int lanes;  // zero for the reference kernel, which has none of the rest
+  int lanes;  // zero for the reference kernels, which have none of the rest
   int vector_bytes;
   int stored_offset;    // added to int8 values in patches, since x86 multiplies unsigned bytes by signed ones
   double product_cost;  // the instructions in one multiply-add
   const Tile *tiles;
   int tile_count;
-  void (*convolve)(const PackedLayer *, Tensors, int task);
-  void (*run_channelwise)(const PackedLayer *, Tensors, int row);
-  void (*to_patches)(Layout, Extent, const void *channel_last, void *patches, int row);
-  void (*from_patches)(Layout, Extent, const void *patches, void *channel_last, int row);
-  // Only in fp32. Writes the sums of a slice (matrix.h) for one panel, row by row.
-  void (*sum_slice)(const SliceColumn *first, const SliceColumn *end, const float *panel, const float *biases, Range,
+  // A task is one tile of one group of filters. Going by rows needs a tile that is one row high.
+  void (*convolve)(const PackedLayer *, const Operands *, int task, void *scratch);
+  void (*convolve_rows)(const PackedLayer *, const Operands *, int first, int end, void *scratch);
+  // Depthwise layers and max-pools. A region's channels start at a whole quad.
+  void (*run_channelwise)(const PackedLayer *, const Operands *, Region);
+  Convert *to_patches, *from_patches;
+
+  // Only for floats.
+  void (*run_steps)(const PackedLayer *, const Operands *, Region);
+  void (*average_pool)(const PackedLayer *, const Operands *, Region);
+  void (*sum_planes)(const PackedLayer *, const Operands *, Region, float factor);
+
+  // Only in fp32, for channel-last tensors.
+  Apply *const *functions;
+  // Writes the sums of a slice (matrix.h) for one panel, row by row.
+  void (*sum_slice)(const SliceColumn *first, const SliceColumn *end, const float *panel, const float *biases,
                     float *sums);
+  // The products of a dense matrix's rows from `first` to `end`, for `batch` vectors.
+  void (*multiply_rows)(const Weights *, int first, int end, const float *inputs, int batch, float *result);
+  void (*blend)(float *to, const float *first, const float *second, float share_of_second, size_t count);
+  // to[column][row] = from[row][column], with these many floats between the rows of each.
+  void (*transpose)(float *to, size_t to_step, const float *from, size_t from_step, int rows, int columns);
 } Variant;
 
-static inline size_t layout_bytes(const Variant *variant, Layout layout, Extent extent) {
-  const bool as_int8 = variant->precision == INT8;
-  if (!is_patches(layout)) return extent_size(extent) * (as_int8 ? 1 : sizeof(float));
-  return (size_t)patch_positions(layout) * position_pitch(extent.channels, as_int8) * variant->vector_bytes;
-}
+static inline size_t element_bytes(const Variant *variant) { return (size_t)(variant->vector_bytes / variant->lanes); }
 
 // Null if this build or this CPU lacks it. "auto" is the fastest vector variant.
 const Variant *find_variant(const char *isa, Precision precision);

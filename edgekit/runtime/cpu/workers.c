@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // After this many spins a thread yields, in case the one that it waits for has no core.
 enum { SPINS_BEFORE_YIELD = 2000 };
@@ -24,7 +25,8 @@ struct Workers {
   atomic_bool is_active;
   bool is_closing;
   atomic_int next_number;
-  int count;
+  int count, started;
+  atomic_int process;  // whose threads these are; negative while it starts them
 
   // Read only after taking a task, when the caller cannot yet have moved on to the next job.
   alignas(CACHE_LINE) Task *task;
@@ -83,31 +85,50 @@ static void *work(void *argument) {
   }
 }
 
+// Shares with no thread are done by the others, so the count stays if the system refuses one.
+static void start_threads(Workers *workers) {
+  pthread_mutex_init(&workers->turn, NULL);
+  pthread_mutex_init(&workers->lock, NULL);
+  pthread_cond_init(&workers->wake, NULL);
+  atomic_store(&workers->is_active, false);
+  atomic_store(&workers->next_number, 1);
+  for (int i = 0; i < workers->count; i++) atomic_store(&workers->shares[i].tasks, 0);
+  workers->started = 1;
+  while (workers->started < workers->count &&
+         !pthread_create(&workers->shares[workers->started].thread, NULL, work, workers))
+    workers->started++;
+  atomic_store(&workers->process, getpid());
+}
+
+// A forked child has none of the threads, and its locks are as those left them. Its first user starts anew.
+static void adopt_after_fork(Workers *workers) {
+  const int process = getpid();
+  for (int owner, spins = 0; (owner = atomic_load(&workers->process)) != process; relax(&spins))
+    if (owner != -process && atomic_compare_exchange_strong(&workers->process, &owner, -process))
+      start_threads(workers);
+}
+
 Workers *workers_create(int count) {
   const size_t bytes = sizeof(Workers) + count * sizeof(Share);
   void *memory;
   if (posix_memalign(&memory, CACHE_LINE, bytes)) return NULL;
   Workers *workers = memset(memory, 0, bytes);
-  pthread_mutex_init(&workers->turn, NULL);
-  pthread_mutex_init(&workers->lock, NULL);
-  pthread_cond_init(&workers->wake, NULL);
-  atomic_store(&workers->next_number, 1);
-  workers->count = 1;
-  while (workers->count < count && !pthread_create(&workers->shares[workers->count].thread, NULL, work, workers))
-    workers->count++;
+  workers->count = count;
+  start_threads(workers);
   return workers;
 }
 
 void workers_destroy(Workers *workers) {
-  if (!workers) return;
-  pthread_mutex_lock(&workers->lock);
-  workers->is_closing = true;
-  pthread_cond_broadcast(&workers->wake);
-  pthread_mutex_unlock(&workers->lock);
-  for (int i = 1; i < workers->count; i++) pthread_join(workers->shares[i].thread, NULL);
-  pthread_cond_destroy(&workers->wake);
-  pthread_mutex_destroy(&workers->lock);
-  pthread_mutex_destroy(&workers->turn);
+  if (workers && atomic_load(&workers->process) == getpid()) {
+    pthread_mutex_lock(&workers->lock);
+    workers->is_closing = true;
+    pthread_cond_broadcast(&workers->wake);
+    pthread_mutex_unlock(&workers->lock);
+    for (int i = 1; i < workers->started; i++) pthread_join(workers->shares[i].thread, NULL);
+    pthread_cond_destroy(&workers->wake);
+    pthread_mutex_destroy(&workers->lock);
+    pthread_mutex_destroy(&workers->turn);
+  }
   free(workers);
 }
 
@@ -115,6 +136,7 @@ int workers_count(const Workers *workers) { return workers->count; }
 
 void workers_begin(Workers *workers) {
   if (workers->count == 1) return;
+  adopt_after_fork(workers);
   pthread_mutex_lock(&workers->turn);
   pthread_mutex_lock(&workers->lock);
   atomic_store(&workers->is_active, true);

@@ -10,7 +10,7 @@ typedef struct Workers Workers;
 // `worker` is below workers_count(), and no two running tasks have the same.
 typedef void Task(const void *job, int task, int worker);
 
-// `count` includes the calling thread. There are fewer if the system refuses threads, and none (null) without memory.
+// `count` includes the calling thread. Null if memory runs out. The pool also works in a forked child.
 Workers *workers_create(int count);
 void workers_destroy(Workers *workers);
 int workers_count(const Workers *workers);

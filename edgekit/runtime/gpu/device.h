@@ -1,10 +1,10 @@
 // One OpenCL device, its limits, and the first thing that went wrong on it.
 #pragma once
 
-#include "adapters/litert/plugin.h"
+#include "about.h"
 #include "opencl.h"
 
-enum { PATH_BYTES = 4096 };
+enum { PATH_BYTES = 4096, FAILURE_BYTES = 1024 };
 
 typedef enum { GPU_FP32, GPU_FP16_STORAGE, GPU_FP16 } GpuPrecision;
 typedef enum { READ_AS_SUITS, READ_BUFFERS, READ_IMAGES } GpuReading;
@@ -32,7 +32,7 @@ typedef struct {
   void **objects;  // memory, which goes when the device is closed
   int object_count;
   uint64_t allocated;
-  char failure[EDGEKIT_ERROR_BYTES];
+  char failure[FAILURE_BYTES];
 } Gpu;
 
 // Takes the first GPU, or failing that any device. Close it either way.

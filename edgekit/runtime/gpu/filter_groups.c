@@ -95,7 +95,7 @@ static void pack_filter(const GpuStep *step, const Frame *input, const Spread *s
 
 static bool fill_filter_groups(const GpuStep *step, const Frame *input, const Spread *spread, Member *members,
                                Lengths *filter_groups, Constants *constants) {
-  const int filters = step->op->weights.filters, group = step->tiling.group, count = divide_up(filters, group);
+  const int filters = step->node->weights.filters, group = step->tiling.group, count = divide_up(filters, group);
   const size_t header_size = sizeof(Header) / sizeof(int) + group, headers = round_up(count * (int)header_size, LANES);
   size_t steps = 0, offsets = headers;
   for (int i = 0; i < count; i++) {
@@ -109,7 +109,7 @@ static bool fill_filter_groups(const GpuStep *step, const Frame *input, const Sp
     Header *header = (Header *)(constants->table + i * header_size);
     *header = (Header){filter_groups[i], (int)steps, (int)offsets};
     for (int member = 0; member < min_int(group, filters - i * group); member++) {
-      spread_filter(&step->op->weights, header->filters[member] = members[i * group + member].filter, spread);
+      spread_filter(&step->node->weights, header->filters[member] = members[i * group + member].filter, spread);
       pack_filter(step, input, spread, header, member, constants);
     }
     steps += (size_t)total_steps(&filter_groups[i]) * group;
@@ -119,7 +119,7 @@ static bool fill_filter_groups(const GpuStep *step, const Frame *input, const Sp
 }
 
 bool pack_filter_groups(const GpuStep *step, const Frame *input, const Spread *spread, Constants *constants) {
-  const int filters = step->op->weights.filters;
+  const int filters = step->node->weights.filters;
   Member *members = malloc(filters * sizeof *members);
   Lengths *filter_groups = malloc(filters * sizeof *filter_groups);
   for (int filter = 0; members && filter < filters; filter++)

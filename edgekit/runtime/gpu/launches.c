@@ -86,7 +86,7 @@ static bool add_launch(Launches *launches, const Schedule *schedule, const Memor
   void *kernel = gpu->cl.CreateKernel(launches->program, name, &status);
   if (!gpu_did(gpu, "create a kernel", status)) return false;
   Launch *launch = &launches->launches[launches->launch_count++];
-  *launch = (Launch){step->op ? step->op->node : EDGEKIT_LAYOUT_CHANGE, kernel};
+  *launch = (Launch){step->node ? host_node(schedule->graph, step->node) : LAYOUT_CHANGE, kernel};
   size_t most;
   status = gpu->cl.GetKernelWorkGroupInfo(kernel, gpu->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL);
   if (!gpu_did(gpu, "give a kernel's limits", status)) return false;
@@ -114,7 +114,7 @@ static bool prepare_with(Launches *launches, Schedule *schedule, const char *cac
   for (const Transfer *from = schedule->transfers; launches->copy_count < schedule->transfer_count; from++)
     launches->copies[launches->copy_count++] =
         (Copy){from->tensor, memories[from->store].buffer, from->bytes, from->is_upload};
-  return run_launches(launches, NULL, &(EdgekitObserver){0});
+  return run_launches(launches, NULL);
 }
 
 bool prepare_launches(Launches *launches, Schedule *schedule, const char *cache) {
@@ -139,13 +139,12 @@ void release_launches(Launches *launches) {
   free(launches->copies);
 }
 
-static int enqueue_copies(const Launches *launches, const LiteContext *context, bool uploads) {
+static int enqueue_copies(const Launches *launches, const Host *host, bool uploads) {
   const Gpu *gpu = &launches->gpu;
   int status = 0;
-  for (const Copy *copy = launches->copies; context && !status && copy < launches->copies + launches->copy_count;
-       copy++) {
+  for (const Copy *copy = launches->copies; host && !status && copy < launches->copies + launches->copy_count; copy++) {
     if (copy->is_upload != uploads) continue;
-    void *data = context->tensors[copy->tensor].data;
+    void *data = host->locate(host->data, copy->tensor);
     status = uploads ? gpu->cl.EnqueueWriteBuffer(gpu->queue, copy->buffer, false, 0, copy->bytes, data, 0, NULL, NULL)
                      : gpu->cl.EnqueueReadBuffer(gpu->queue, copy->buffer, false, 0, copy->bytes, data, 0, NULL, NULL);
   }
@@ -159,14 +158,13 @@ static double event_milliseconds(const OpenCl *cl, void *event) {
   return is_timed && end > start ? (double)(end - start) * 1e-6 : 0;
 }
 
-static void report_times(const Launches *launches, const LiteContext *context, const EdgekitObserver *observer,
-                         double total_ms) {
+static void report_times(const Launches *launches, const Host *host, double total_ms) {
   for (const Launch *launch = launches->launches; launch < launches->launches + launches->launch_count; launch++) {
     const double milliseconds = event_milliseconds(&launches->gpu.cl, launch->event);
-    observer->timed(observer->data, context, launch->node, milliseconds);
+    host->timed(host->data, launch->node, milliseconds);
     total_ms -= milliseconds;
   }
-  observer->timed(observer->data, context, EDGEKIT_WAITING, total_ms > 0 ? total_ms : 0);
+  host->timed(host->data, WAITING, total_ms > 0 ? total_ms : 0);
 }
 
 // A kernel that fails while it runs may show it only in its event. Returns the first such error.
@@ -184,21 +182,22 @@ static int close_events(Launches *launches) {
   return error;
 }
 
-bool run_launches(Launches *launches, const LiteContext *context, const EdgekitObserver *observer) {
+bool run_launches(Launches *launches, const Host *host) {
   Gpu *gpu = &launches->gpu;
-  const double start = observer->timed ? now_milliseconds() : 0;
-  int status = enqueue_copies(launches, context, true);
+  const bool is_timed = host && host->timed;
+  const double start = is_timed ? now_milliseconds() : 0;
+  int status = enqueue_copies(launches, host, true);
   for (int i = 0; i < launches->launch_count && !status; i++) {
     Launch *launch = &launches->launches[i];
-    const bool is_watched = observer->timed || !context || i == launches->launch_count - 1;
+    const bool is_watched = is_timed || !host || i == launches->launch_count - 1;
     status = gpu->cl.EnqueueNDRangeKernel(gpu->queue, launch->kernel, 2, NULL, launch->items, launch->group, 0, NULL,
                                           is_watched ? &launch->event : NULL);
     if (!status && i % LAUNCHES_PER_FLUSH == 1) status = gpu->cl.Flush(gpu->queue);
   }
-  if (!status) status = enqueue_copies(launches, context, false);
-  // Also after a failure, since what is queued still uses LiteRT's memory.
+  if (!status) status = enqueue_copies(launches, host, false);
+  // Also after a failure, since what is queued still uses the host's memory.
   const int finished = gpu->cl.Finish(gpu->queue);
-  if (observer->timed && !status) report_times(launches, context, observer, now_milliseconds() - start);
+  if (is_timed && !status) report_times(launches, host, now_milliseconds() - start);
   const int faulted = close_events(launches);
   return gpu_did(gpu, "run the model", status ?: finished ?: faulted);
 }

@@ -4,7 +4,7 @@
 #include "schedule.h"
 
 typedef struct {
-  int node;  // or EDGEKIT_LAYOUT_CHANGE
+  int node;  // or LAYOUT_CHANGE
   void *kernel, *event;
   size_t items[2], group[2];
 } Launch;
@@ -29,5 +29,5 @@ bool prepare_launches(Launches *launches, Schedule *schedule, const char *cache)
 // Closes the device too.
 void release_launches(Launches *launches);
 
-// Uploads, runs, downloads and waits. Without a context it only runs.
-bool run_launches(Launches *launches, const LiteContext *context, const EdgekitObserver *observer);
+// Uploads, runs, downloads and waits. Without a host it only runs.
+bool run_launches(Launches *launches, const Host *host);

@@ -77,12 +77,12 @@ static bool pack_window(const GpuStep *step, Constants *constants) {
                        slide.stride_y, slide.stride_x, slide.pad_top, slide.pad_left};
   if (!allocate_constants(constants, 0, 1, sizeof table / sizeof *table)) return false;
   memcpy(constants->table, table, sizeof table);
-  *constants->bias = step->tiling.kernel == GPU_MEAN ? step->op->factor : step->layer.padding;
+  *constants->bias = step->tiling.kernel == GPU_MEAN ? step->node->factor : step->layer.padding;
   return true;
 }
 
 static bool pack_weights(const GpuStep *step, const Frame *input, const Spread *spread, Constants *constants) {
-  const Weights *weights = &step->op->weights;
+  const Weights *weights = &step->node->weights;
   switch (step->tiling.kernel) {
     case GPU_SPARSE: return pack_filter_groups(step, input, spread, constants);
     case GPU_DENSE: return pack_dense(weights, spread, constants);
@@ -94,8 +94,8 @@ static bool pack_weights(const GpuStep *step, const Frame *input, const Spread *
 
 bool pack_constants(const GpuStep *step, const Frame *input, Constants *constants) {
   *constants = (Constants){0};
-  if (!step->op || !step->op->weights.filters) return pack_window(step, constants);
-  const Weights *weights = &step->op->weights;
+  if (!step->node || !step->node->weights.filters) return pack_window(step, constants);
+  const Weights *weights = &step->node->weights;
   Spread spread;
   const bool is_packed = allocate_spreads(weights, &spread, 1) && pack_weights(step, input, &spread, constants);
   free(spreads_memory(&spread));

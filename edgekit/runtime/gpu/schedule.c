@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "adapters/litert/tensors.h"
 #include "tiling.h"
 
 // A layer may need both of its inputs in both layouts, and its output too.
@@ -10,7 +9,7 @@ enum { MOST_PER_LAYER = 6 };
 
 typedef struct {
   Schedule *schedule;
-  const LiteTensor *tensors;
+  const Tensor *tensors;
   const Gpu *gpu;
 } Scheduler;
 
@@ -23,11 +22,11 @@ static int frame_of(Schedule *schedule, Extent extent) {
 
 static int add_value(const Scheduler *scheduler, int tensor, bool is_flat) {
   Schedule *schedule = scheduler->schedule;
-  const LiteTensor *given = &scheduler->tensors[tensor];
+  const Tensor *given = &scheduler->tensors[tensor];
   Value *value = &schedule->values[schedule->value_count];
   if (is_flat) {
     *value = (Value){tensor, FLAT, schedule->store_count++};
-    schedule->stores[value->store] = (Store){FLAT, (given->bytes / sizeof(float) + LANES - 1) / LANES};
+    schedule->stores[value->store] = (Store){FLAT, (element_count(given) + LANES - 1) / LANES};
   } else {
     *value = (Value){tensor, frame_of(schedule, extent_of(given)), .channels = extent_of(given).channels};
   }
@@ -50,8 +49,9 @@ static void add_step(Schedule *schedule, GpuStep step) {
 static void add_transfer(const Scheduler *scheduler, int value, bool is_upload) {
   Schedule *schedule = scheduler->schedule;
   const Value *flat = &schedule->values[value];
+  const Tensor *tensor = &scheduler->tensors[flat->tensor];
   schedule->transfers[schedule->transfer_count++] =
-      (Transfer){flat->tensor, flat->store, scheduler->tensors[flat->tensor].bytes, is_upload};
+      (Transfer){tensor->id, flat->store, element_count(tensor) * sizeof(float), is_upload};
 }
 
 // The tensor in this layout, uploaded or converted if need be.
@@ -71,18 +71,21 @@ static int need(const Scheduler *scheduler, int tensor, bool is_flat) {
   return step.output;
 }
 
-static bool add_layer(const Scheduler *scheduler, const Fused *fused, const Options *options) {
+static bool add_layer(const Scheduler *scheduler, const Node *node, const Options *options) {
   Schedule *schedule = scheduler->schedule;
-  const OpKind kind = fused->op->kind;
-  GpuStep step = {fused->op, fused->layer, .residual = NO_VALUE};
-  step.input = need(scheduler, fused->input, kind == OP_MATRIX || kind == OP_RESHAPE);
-  if (kind == OP_RESHAPE) {
-    schedule->values[schedule->value_count++] = (Value){fused->output, FLAT, schedule->values[step.input].store};
+  const OpKind kind = node->kind;
+  GpuStep step = {node, layer_of(schedule->graph, node, true), .residual = NO_VALUE};
+  step.input = need(scheduler, node->inputs[0], kind == OP_fully_connected || kind == OP_reshape);
+  if (kind == OP_reshape) {
+    schedule->values[schedule->value_count++] = (Value){node->output, FLAT, schedule->values[step.input].store};
     return true;
   }
-  if (fused->layer.adds) step.residual = need(scheduler, fused->residual, false);
-  step.output = add_value(scheduler, fused->output, kind == OP_MATRIX || kind == OP_MEAN);
-  const bool is_tiled = choose_tiling(scheduler->gpu, options, &step);
+  if (step.layer.adds) step.residual = need(scheduler, node->steps[step.layer.residual_step].operand, false);
+  if (kind == OP_fully_connected) step.layer.input = (Extent){1, 1, node->weights.channels};
+  if (kind == OP_fully_connected) step.layer.output = (Extent){1, 1, node->weights.filters};
+  if (kind == OP_mean) step.layer.output = (Extent){1, 1, step.layer.input.channels};
+  step.output = add_value(scheduler, node->output, kind == OP_fully_connected || kind == OP_mean);
+  const bool is_tiled = choose_tiling(scheduler->gpu, options, schedule->graph, &step);
   add_step(schedule, step);
   return is_tiled;
 }
@@ -126,18 +129,20 @@ static void share_stores(Schedule *schedule) {
   }
 }
 
-bool make_schedule(Schedule *schedule, const Graph *graph, const LitePartition *partition, const Fused *layers,
-                   int layer_count, const Gpu *gpu, const Options *options) {
-  const size_t most = (size_t)layer_count * MOST_PER_LAYER;
-  *schedule = (Schedule){calloc(most, sizeof(GpuStep)), calloc(most, sizeof(Frame)), calloc(most, sizeof(Value)),
-                         calloc(most, sizeof(Store)), calloc(most, sizeof(Transfer))};
+bool make_schedule(Schedule *schedule, const Graph *graph, const Gpu *gpu, const Options *options) {
+  const size_t most = (size_t)graph->node_count * MOST_PER_LAYER;
+  *schedule = (Schedule){graph,
+                         calloc(most, sizeof(GpuStep)),
+                         calloc(most, sizeof(Frame)),
+                         calloc(most, sizeof(Value)),
+                         calloc(most, sizeof(Store)),
+                         calloc(most, sizeof(Transfer))};
   if (!schedule->steps || !schedule->frames || !schedule->values || !schedule->stores || !schedule->transfers)
     return false;
-  const Scheduler scheduler = {schedule, graph->context->tensors, gpu};
-  for (const Fused *layer = layers; layer < layers + layer_count; layer++) {
-    if (!add_layer(&scheduler, layer, options)) return false;
-    if (lite_ints_contain(partition->outputs, layer->output))
-      add_transfer(&scheduler, need(&scheduler, layer->output, true), false);
+  const Scheduler scheduler = {schedule, graph->tensors, gpu};
+  for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    if (!add_layer(&scheduler, node, options)) return false;
+    if (output_of(graph, node)->is_output) add_transfer(&scheduler, need(&scheduler, node->output, true), false);
   }
   size_frames(schedule);
   share_stores(schedule);

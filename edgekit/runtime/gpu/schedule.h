@@ -3,11 +3,12 @@
 //   vector  four neighbouring pixels of a row, which is one aligned load and one texel
 //   frame   how all images of one height and width are laid out: a plane for each channel, with zeros around the
 //           pixels, so that a convolution tests no bounds. The zeros are never written.
-//   flat    LiteRT's own layout, in fp32: for inputs, outputs and fully connected layers
+//   flat    the host's channel-last layout, in fp32: for inputs, outputs and fully connected layers
 //   store   a buffer, which images of one frame take turns to use
 #pragma once
 
-#include "planner/fusion.h"
+#include "planner/host.h"
+#include "planner/options.h"
 #include "device.h"
 #include "loops.h"
 
@@ -55,7 +56,7 @@ typedef struct {
 } Value;
 
 typedef struct {
-  const Op *op;  // null for a change of layout
+  const Node *node;  // null for a change of layout
   Layer layer;
   GpuTiling tiling;
   LoopStatistics statistics;
@@ -63,12 +64,13 @@ typedef struct {
 } GpuStep;
 
 typedef struct {
-  int tensor, store;
+  int tensor, store;  // the tensor by the host's number
   size_t bytes;
   bool is_upload;
 } Transfer;
 
 typedef struct {
+  const Graph *graph;
   GpuStep *steps;
   Frame *frames;
   Value *values;
@@ -78,8 +80,7 @@ typedef struct {
 } Schedule;
 
 // False if memory runs out. Free it either way.
-bool make_schedule(Schedule *schedule, const Graph *graph, const LitePartition *partition, const Fused *layers,
-                   int layer_count, const Gpu *gpu, const Options *options);
+bool make_schedule(Schedule *schedule, const Graph *graph, const Gpu *gpu, const Options *options);
 void free_schedule(Schedule *schedule);
 
 static inline bool is_generated(GpuKernel kernel) { return kernel <= GPU_DEPTHWISE; }

@@ -108,44 +108,45 @@ static int compare_costs(const void *a, const void *b) {
   return left->cost != right->cost ? (left->cost > right->cost ? 1 : -1) : memcmp(a, b, sizeof left->tiling);
 }
 
-static bool choose_generated(const Gpu *gpu, const Options *options, GpuStep *step) {
-  const Op *op = step->op;
+static bool choose_generated(const Gpu *gpu, const Options *options, const Graph *graph, GpuStep *step) {
+  const Node *node = step->node;
   Candidate candidates[MOST_CANDIDATES];
-  int count = list_candidates(gpu, step, op->kind == OP_CONV ? GPU_DENSE : GPU_DEPTHWISE, candidates);
-  if (op->kind == OP_CONV && !options->gpu.is_dense && density(&op->weights) <= DENSEST_SPARSE_CONVOLUTION) {
-    if (!count_loops(&op->weights, step->layer.slide, &step->statistics)) return false;
+  int count = list_candidates(gpu, step, node->kind == OP_convolution ? GPU_DENSE : GPU_DEPTHWISE, candidates);
+  if (node->kind == OP_convolution && !options->gpu.is_dense && density(&node->weights) <= DENSEST_SPARSE_CONVOLUTION) {
+    if (!count_loops(&node->weights, step->layer.slide, &step->statistics)) return false;
     count += list_candidates(gpu, step, GPU_SPARSE, candidates + count);
   }
   qsort(candidates, count, sizeof *candidates, compare_costs);
   step->tiling = candidates[min_int(options->trial, count - 1)].tiling;
-  const char *choice = find_choice(&options->tuning, gpu_layer_key(gpu, options, op).text);
+  const char *choice = find_choice(&options->tuning, gpu_layer_key(gpu, options, graph, node).text);
   for (int i = 0; choice && i < count; i++)
     if (!strcmp(choice, gpu_tiling_name(candidates[i].tiling).text)) step->tiling = candidates[i].tiling;
   return true;
 }
 
 static GpuKernel plain_kernel(const Options *options, const GpuStep *step) {
-  switch (step->op->kind) {
-    case OP_MATRIX:
-      return options->gpu.is_dense || density(&step->op->weights) > DENSEST_SPARSE_MATRIX ? GPU_MATRIX
-                                                                                          : GPU_SPARSE_MATRIX;
-    case OP_MEAN: return GPU_MEAN;
-    case OP_AVERAGE_POOL: return GPU_AVERAGE_POOL;
-    case OP_MAX_POOL: return GPU_MAX_POOL;
+  switch (step->node->kind) {
+    case OP_fully_connected:
+      return options->gpu.is_dense || density(&step->node->weights) > DENSEST_SPARSE_MATRIX ? GPU_MATRIX
+                                                                                            : GPU_SPARSE_MATRIX;
+    case OP_mean: return GPU_MEAN;
+    case OP_average_pool: return GPU_AVERAGE_POOL;
+    case OP_max_pool: return GPU_MAX_POOL;
     default: return GPU_ELEMENTWISE;
   }
 }
 
-bool choose_tiling(const Gpu *gpu, const Options *options, GpuStep *step) {
-  if (step->op->kind == OP_CONV || step->op->kind == OP_DEPTHWISE) return choose_generated(gpu, options, step);
+bool choose_tiling(const Gpu *gpu, const Options *options, const Graph *graph, GpuStep *step) {
+  if (step->node->kind == OP_convolution || step->node->kind == OP_depthwise)
+    return choose_generated(gpu, options, graph, step);
   step->tiling = plain_tiling(gpu, plain_kernel(options, step), &step->layer);
   return true;
 }
 
-Label gpu_layer_key(const Gpu *gpu, const Options *options, const Op *op) {
+Label gpu_layer_key(const Gpu *gpu, const Options *options, const Graph *graph, const Node *node) {
   char variant[32];
   snprintf(variant, sizeof variant, "opencl-%s%s", gpu->about.precision, options->gpu.is_dense ? "-dense" : "");
-  return layer_key(variant, op);
+  return layer_key(variant, graph, node);
 }
 
 Label gpu_tiling_name(GpuTiling tiling) {

@@ -7,7 +7,7 @@
 enum { MOST_ITEMS_OF_ROW = 64 };
 
 // Fills in the step's tiling and statistics. False if memory runs out.
-bool choose_tiling(const Gpu *gpu, const Options *options, GpuStep *step);
+bool choose_tiling(const Gpu *gpu, const Options *options, const Graph *graph, GpuStep *step);
 
 // For a kernel that is not generated.
 GpuTiling plain_tiling(const Gpu *gpu, GpuKernel kernel, const Layer *layer);
@@ -18,5 +18,5 @@ void limit_tiling(GpuTiling *tiling, size_t most_items);
 int tile_count(const Layer *layer, GpuTiling tiling);
 
 // As in a tuning file.
-Label gpu_layer_key(const Gpu *gpu, const Options *options, const Op *op);
+Label gpu_layer_key(const Gpu *gpu, const Options *options, const Graph *graph, const Node *node);
 Label gpu_tiling_name(GpuTiling tiling);

@@ -1,14 +1,14 @@
 // The loops that four-tap 3x3 kernels of floats are sorted into.
 //
-// A tap group is a group of taps at fixed distances from each other, placed anywhere in the kernel. Its
+// A tap group is some taps at fixed distances from each other, placed anywhere in the kernel. Its
 // taps share their input loads: over a tile four wide, a row of three taps needs six vectors and not
 // twelve. A pattern class is four taps in two tap groups, and has one branch-free loop.
 //
 // A loop for each of the 126 patterns would share a few more loads, but would cut a filter into many
-// short runs, each ending in a branch that is hard to predict. Shapes that fit no pattern class go tap by tap.
+// short loops, each ending in a branch that is hard to predict. Patterns that fit no class go tap by tap.
 #pragma once
 
-#include "layer.h"
+#include "geometry.h"
 
 enum { CLASS_TAPS = 4, TAP_GROUPS = 2, PATTERN_SIDE = 3, PATTERN_TAPS = 9, PATTERN_COUNT = 1 << PATTERN_TAPS };
 
@@ -38,5 +38,5 @@ static inline bool is_pattern_sized(Slide slide) { return slide.height == PATTER
 
 // With a stride, neighbouring outputs have no loads to share.
 static inline bool suits_classes(Slide slide) {
-  return is_pattern_sized(slide) && slide.stride_y == 1 && slide.stride_x == 1;
+  return is_pattern_sized(slide) && slide.stride_y == 1 && slide.stride_x == 1 && !is_dilated(slide);
 }

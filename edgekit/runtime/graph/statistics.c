@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpu/variant.h"
-
 enum { SAMPLED_KERNELS = 2048, SAMPLED_FOR_PLANES = 8192, FEWEST_SAMPLED_GROUPS = 2 };
 
 // Below this many kernels for each channel, gathering a pattern's plane costs more than it saves.
@@ -57,14 +55,14 @@ void match_planes(const Planes *planes, uint8_t plane_of[PATTERN_COUNT]) {
 }
 
 bool gather_statistics(const Weights *weights, Slide slide, Statistics *statistics) {
-  const int all_groups = divide_up(weights->filters, DENSE_FILTERS), unit = weights->is_int8 ? QUAD : 1;
-  const bool has_planes = weights->is_int8 && is_pattern_sized(slide);
+  const int all_groups = divide_up(weights->filters, DENSE_FILTERS), unit = has_int8_weights(weights) ? QUAD : 1;
+  const bool has_planes = has_int8_weights(weights) && is_pattern_sized(slide);
   const int kernels = has_planes ? SAMPLED_FOR_PLANES : SAMPLED_KERNELS;
   const int wanted_groups = max_int(FEWEST_SAMPLED_GROUPS, kernels / DENSE_FILTERS / weights->channels);
   Sample sample = {weights, .groups = min_int(all_groups, wanted_groups)};
   if (!allocate_spreads(weights, sample.spreads, DENSE_FILTERS)) return false;
   const Planes planes = has_planes ? choose_planes(&sample) : (Planes){0};
-  const Fit *fits = !weights->is_int8 && suits_classes(slide) ? pattern_fits() : NULL;
+  const Fit *fits = !has_int8_weights(weights) && suits_classes(slide) ? pattern_fits() : NULL;
   uint8_t plane_of[PATTERN_COUNT];
   match_planes(&planes, plane_of);
 

@@ -9,7 +9,7 @@
 #include "patterns.h"
 #include "weights.h"
 
-enum { MAX_PLANES = 32, NO_PLANE = MAX_PLANES };
+enum { MAX_PLANES = 32, NO_PLANE = MAX_PLANES, DENSE_FILTERS = 4 };
 
 typedef struct {
   int count;
@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
   double classed_kernels, entries_beside_classes;
-  double sparse_entries;  // with one filter in a run
+  double sparse_entries;  // with one filter in a packed row
   double dense_entries;   // with four
   double four_tap_share;  // of the weights
   Planes planes;

@@ -6,15 +6,37 @@
 size_t count_weights(const Weights *weights) {
   const size_t stored = stored_count(weights);
   unsigned count = 0;
-  if (weights->is_int8)
+  if (weights->storage == STORED_INT8)
     for (size_t i = 0; i < stored; i++) count += ((const int8_t *)weights->values)[i] != 0;
+  else if (weights->storage == STORED_FLOAT16)
+    for (size_t i = 0; i < stored; i++) count += (((const uint16_t *)weights->values)[i] & 0x7fff) != 0;
   else
     for (size_t i = 0; i < stored; i++) count += ((const float *)weights->values)[i] != 0;
   return count;
 }
 
+bool open_csr(CsrWriter *writer, Pool *pool, Weights shape, size_t most) {
+  *writer = (CsrWriter){shape, pool_allocate(pool, most * storage_bytes(shape.storage)),
+                        POOL_ARRAY(pool, int, (size_t)shape.filters *shape.taps + 1), POOL_ARRAY(pool, int, most)};
+  writer->weights.values = writer->values;
+  writer->weights.row_starts = writer->row_starts;
+  writer->weights.row_channels = writer->row_channels;
+  writer->weights.count = 0;
+  return writer->values && writer->row_starts && writer->row_channels;
+}
+
+void copy_to_csr(CsrWriter *writer, const Weights *from, size_t index, int channel) {
+  if (weight_at(from, index) == 0) return;
+  const size_t bytes = storage_bytes(from->storage), place = writer->weights.count++;
+  memcpy(writer->values + place * bytes, (const char *)from->values + index * bytes, bytes);
+  writer->row_channels[place] = channel;
+}
+
+void end_csr_row(CsrWriter *writer) { writer->row_starts[++writer->row_count] = (int)writer->weights.count; }
+
 static size_t spread_bytes(const Weights *weights, int channels) {
-  return channels * (sizeof(uint64_t) + (size_t)round_up(weights->taps * (weights->is_int8 ? 1 : sizeof(float)), 2));
+  return channels *
+         (sizeof(uint64_t) + (size_t)round_up(weights->taps * (has_int8_weights(weights) ? 1 : sizeof(float)), 2));
 }
 
 bool allocate_spreads(const Weights *weights, Spread *spreads, int count) {
@@ -29,7 +51,7 @@ bool allocate_spreads(const Weights *weights, Spread *spreads, int count) {
 
 // This runs once for each weight at load time, so its two tests are made constants.
 static inline __attribute__((always_inline)) int spread_rows(const Weights weights, int filter, const Spread spread,
-                                                             bool as_int8, bool as_csr) {
+                                                             Storage storage, bool as_csr) {
   int sum = 0;
   for (int tap = 0; tap < weights.taps; tap++) {
     const int row = filter * weights.taps + tap;
@@ -37,12 +59,12 @@ static inline __attribute__((always_inline)) int spread_rows(const Weights weigh
     const int end = as_csr ? weights.row_starts[row + 1] : start + weights.channels;
     for (int i = start; i < end; i++) {
       const int channel = as_csr ? weights.row_channels[i] : i - start, to = tap * spread.channels + channel;
-      if (as_int8) {
+      if (storage == STORED_INT8) {
         const int8_t value = ((int8_t *)spread.values)[to] = ((const int8_t *)weights.values)[i];
         spread.patterns[channel] |= (uint64_t)(value != 0) << tap;
         sum += value;
       } else {
-        const float value = ((float *)spread.values)[to] = ((const float *)weights.values)[i];
+        const float value = ((float *)spread.values)[to] = stored_value(weights.values, storage, i);
         spread.patterns[channel] |= (uint64_t)(value != 0) << tap;
       }
     }
@@ -53,7 +75,9 @@ static inline __attribute__((always_inline)) int spread_rows(const Weights weigh
 int spread_filter(const Weights *weights, int filter, const Spread *spread) {
   memset(spread->patterns, 0, spread_bytes(weights, spread->channels));
   if (filter >= weights->filters) return 0;
-#define SPREAD(as_int8, as_csr) spread_rows(*weights, filter, *spread, as_int8, as_csr)
-  if (weights->is_int8) return weights->row_starts ? SPREAD(true, true) : SPREAD(true, false);
-  return weights->row_starts ? SPREAD(false, true) : SPREAD(false, false);
+#define SPREAD(storage)                                                        \
+  (weights->row_starts ? spread_rows(*weights, filter, *spread, storage, true) \
+                       : spread_rows(*weights, filter, *spread, storage, false))
+  if (weights->storage == STORED_INT8) return SPREAD(STORED_INT8);
+  return weights->storage == STORED_FLOAT16 ? SPREAD(STORED_FLOAT16) : SPREAD(STORED_FLOAT32);
 }

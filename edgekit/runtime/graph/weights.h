@@ -1,37 +1,93 @@
 // A layer's weights, where they lie in the model.
+//
+//   filter   the weights of one output channel
+//   kernel   a filter's weights for one input channel
+//   tap      one weight of a kernel, numbered row by row
+//   pattern  which of a kernel's taps are not zero, one bit each
 #pragma once
 
-#include "layer.h"
+#include "geometry.h"
+#include "pool.h"
+
+typedef enum { STORED_FLOAT32, STORED_FLOAT16, STORED_INT8 } Storage;
 
 // Filters by taps by channels. A depthwise layer counts as one filter, with a bias and a scale for each channel.
 typedef struct {
   int filters, taps, channels;
-  bool is_int8;
+  Storage storage;
   const void *values;
   const int *row_starts, *row_channels;  // null unless the channels are in CSR form, with a row for each tap
   size_t count;                          // of those that are not zero
-  const void *bias;                      // float or int32; may be null
+  const void *bias;                      // float32 or int32; may be null
   const float *scales;
   bool has_one_scale;
 } Weights;
 
-// One filter with its zeros filled in. Channels are rounded up to whole quads.
+// One filter with its zeros filled in, as float32 or int8. Channels are rounded up to whole quads.
 typedef struct {
   int channels;
   void *values;        // taps by channels
   uint64_t *patterns;  // by channel
 } Spread;
 
-static inline float stored_value(const void *values, bool as_int8, size_t index) {
-  return as_int8 ? ((const int8_t *)values)[index] : ((const float *)values)[index];
+// A cast would need a helper from a compiler library that the Android build does not link.
+static inline float widen_half(uint16_t half) {
+  union {
+    uint32_t bits;
+    float real;
+  } wide = {(uint32_t)(half & 0x7fff) << 13};
+  if ((half & 0x7c00) == 0x7c00) wide.bits |= 0x7f800000;
+  else if (half & 0x7c00) wide.bits += (127 - 15) << 23;
+  else wide.real = (float)(half & 0x3ff) * 0x1p-24f;
+  wide.bits |= (uint32_t)(half & 0x8000) << 16;
+  return wide.real;
+}
+
+static inline size_t storage_bytes(Storage storage) {
+  return storage == STORED_INT8 ? 1 : storage == STORED_FLOAT16 ? 2 : 4;
+}
+
+static inline float stored_value(const void *values, Storage storage, size_t index) {
+  if (storage == STORED_FLOAT16) return widen_half(((const uint16_t *)values)[index]);
+  return storage == STORED_INT8 ? ((const int8_t *)values)[index] : ((const float *)values)[index];
+}
+
+static inline float weight_at(const Weights *weights, size_t index) {
+  return stored_value(weights->values, weights->storage, index);
+}
+
+static inline bool has_int8_weights(const Weights *weights) { return weights->storage == STORED_INT8; }
+static inline double all_weights(const Weights *weights) {
+  return (double)weights->filters * weights->taps * weights->channels;
+}
+
+// A row is one tap of one filter. Its stored values, of which some may be zero, end where the next row's start.
+static inline int row_start(const Weights *weights, int row) {
+  return weights->row_starts ? weights->row_starts[row] : row * weights->channels;
+}
+
+static inline int channel_at(const Weights *weights, int row, int index) {
+  return weights->row_starts ? weights->row_channels[index] : index - row * weights->channels;
 }
 
 static inline size_t stored_count(const Weights *weights) {
-  const size_t rows = (size_t)weights->filters * weights->taps;
-  return weights->row_starts ? (size_t)weights->row_starts[rows] : rows * weights->channels;
+  return (size_t)row_start(weights, weights->filters * weights->taps);
 }
 
 size_t count_weights(const Weights *weights);
+
+// Makes weights in CSR form, one row after another.
+typedef struct {
+  Weights weights;
+  char *values;
+  int *row_starts, *row_channels, row_count;
+} CsrWriter;
+
+// `shape` gives all but the values, of which there will be at most `most`. False if memory runs out.
+bool open_csr(CsrWriter *writer, Pool *pool, Weights shape, size_t most);
+// Copies one of `from`'s stored values, unless it is zero. A row's channels must rise.
+void copy_to_csr(CsrWriter *writer, const Weights *from, size_t index, int channel);
+void end_csr_row(CsrWriter *writer);
 
 // False if memory runs out. Free the first of them either way.
 bool allocate_spreads(const Weights *weights, Spread *spreads, int count);

@@ -1,65 +1,85 @@
 #include "execute.h"
 
 #include "clock.h"
-#include "ops/reference.h"
 
 typedef struct {
   const Plan *plan;
   char *arena;
-  const Step *step;
-  Tensors tensors;
+  const Host *host;
+  const Call *call;
+  Operands operands[CHAIN_LENGTH];
+  double *shares;  // of a chain's members in the calling thread's time, or null
 } Job;
 
-static void *locate(const Plan *plan, char *arena, const LiteContext *context, int index, int image) {
-  if (index == NO_BUFFER) return NULL;
-  const Buffer *buffer = &plan->buffers[index];
-  if (!buffer->is_external) return arena + buffer->offset;
-  return (char *)context->tensors[buffer->tensor].data + image * buffer->bytes;
+static View locate(const Job *job, const Buffer *buffer, int image) {
+  if (!buffer) return (View){0};
+  const Buffer *root = buffer->parent ?: buffer;
+  char *data = !root->is_external       ? job->arena + root->offset
+               : root->tensor->constant ? (char *)root->tensor->constant
+                                        : job->host->locate(job->host->data, root->tensor->id);
+  if (buffer->parent) data += buffer->offset;
+  if (buffer->images > 1) data += image * (is_patches(buffer->layout) ? root : buffer)->image_bytes;
+  return (View){data, (ptrdiff_t)buffer->plane};
+}
+
+static void bind(const Job *job, const Binding *binding, int image, Operands *operands) {
+  const Kernel *kernel = binding->kernel;
+  const int inputs = kernel->node ? kernel->node->input_count : 1, steps = kernel->node ? kernel->node->step_count : 0;
+  for (int i = 0; i < inputs; i++) binding->inputs[i] = locate(job, binding->reads[i], image);
+  operands->inputs = binding->inputs;
+  operands->input = binding->inputs[0];
+  // A mean's output need not have the rank of an image.
+  operands->output = locate(job, binding->output, is_patches(kernel->tiling.result) ? image : 0);
+  if (image && !is_patches(kernel->tiling.result))
+    operands->output.data += binding->output->image_bytes * binding->output->images / job->call->images * image;
+  for (int i = 0; i < steps; i++) {
+    const Buffer *operand = binding->reads[inputs + i];
+    operands->steps[i] = locate(job, operand, image);
+    if (operand && side_from_end(operand->tensor, 0) == 1) operands->steps[i].plane = 0;
+  }
 }
 
 static void run_task(const void *argument, int task, int worker) {
   const Job *job = argument;
-  const Plan *plan = job->plan;
-  const Step *step = job->step;
-  const Variant *variant = step->variant;
-  const Buffer *from = &plan->buffers[step->input], *to = &plan->buffers[step->output];
-  Tensors tensors = job->tensors;
-  tensors.scratch = job->arena + plan->scratch_offset + worker * plan->scratch_bytes;
-  switch (step->kind) {
-    case STEP_CONVOLVE: variant->convolve(step->packed, tensors, task); break;
-    case STEP_CHANNELWISE: variant->run_channelwise(step->packed, tensors, task); break;
-    case STEP_TO_PATCHES: variant->to_patches(to->layout, to->extent, tensors.input, tensors.result, task); break;
-    case STEP_FROM_PATCHES: variant->from_patches(from->layout, to->extent, tensors.input, tensors.result, task); break;
-    case STEP_REFERENCE:
-      reference_row(&step->layer, &step->weights, tensors.input, tensors.residual, tensors.result, task);
-      break;
+  char *scratch = job->arena + job->plan->scratch_offset + worker * job->plan->scratch_bytes;
+  const Kernel *kernel = job->call->members[MIDDLE].kernel;
+  if (job->call->chain) run_chain(job->call->chain, job->operands, task, scratch, worker ? NULL : job->shares);
+  else kernel->method->run(kernel, &job->operands[MIDDLE], task, scratch);
+}
+
+static void run_call(Job *job, Workers *workers) {
+  const Call *call = job->call;
+  const int tasks = call->chain ? call->chain->tasks : call->members[MIDDLE].kernel->tasks;
+  for (int image = 0; image < call->images; image++) {
+    for (int member = 0; member < CHAIN_LENGTH; member++)
+      if (call->members[member].kernel) bind(job, &call->members[member], image, &job->operands[member]);
+    if (call->is_shared) workers_run(workers, run_task, job, tasks);
+    else
+      for (int task = 0; task < tasks; task++) run_task(job, task, 0);
   }
 }
 
-// PackedRows one image through every step. False if the batch holds no such image.
-static bool execute_image(const Plan *plan, char *arena, const LiteContext *context, Workers *workers,
-                          const EdgekitObserver *observer, int image) {
-  bool ran_any = false;
-  for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-    // Unconnected branches of one partition may differ in batch size.
-    if (image >= plan->buffers[step->output].batch) continue;
-    const Job job = {
-        plan,
-        arena,
-        step,
-        {locate(plan, arena, context, step->input, image), locate(plan, arena, context, step->residual, image),
-         locate(plan, arena, context, step->output, image)}};
-    const double start = observer->timed ? now_milliseconds() : 0;
-    workers_run(workers, run_task, &job, step->tasks);
-    if (observer->timed) observer->timed(observer->data, context, step->node, now_milliseconds() - start);
-    ran_any = true;
+static void run_timed_call(Job *job, Workers *workers) {
+  double shares[CHAIN_LENGTH] = {[MIDDLE] = 1e-9};
+  job->shares = shares;
+  const double start = now_milliseconds();
+  run_call(job, workers);
+  const double scale = (now_milliseconds() - start) / (shares[EXPANSION] + shares[MIDDLE] + shares[PROJECTION]);
+  job->shares = NULL;
+  for (int member = 0; member < CHAIN_LENGTH; member++) {
+    const Kernel *kernel = job->call->members[member].kernel;
+    if (!kernel) continue;
+    const int node = kernel->node ? host_node(kernel->graph, kernel->node) : LAYOUT_CHANGE;
+    job->host->timed(job->host->data, node, shares[member] * scale);
   }
-  return ran_any;
 }
 
-void execute_plan(const Plan *plan, char *arena, const LiteContext *context, Workers *workers,
-                  const EdgekitObserver *observer) {
-  workers_begin(workers);
-  for (int image = 0; execute_image(plan, arena, context, workers, observer, image);) image++;
-  workers_end(workers);
+bool execute_plan(const Plan *plan, char *arena, Workers *workers, const Host *host, char fault[FAULT_BYTES]) {
+  Job job = {plan, arena, host, .operands[MIDDLE].error = fault};
+  *fault = '\0';
+  if (plan->uses_threads) workers_begin(workers);
+  for (job.call = plan->calls; job.call && !*fault; job.call = job.call->next)
+    (host->timed ? run_timed_call : run_call)(&job, workers);
+  if (plan->uses_threads) workers_end(workers);
+  return !*fault;
 }

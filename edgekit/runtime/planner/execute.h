@@ -1,9 +1,8 @@
-// PackedRows a plan. Nothing is allocated here.
+// Runs a plan. Nothing is allocated here.
 #pragma once
 
-#include "adapters/litert/plugin.h"
-#include "plan.h"
 #include "cpu/workers.h"
+#include "plan.h"
 
-void execute_plan(const Plan *plan, char *arena, const LiteContext *context, Workers *workers,
-                  const EdgekitObserver *observer);
+// False if an op finds fault with its input, and then `fault` says what it is.
+bool execute_plan(const Plan *plan, char *arena, Workers *workers, const Host *host, char fault[FAULT_BYTES]);

@@ -1,99 +1,112 @@
 #include "fusion.h"
 
-#include "cpu/cost.h"
-#include "grids.h"
+#include "kernels.h"
+#include "ops/function.h"
+#include "rewrites.h"
+#include "spelling.h"
 
-typedef struct {
-  const Graph *graph;
-  const LitePartition *partition;
-  const Options *options;
-  const Op **hosts;
-} Fuser;
-
-static void absorb(const Fuser *fuser, const Fused *fused, const Op *op) {
-  fuser->hosts[op - fuser->graph->ops] = fused->op;
+static bool is_one_layer(const Graph *graph, const Node *node) {
+  return layer_of(graph, node, true).step_count == node->step_count;
 }
 
-// The next op, if it is free to fuse and nothing else needs the layer's output.
-static const Op *follower(const Fuser *fuser, const Fused *fused) {
-  if (lite_ints_contain(fuser->partition->outputs, fused->output)) return NULL;
-  const Op *next = sole_reader(fuser->graph, fused->output);
-  return next && !fuser->hosts[next - fuser->graph->ops] ? next : NULL;
+static bool can_take(const Graph *graph, const Node *root, const Step *step) {
+  // A clamp gives the same before a max-pool as after it.
+  if (root->pools) return step->function == FUNCTION_clamp;
+  if (op_of(root)->fuses == FUSES_SMALL_OPERANDS) return !reads_pixels(step);
+  const bool needs_channel_last = step->broadcast == OTHER_BROADCAST && is_image(output_of(graph, root));
+  return op_of(root)->fuses == FUSES_ANY_OPERAND && !needs_channel_last;
 }
 
-static bool halves(const Layer *pool) {
-  const Slide slide = pool->slide;
-  return slide.height == 2 && slide.width == 2 && slide.stride_y == 2 && slide.stride_x == 2 &&
-         pool->output.height == pool->input.height / 2 && pool->output.width == pool->input.width / 2;
+// The fused node runs where its last part stood, since only then are its operands sure to be ready.
+static void replace(Graph *graph, Node *root, Node *next, const Node *fused) {
+  remove_node(graph, next, root);
+  root->output = NO_TENSOR;
+  *next = *fused;
 }
 
-bool can_fuse(const Op *op, const Layer *layer, const Op *next) {
-  if (op->kind == OP_MATRIX || op->kind == OP_MEAN || op->kind == OP_RESHAPE) return false;
-  if (next->kind == OP_ADD) return !layer->adds && !layer->pools;
-  // int8 pools its raw sums, which an addition would have to come before.
-  if (next->kind == OP_MAX_POOL)
-    return op->kind == OP_CONV && !layer->pools && halves(&next->layer) && !(layer->adds && is_int8(layer));
-  return next->kind == OP_CLAMP;
-}
-
-static void extend(Fused *fused, const Op *next) {
-  Layer *layer = &fused->layer;
-  if (next->kind == OP_ADD) {
-    const bool is_first = next->inputs[0] == fused->output;
-    fused->residual = next->inputs[is_first];
-    layer->adds = true;
-    layer->before_add = layer->after_add;
-    layer->after_add = next->layer.after_add;
-    layer->quantisation.residual = is_first ? next->layer.quantisation.residual : next->layer.quantisation.input;
-    layer->quantisation.result = next->layer.quantisation.result;
-  } else {
-    layer->pools |= next->kind == OP_MAX_POOL;
-    // A clamp gives the same before a max-pool as after it.
-    layer->after_add = chain_ranges(layer->after_add, next->layer.after_add);
+// `options` is null for a backend that has only layers.
+static bool fuse_steps(Graph *graph, Node *next, bool swaps, const Options *options) {
+  Step first = next->steps[0];
+  if (swaps && (!has_operand(&first) || !swap_operands(&first))) return false;
+  const int tensor = swaps ? first.operand : next->inputs[0];
+  if (swaps) {
+    first.operand = next->inputs[0];
+    first.broadcast = broadcast_of(input_of(graph, next), output_of(graph, next));
   }
-  fused->output = next->output;
+  first.given = graph->tensors[tensor].quantisation;
+  Node *root = producer_of(graph, tensor);
+  if (!root || root->kind == OP_UNSUPPORTED || !is_private(&graph->tensors[tensor]) ||
+      !same_shape(&graph->tensors[tensor], output_of(graph, next)))
+    return false;
+  Node fused = *root;
+  for (int i = 0; i < next->step_count; i++) {
+    const Step *step = i ? &next->steps[i] : &first;
+    if (!can_take(graph, root, step) || !append_step(&fused, *step)) return false;
+  }
+  fused.output = next->output;
+  const bool has_only_layers = !options || output_of(graph, next)->type == TYPE_INT8;
+  const bool slides = root->kind != OP_fully_connected && root->kind != OP_mean;
+  if (has_only_layers && (!slides || !is_one_layer(graph, &fused))) return false;
+  replace(graph, root, next, &fused);
+  return true;
+}
+
+static bool halves(const Graph *graph, const Node *pool) {
+  const Slide slide = pool->slide;
+  const Extent input = extent_of(input_of(graph, pool)), output = extent_of(output_of(graph, pool));
+  return slide.height == 2 && slide.width == 2 && slide.stride_y == 2 && slide.stride_x == 2 && !slide.pad_top &&
+         !slide.pad_left && output.height == input.height / 2 && output.width == input.width / 2;
 }
 
 // A fused pool needs patches with even sides, which on a small image can mean several times the positions.
-static bool is_worth_fusing(const Fuser *fuser, const Fused *fused, const Op *next) {
-  if (fuser->graph->is_for_gpu) return true;
-  Fused pooled = *fused;
-  pooled.layer.pools = true;
-  const Problem without = problem_of(fused, fuser->options), with = problem_of(&pooled, fuser->options);
-  if (next->kind != OP_MAX_POOL || !with.variant->lanes) return true;
-  const Problem pool = {with.variant, &next->layer, &next->statistics};
-  const double regridding = 2 * conversion_cost(with.variant, fused->layer.output);
-  return tightest_tiling(&with).cost < tightest_tiling(&without).cost + regridding + tightest_tiling(&pool).cost;
+static bool is_worth_fusing(const Graph *graph, const Node *root, const Node *pool, const Node *fused,
+                            const Options *options) {
+  if (!options || !options->floats->lanes) return true;
+  const double regridding = 2 * conversion_cost(options->floats, output_of(graph, root));
+  return least_cost(graph, fused, options) <
+         least_cost(graph, root, options) + regridding + least_cost(graph, pool, options);
 }
 
-static Fused start_layer(const Fuser *fuser, const Op *op) {
-  const Op *pad = foldable_pad(fuser->graph, op);
-  if (pad && !pad->is_claimed) pad = NULL;
-  const Fused fused = {op, (pad ?: op)->inputs[0], op->inputs[1], op->output, padded_layer(op, pad)};
-  absorb(fuser, &fused, op);
-  if (pad) absorb(fuser, &fused, pad);
-  if (op->densify && op->densify->is_claimed) absorb(fuser, &fused, op->densify);
-  return fused;
+static void fuse_pool(Graph *graph, Node *pool, const Options *options) {
+  Node *root = producer_of(graph, pool->inputs[0]);
+  if (!root || root->kind != OP_convolution || root->pools || !is_private(input_of(graph, pool)) ||
+      !halves(graph, pool))
+    return;
+  Node fused = *root;
+  for (int i = 0; i < pool->step_count; i++)
+    if (pool->steps[i].function != FUNCTION_clamp || !append_step(&fused, pool->steps[i])) return;
+  const Layer layer = layer_of(graph, &fused, true);
+  // int8 pools its raw sums, which an addition would have to come before.
+  if (layer.step_count < fused.step_count || (layer.adds && is_int8(&layer))) return;
+  fused.pools = true;
+  fused.unpooled = layer.output;
+  fused.output = pool->output;
+  if (is_worth_fusing(graph, root, pool, &fused, options)) replace(graph, root, pool, &fused);
 }
 
-int fuse_layers(const Graph *graph, const LitePartition *partition, const Options *options, Fused *layers,
-                const Op **hosts) {
-  const Fuser fuser = {graph, partition, options, hosts};
-  int count = 0;
-  for (const Op *op = graph->ops; op < graph->ops + graph->op_count; op++) {
-    if (op->kind == OP_PAD || op->kind == OP_DENSIFY || hosts[op - graph->ops]) continue;
-    if (!lite_ints_contain(partition->nodes, op->node)) continue;
-    Fused fused = start_layer(&fuser, op);
-    for (const Op *next; (next = follower(&fuser, &fused)) && can_fuse(op, &fused.layer, next);) {
-      if (!is_worth_fusing(&fuser, &fused, next)) break;
-      absorb(&fuser, &fused, next);
-      extend(&fused, next);
+static void fuse(Graph *graph, const Options *options) {
+  for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    if (node->kind == OP_max_pool) {
+      fuse_pool(graph, node, options);
+    } else if (node->kind == OP_elementwise) {
+      // Of two that could take it, the later one stays next to the nodes that feed it.
+      const Step *step = node->steps;
+      const bool swaps = has_operand(step) && graph->tensors[step->operand].producer > input_of(graph, node)->producer;
+      if (!fuse_steps(graph, node, swaps, options)) fuse_steps(graph, node, !swaps, options);
     }
-    // A layer runs where its last op stood, since only then is its residual sure to be ready.
-    int position = count++;
-    for (; position > 0 && producer(graph, layers[position - 1].output) > producer(graph, fused.output); position--)
-      layers[position] = layers[position - 1];
-    layers[position] = fused;
   }
-  return count;
+  index_graph(graph);
+}
+
+bool fuse_for_cpu(Graph *graph, const Options *options) {
+  fold_pads(graph);
+  if (!simplify(graph)) return false;
+  name_activations(graph);
+  fuse(graph, options);
+  return true;
+}
+
+void fuse_layers(Graph *graph) {
+  fold_pads(graph);
+  fuse(graph, NULL);
 }

@@ -90,7 +90,7 @@ bool parse_options(const char *const *keys, const char *const *values, size_t co
   // What a GPU leaves, or cannot run after all, is in fp32, which every CPU has.
   const GpuPrecision precision = options->wants_gpu ? GPU_FP32 : options->gpu.precision;
   options->floats = find_variant(parser.isa, precision == GPU_FP16 ? FP16 : FP32);
-  options->matrices = find_variant(parser.isa, FP32);
+  options->fp32 = find_variant(parser.isa, FP32);
   options->int8 = find_variant(parser.isa, INT8);
   if (precision == GPU_FP32 || (precision == GPU_FP16 && options->floats)) return true;
   snprintf(error, error_size, "edgekit delegate: precision=%s: needs %s", GPU_PRECISION_NAMES[precision],

@@ -8,7 +8,7 @@
 typedef struct {
   int threads;                   // zero to follow the interpreter
   const Variant *floats, *int8;  // null on a CPU that has no vector variant
-  const Variant *matrices;       // fp32 at either precision, as loads and not arithmetic take their time
+  const Variant *fp32;           // for channel-last tensors, which are fp32 at either precision
   bool claims_all;
   int trial;  // every layer takes the tiling that ranks here by estimated cost
   Tuning tuning;
@@ -19,7 +19,3 @@ typedef struct {
 // On failure, `error` names the option and what it accepts. Free the tuning either way.
 bool parse_options(const char *const *keys, const char *const *values, size_t count, Options *options, char *error,
                    size_t error_size);
-
-static inline const Variant *variant_for(const Options *options, const Layer *layer) {
-  return is_int8(layer) ? options->int8 : options->floats;
-}

@@ -1,97 +1,141 @@
 #include "plan.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "cpu/cost.h"
-#include "arena.h"
-#include "grids.h"
-#include "adapters/litert/tensors.h"
+#include "conversion.h"
+#include "fusion.h"
+#include "kernels.h"
+#include "ops/steps.h"
 
-// At worst a layer converts two inputs twice each and its output once.
-enum { MOST_STEPS_PER_LAYER = 6, MOST_BUFFERS_PER_LAYER = 8 };
+// A shorter kernel is over before a spinning thread has joined in, and a shorter plan before a sleeping one has woken.
+static const double LEAST_SHARED_KERNEL = 8000, LEAST_SHARED_PLAN = 300000;
+enum { TASKS_PER_THREAD = 2 };
 
 typedef struct {
   Plan *plan;
-  const Graph *graph;
-  const LitePartition *partition;
+  Graph *graph;
   const Options *options;
-  int threads;
-  const Variant *variant;  // of the layer that is being added
+  int threads, time;
+  Buffer *buffers;
+  Buffer **buffers_of;  // by tensor, the newest first
+  Call **next_call;
 } Builder;
 
-static int add_buffer(const Builder *builder, int tensor, Layout layout) {
+static const Variant *patches_variant(const Builder *builder, const Tensor *tensor) {
+  return tensor->type == TYPE_INT8 ? builder->options->int8 : builder->options->floats;
+}
+
+static Buffer *add_buffer(Builder *builder, int number, Layout layout) {
+  const Tensor *tensor = &builder->graph->tensors[number];
+  Buffer *buffer = POOL_ARRAY(&builder->graph->pool, Buffer, 1);
+  if (!buffer) return NULL;
+  *buffer = describe_buffer(tensor, layout, patches_variant(builder, tensor), builder->time);
+  buffer->next = builder->buffers;
+  buffer->next_of_tensor = builder->buffers_of[number];
+  return builder->buffers = builder->buffers_of[number] = buffer;
+}
+
+static int binding_reads(const Binding *binding) {
+  return binding->kernel->node ? read_count(binding->kernel->node) : 1;
+}
+
+static bool add_call(Builder *builder, Call call) {
   Plan *plan = builder->plan;
-  const LiteTensor *image = &builder->graph->context->tensors[tensor];
-  const bool is_shared =
-      lite_ints_contain(builder->partition->inputs, tensor) || lite_ints_contain(builder->partition->outputs, tensor);
-  plan->buffers[plan->buffer_count] = (Buffer){tensor,
-                                               image->dims->data[0],
-                                               extent_of(image),
-                                               layout,
-                                               layout_bytes(builder->variant, layout, extent_of(image)),
-                                               .is_external = is_shared && !is_patches(layout),
-                                               .first_step = plan->step_count,
-                                               .last_step = plan->step_count};
-  return plan->buffer_count++;
-}
-
-static Step *add_step(Plan *plan, Step step) {
-  plan->buffers[step.input].last_step = plan->step_count;
-  if (step.residual != NO_BUFFER) plan->buffers[step.residual].last_step = plan->step_count;
-  plan->steps[plan->step_count] = step;
-  return &plan->steps[plan->step_count++];
-}
-
-static int find_buffer(const Plan *plan, int tensor, Layout layout) {
-  for (int i = 0; i < plan->buffer_count; i++)
-    if (plan->buffers[i].tensor == tensor && same_layout(plan->buffers[i].layout, layout)) return i;
-  return NO_BUFFER;
-}
-
-// That of the tensor's newest buffer in patches, if it has one.
-static Layout patches_at_hand(const Plan *plan, int tensor) {
-  for (int i = plan->buffer_count - 1; i >= 0; i--)
-    if (plan->buffers[i].tensor == tensor && is_patches(plan->buffers[i].layout)) return plan->buffers[i].layout;
-  return CHANNEL_LAST;
-}
-
-// The tensor's buffer in this layout, with the steps that convert it if there is none yet.
-static int require(const Builder *builder, int tensor, Layout layout) {
-  Plan *plan = builder->plan;
-  if (tensor == LITERT_NO_TENSOR) return NO_BUFFER;
-  const int found = find_buffer(plan, tensor, layout);
-  if (found != NO_BUFFER) return found;
-
-  const Layout patches = is_patches(layout) ? layout : patches_at_hand(plan, tensor);
-  const int source = is_patches(layout) ? require(builder, tensor, CHANNEL_LAST) : find_buffer(plan, tensor, patches);
-  const int buffer = add_buffer(builder, tensor, layout);
-  if (source != NO_BUFFER)
-    add_step(plan, (Step){is_patches(layout) ? STEP_TO_PATCHES : STEP_FROM_PATCHES, builder->variant, NO_NODE, source,
-                          NO_BUFFER, buffer, .tasks = patches.patch_height});
-  return buffer;
-}
-
-static double regridding_cost(const Builder *builder, int tensor, Layout layout) {
-  if (tensor == LITERT_NO_TENSOR || find_buffer(builder->plan, tensor, layout) != NO_BUFFER) return 0;
-  return 2 * conversion_cost(builder->variant, extent_of(&builder->graph->context->tensors[tensor]));
-}
-
-// On the grid, patches that are larger than need be may still be cheaper, if an input is in them already.
-static Layout choose_layout(const Builder *builder, const Problem *problem, const Fused *fused, int grid) {
-  const Layout smallest = layout_on_grid(problem, grid);
-  const Layout layouts[] = {smallest, layout_after(problem, patches_at_hand(builder->plan, fused->input)),
-                            layout_like(problem, patches_at_hand(builder->plan, fused->residual))};
-  Layout best = smallest;
-  double least = INFINITY;
-  for (const Layout *layout = layouts + 2; layout >= layouts; layout--) {
-    if (layout->grid_height != smallest.grid_height || (least == INFINITY && same_layout(*layout, smallest))) continue;
-    const Tiling tiling = cheapest_tiling(problem, *layout);
-    const double cost = tiling.cost + regridding_cost(builder, fused->input, tiling.input) +
-                        regridding_cost(builder, fused->residual, tiling.output);
-    if (cost < least) best = *layout, least = cost;
+  const Kernel *middle = call.members[MIDDLE].kernel;
+  call.is_shared =
+      builder->threads > 1 && (call.chain || (middle->tasks > 1 && middle->tiling.cost >= LEAST_SHARED_KERNEL));
+  plan->uses_threads |= call.is_shared;
+  for (const Binding *member = call.members; member < call.members + CHAIN_LENGTH; member++) {
+    if (!member->kernel) continue;
+    for (int read = 0; read < binding_reads(member); read++)
+      if (member->reads[read]) member->reads[read]->last_use = builder->time;
+    if (member->output) member->output->last_use = builder->time;
+    const size_t scratch = footprint((call.chain ? call.chain->scratch_offset : 0) + member->kernel->scratch_bytes);
+    if (plan->scratch_bytes < scratch) plan->scratch_bytes = scratch;
   }
-  return best;
+  builder->time++;
+  Call *added = *builder->next_call = POOL_ARRAY(&builder->graph->pool, Call, 1);
+  if (added) *added = call, builder->next_call = &added->next;
+  return added;
+}
+
+static bool open_binding(Builder *builder, Binding *binding, Kernel *kernel) {
+  binding->kernel = kernel;
+  binding->reads = POOL_ARRAY(&builder->graph->pool, Buffer *, binding_reads(binding));
+  binding->inputs = POOL_ARRAY(&builder->graph->pool, View, kernel->node ? kernel->node->input_count : 1);
+  return binding->reads && binding->inputs;
+}
+
+static Kernel *keep_kernel(Builder *builder, Kernel kernel) {
+  Kernel *kept = POOL_ARRAY(&builder->graph->pool, Kernel, 1);
+  if (kept) *kept = kernel;
+  return kept;
+}
+
+// The tensor's buffer in this layout, with the calls that convert it if there is none yet. Null if memory runs out.
+static Buffer *require(Builder *builder, int number, Layout layout) {
+  Buffer *source = builder->buffers_of[number];
+  for (Buffer *buffer = source; buffer; buffer = buffer->next_of_tensor)
+    if (same_layout(buffer->layout, layout)) return buffer;
+  if (is_patches(layout) && !(source = require(builder, number, CHANNEL_LAST))) return NULL;
+  Buffer *buffer = add_buffer(builder, number, layout);
+  if (!buffer || !source) return buffer;
+  const Tensor *tensor = buffer->tensor;
+  Kernel *kernel =
+      keep_kernel(builder, conversion_kernel(patches_variant(builder, tensor), tensor, source->layout, layout));
+  Call call = {.images = buffer->images};
+  if (!kernel || !open_binding(builder, &call.members[MIDDLE], kernel)) return NULL;
+  call.members[MIDDLE].reads[0] = source;
+  call.members[MIDDLE].output = buffer;
+  return add_call(builder, call) ? buffer : NULL;
+}
+
+static bool bind_reads(Builder *builder, Binding *binding, Kernel *kernel, int first_read) {
+  if (!open_binding(builder, binding, kernel)) return false;
+  for (int read = first_read; read < read_count(kernel->node); read++) {
+    const int tensor = tensor_read(kernel->node, read);
+    if (tensor != NO_TENSOR && !(binding->reads[read] = require(builder, tensor, layout_read(kernel, read))))
+      return false;
+  }
+  return true;
+}
+
+static int default_tasks(const Kernel *kernel) { return kernel->threads == 1 ? 1 : kernel->threads * TASKS_PER_THREAD; }
+
+static bool prepare(Builder *builder, Kernel *kernel) {
+  kernel->tasks = default_tasks(kernel);
+  return !kernel->method->prepare || kernel->method->prepare(kernel, &builder->graph->pool);
+}
+
+// A method whose result is channel-last leaves its steps to a pass of their own.
+static bool add_remaining_steps(Builder *builder, Binding binding) {
+  const Kernel *kernel = binding.kernel;
+  if (is_patches(kernel->tiling.result) || kernel->layer.step_count == kernel->node->step_count) return true;
+  const Variant *variant = builder->options->fp32;
+  Kernel steps = {kernel->graph, kernel->node, &REMAINING_STEPS, variant, kernel->layer, .threads = kernel->threads};
+  steps.tasks = default_tasks(&steps);
+  steps.tiling.cost = variant->lanes ? steps_cost(&steps, 0, vector_count(variant, kernel_output(kernel))) : 0;
+  binding.kernel = keep_kernel(builder, steps);
+  return binding.kernel && add_call(builder, (Call){.members[MIDDLE] = binding, .images = 1});
+}
+
+static bool add_kernels(Builder *builder, Kernel *const kernels[CHAIN_LENGTH], Chain *chain) {
+  const Kernel *middle = kernels[MIDDLE];
+  const bool goes_by_image = middle->method->goes_by_image || is_patches(middle->tiling.input);
+  Call call = {.chain = chain, .images = goes_by_image ? kernel_input(middle)->dims[0] : 1};
+  Binding *last = NULL;
+  for (int member = 0; member < CHAIN_LENGTH; member++) {
+    if (!kernels[member]) continue;
+    if (!prepare(builder, kernels[member]) ||
+        !bind_reads(builder, &call.members[member], kernels[member], last != NULL))
+      return false;
+    last = &call.members[member];
+  }
+  const int output = last->kernel->node->output;
+  if (!(last->output = add_buffer(builder, output, last->kernel->tiling.result))) return false;
+  share_memory(last->kernel, last->reads, last->output);
+  return add_call(builder, call) && add_remaining_steps(builder, *last) &&
+         (!builder->graph->tensors[output].is_output || require(builder, output, CHANNEL_LAST));
 }
 
 static int compare_costs(const void *left, const void *right) {
@@ -100,72 +144,76 @@ static int compare_costs(const void *left, const void *right) {
   return a->tile != b->tile ? (int)(a->tile - b->tile) : a->blocks - b->blocks;
 }
 
-static Tiling choose_tiling(const Builder *builder, const Problem *problem, const Fused *fused, Layout layout) {
-  const char *choice = tuned_choice(&builder->options->tuning, builder->variant, fused->op);
-  if (!choice && !builder->options->trial) return cheapest_tiling(problem, layout);
+static Tiling tuned_tiling(const Kernel *kernel, const Options *options) {
+  const char *choice = tuned_choice(&options->tuning, kernel->variant, kernel->graph, kernel->node);
+  if (!choice && !options->trial) return kernel->tiling;
+  const Problem problem = problem_of(kernel);
   Tiling tilings[MAX_TILINGS];
-  const int count = list_tilings(problem, layout, tilings);
+  const int count = list_tilings(&problem, kernel->tiling.output, tilings);
   for (int i = 0; choice && i < count; i++)
-    if (adopt_choice(problem, choice, &tilings[i])) return tilings[i];
+    if (adopt_choice(&problem, choice, &tilings[i])) return tilings[i];
   qsort(tilings, (size_t)count, sizeof *tilings, compare_costs);
-  return tilings[builder->options->trial % count];
+  return tilings[options->trial % count];
 }
 
-static bool add_layer(const Builder *builder, const Fused *fused, int grid) {
-  const Problem problem = problem_of(fused, builder->options);
-  Step step = {STEP_REFERENCE,        builder->variant,
-               fused->op->node,       .tasks = result_extent(&fused->layer).height,
-               .layer = fused->layer, .weights = fused->op->weights};
-  Tiling tiling = {CHANNEL_LAST, CHANNEL_LAST, CHANNEL_LAST};
-  if (builder->variant->lanes) {
-    tiling = choose_tiling(builder, &problem, fused, choose_layout(builder, &problem, fused, grid));
-    step.kind = tiling.tile ? STEP_CONVOLVE : STEP_CHANNELWISE;
-    if (!(step.packed = pack_layer(&problem, &tiling, &step.weights, builder->threads))) return false;
-    step.tasks = packed_tasks(step.packed);
+static void settle_kernels(Builder *builder) {
+  Kernel *first = builder->plan->kernels, *end = first + builder->graph->node_count;
+  double total = 0;
+  for (Kernel *kernel = first; kernel < end; kernel++) {
+    if (kernel->tiling.tile) kernel->tiling = tuned_tiling(kernel, builder->options);
+    // The reference kernels have no estimates, and are slow.
+    if (!kernel->variant->lanes) kernel->tiling.cost = LEAST_SHARED_PLAN;
+    total += kernel->tiling.cost;
   }
-  step.input = require(builder, fused->input, tiling.input);
-  step.residual = require(builder, fused->residual, tiling.output);
-  step.output = add_buffer(builder, fused->output, tiling.result);
-  add_step(builder->plan, step);
-  if (lite_ints_contain(builder->partition->outputs, fused->output)) require(builder, fused->output, CHANNEL_LAST);
-  return true;
+  builder->threads = total < LEAST_SHARED_PLAN ? 1 : builder->options->threads;
+  for (Kernel *kernel = first; kernel < end; kernel++)
+    kernel->threads = kernel->tiling.cost < LEAST_SHARED_KERNEL ? 1 : builder->threads;
 }
 
-Plan *build_plan(const Graph *graph, const LitePartition *partition, const Fused *layers, int layer_count,
-                 const Options *options, int threads) {
-  Plan *plan = calloc(1, sizeof *plan);
-  if (!plan) return NULL;
-  plan->steps = calloc((size_t)layer_count * MOST_STEPS_PER_LAYER + 1, sizeof(Step));
-  plan->buffers = calloc((size_t)layer_count * MOST_BUFFERS_PER_LAYER + 1, sizeof(Buffer));
-  int *grids = calloc((size_t)layer_count + 1, sizeof *grids);
-  bool is_whole = plan->steps && plan->buffers && grids &&
-                  (!options->floats->lanes || choose_grids(layers, layer_count, options, grids));
-  for (int i = 0; is_whole && i < layer_count; i++) {
-    const Builder builder = {plan, graph, partition, options, threads, variant_for(options, &layers[i].layer)};
-    is_whole = add_layer(&builder, &layers[i], grids[i]);
+// A chain runs where its last member stood.
+static bool add_calls(Builder *builder, bool *is_chained, Chain **chain_ending_at) {
+  Kernel *kernels = builder->plan->kernels;
+  for (int i = 0; i < builder->graph->node_count; i++) {
+    Chain chain;
+    if (!find_chain(kernels, i, is_chained, builder->threads, &chain)) continue;
+    for (int member = 0; member < CHAIN_LENGTH; member++)
+      if (chain.kernels[member]) is_chained[chain.kernels[member] - kernels] = true;
+    Chain **kept = &chain_ending_at[(chain.kernels[PROJECTION] ?: chain.kernels[MIDDLE]) - kernels];
+    if (!(*kept = POOL_ARRAY(&builder->graph->pool, Chain, 1))) return false;
+    **kept = chain;
   }
-  free(grids);
-  if (!is_whole) {
-    free_plan(plan);
-    return NULL;
-  }
-  place_buffers(plan, threads);
-  return plan;
-}
-
-void free_plan(Plan *plan) {
-  if (!plan) return;
-  for (int i = 0; i < plan->step_count; i++) free_packed_layer(plan->steps[i].packed);
-  free(plan->steps);
-  free(plan->buffers);
-  free(plan);
-}
-
-bool plan_matches_tensors(const Plan *plan, const LiteContext *context) {
-  for (const Buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++) {
-    const LiteInts *dims = context->tensors[buffer->tensor].dims;
-    const int planned[] = {buffer->batch, buffer->extent.height, buffer->extent.width, buffer->extent.channels};
-    if (dims->size != 4 || memcmp(dims->data, planned, sizeof planned)) return false;
+  for (int i = 0; i < builder->graph->node_count; i++) {
+    if (chain_ending_at[i] && !add_kernels(builder, chain_ending_at[i]->kernels, chain_ending_at[i])) return false;
+    if (!is_chained[i] && !add_kernels(builder, (Kernel *[CHAIN_LENGTH]){[MIDDLE] = &kernels[i]}, NULL)) return false;
   }
   return true;
+}
+
+bool build_plan(Plan *plan, Graph *graph, const Options *options) {
+  *plan = (Plan){graph};
+  if (!fuse_for_cpu(graph, options) || !(plan->kernels = choose_kernels(graph, options))) return false;
+  Pool pool = {0};
+  Builder builder = {plan, graph, options, .buffers_of = POOL_ARRAY(&pool, Buffer *, graph->tensor_count),
+                     .next_call = &plan->calls};
+  bool *is_chained = POOL_ARRAY(&pool, bool, graph->node_count);
+  Chain **chains = POOL_ARRAY(&pool, Chain *, graph->node_count);
+  settle_kernels(&builder);
+  const bool is_built = builder.buffers_of && is_chained && chains && add_calls(&builder, is_chained, chains) &&
+                        place_buffers(builder.buffers, &plan->scratch_offset);
+  pool_free(&pool);
+  plan->arena_bytes = plan->scratch_offset + plan->scratch_bytes * builder.threads;
+  return is_built;
+}
+
+void free_plan(Plan *plan) { free(plan->kernels); }
+
+void describe_plan(const Plan *plan, Placed *placed) {
+  // Of a source's several nodes, the first speaks for it.
+  for (const Kernel *kernel = plan->kernels + plan->graph->node_count; kernel-- > plan->kernels;) {
+    Placed *entry = &placed[kernel->node->source];
+    *entry = (Placed){kernel->name};
+    if (!kernel->tiling.tile) continue;
+    entry->key = layer_key(kernel->variant->name, plan->graph, kernel->node);
+    entry->tiling = tiling_name(&kernel->tiling);
+  }
 }

@@ -1,50 +1,41 @@
-// Everything that one partition needs to run: its steps, their packed weights and their memory.
+// Everything that one partition needs to run on the CPU: its kernels in order, their packed weights and their memory.
 #pragma once
 
-#include "cpu/packing.h"
-#include "fusion.h"
+#include "buffers.h"
+#include "depth_first.h"
+#include "host.h"
 #include "options.h"
 
-enum { NO_BUFFER = -1, NO_NODE = EDGEKIT_LAYOUT_CHANGE };
-
-// One tensor in one layout.
+// A kernel and its buffers.
 typedef struct {
-  int tensor;
-  int batch;
-  Extent extent;
-  Layout layout;
-  size_t bytes;      // of one image
-  bool is_external;  // LiteRT's own memory, and not the arena's
-  int first_step, last_step;
-  size_t offset;
-} Buffer;
+  Kernel *kernel;
+  Buffer **reads, *output;  // as in graph.h; null for those that stay inside a chain
+  View *inputs;             // room for each run's
+} Binding;
 
-typedef enum { STEP_CONVOLVE, STEP_CHANNELWISE, STEP_REFERENCE, STEP_TO_PATCHES, STEP_FROM_PATCHES } StepKind;
-
-typedef struct {
-  StepKind kind;
-  const Variant *variant;
-  int node;
-  int input, residual, output;  // buffers
-  int tasks;
-  PackedLayer *packed;
-  Layer layer;  // these two are for the reference kernel
-  Weights weights;
-} Step;
+// One kernel, or a chain of them that runs depth-first.
+typedef struct Call Call;
+struct Call {
+  Binding members[CHAIN_LENGTH];  // a single kernel is the middle
+  Chain *chain;
+  int images;      // how often it runs
+  bool is_shared;  // among the threads
+  Call *next;
+};
 
 typedef struct {
-  Step *steps;
-  int step_count;
-  Buffer *buffers;
-  int buffer_count;
+  const Graph *graph;
+  Kernel *kernels;  // by node
+  Call *calls;
+  bool uses_threads;
   size_t arena_bytes;
   size_t scratch_offset, scratch_bytes;  // one scratch for each thread, at the end of the arena
 } Plan;
 
-// Null if memory runs out.
-Plan *build_plan(const Graph *graph, const LitePartition *partition, const Fused *layers, int layer_count,
-                 const Options *options, int threads);
+// Fuses the graph, all of whose nodes must be edgekit's, and packs weights into its pool. False if memory runs out.
+// Free the plan either way, and before the graph.
+bool build_plan(Plan *plan, Graph *graph, const Options *options);
 void free_plan(Plan *plan);
 
-// Whether LiteRT's tensors still have the sizes that the plan was built for.
-bool plan_matches_tensors(const Plan *plan, const LiteContext *context);
+// Fills in one for each of the graph's sources.
+void describe_plan(const Plan *plan, Placed *placed);

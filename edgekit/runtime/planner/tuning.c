@@ -82,12 +82,12 @@ void free_tuning(Tuning *tuning) {
   *tuning = (Tuning){0};
 }
 
-Label layer_key(const char *variant, const Op *op) {
-  const Slide slide = op->layer.slide;
-  const Extent output = op->layer.output;
+Label layer_key(const char *variant, const Graph *graph, const Node *node) {
+  const Slide slide = node->slide;
+  const Extent output = layer_of(graph, node, false).output;
   Label key;
-  snprintf(key.text, sizeof key.text, "%s,%d,%dx%dx%d,%dx%dx%d,%zu", variant, op->node, slide.height, slide.width,
-           op->weights.channels, output.height, output.width, output.channels, op->weights.count);
+  snprintf(key.text, sizeof key.text, "%s,%d,%dx%dx%d,%dx%dx%d,%zu", variant, host_node(graph, node), slide.height,
+           slide.width, node->weights.channels, output.height, output.width, output.channels, node->weights.count);
   return key;
 }
 
@@ -108,9 +108,10 @@ bool adopt_choice(const Problem *problem, const char *choice, Tiling *tiling) {
   return true;
 }
 
-const char *tuned_choice(const Tuning *tuning, const Variant *variant, const Op *op) {
-  const char *choice =
-      tuning->count && op->kind == OP_CONV ? find_choice(tuning, layer_key(variant->name, op).text) : NULL;
+const char *tuned_choice(const Tuning *tuning, const Variant *variant, const Graph *graph, const Node *node) {
+  const char *choice = tuning->count && node->kind == OP_convolution
+                           ? find_choice(tuning, layer_key(variant->name, graph, node).text)
+                           : NULL;
   if (!choice || !strcmp(choice, LEAVE_TO_XNNPACK)) return choice;
   for (const Tile *tile = variant->tiles; tile < variant->tiles + variant->tile_count; tile++)
     if (names_tile(choice, tile)) return choice;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "cpu/tiling.h"
-#include "adapters/litert/graph.h"
 
 enum { LABEL_BYTES = 96 };
 
@@ -30,11 +29,11 @@ void free_tuning(Tuning *tuning);
 // Null if the key is not listed.
 const char *find_choice(const Tuning *tuning, const char *key);
 
-Label layer_key(const char *variant, const Op *op);
+Label layer_key(const char *variant, const Graph *graph, const Node *node);
 Label tiling_name(const Tiling *tiling);
 
 // False if the choice names another tile. Otherwise the tiling gets its blocks.
 bool adopt_choice(const Problem *problem, const char *choice, Tiling *tiling);
 
 // Null if the layer is not listed, or with a tile that this release lacks.
-const char *tuned_choice(const Tuning *tuning, const Variant *variant, const Op *op);
+const char *tuned_choice(const Tuning *tuning, const Variant *variant, const Graph *graph, const Node *node);

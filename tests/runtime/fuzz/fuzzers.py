@@ -35,7 +35,7 @@ FUZZERS = {
 def build_fuzzer(name, objects, folder):
     sources = [HERE / source for source in (f"{name}.c", *FUZZERS[name].helpers)]
     members = [path for path, part in objects.items() if part != "bench/runner"]
-    clang("address", "-fsanitize=fuzzer", *WARNINGS, *sources, *members, "-o", folder / name)
+    clang("address", "-fsanitize=fuzzer", *WARNINGS, *sources, *members, "-lm", "-o", folder / name)
     return folder / name
 
 

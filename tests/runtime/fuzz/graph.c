@@ -4,7 +4,7 @@
 #include "fake_litert.h"
 #include "harness.h"
 
-enum { MOST_LAYERS = 4, MOST_FIELDS = 512, MOST_WEIGHTS = 1 << 12 };
+enum { MOST_LAYERS = 4, MOST_FIELDS = 1024, MOST_WEIGHTS = 1 << 12 };
 
 // Words that may be overwritten with anything.
 typedef struct {
@@ -69,27 +69,31 @@ static int constant(Builder *builder, int type, int rank, const int *dims, int c
   const int number = tensor(builder, type, rank, dims);
   LiteTensor *made = &builder->model.tensors[number];
   made->allocation = LITERT_CONSTANT;
-  made->bytes = (size_t)count * (type == LITERT_INT8 ? 1 : 4);
+  made->bytes = (size_t)count * (type == LITERT_INT8 ? 1 : type == LITERT_FLOAT16 ? 2 : 4);
   if (made->bytes && draw(builder, 256) == 255) made->bytes--;
   made->data = memset(allocate(&builder->model, made->bytes), 0x3c, made->bytes);
   expose(builder, made->data, made->bytes / 4);
   return number;
 }
 
-static int sparse_constant(Builder *builder, int rank, const int *dims, int rows) {
+static int sparse_constant(Builder *builder, int type, int rank, const int *dims, int rows) {
   static int starts[MOST_WEIGHTS + 1], channels[MOST_WEIGHTS];
   const int period = 1 + draw(builder, 9), kept = draw(builder, 256);
   for (int row = 0, count = 0; row < rows; starts[++row] = count)
     for (int channel = 0; channel < dims[rank - 1] && count < MOST_WEIGHTS; channel += 1 + dims[rank - 1] / 64)
       if (kept >> (row % 9 + channel % period) % 8 & 1) channels[count++] = channel;
-  LiteDimension *axes = allocate(&builder->model, rank * sizeof *axes);
+  // Each stored value may be a block of one.
+  const int levels = rank + (draw(builder, 4) == 3);
+  LiteDimension *axes = allocate(&builder->model, levels * sizeof *axes);
+  axes[levels - 1].dense_size = 1;
   for (int axis = 0; axis < rank - 1; axis++) axes[axis].dense_size = dims[axis];
   axes[rank - 1] = (LiteDimension){LITERT_CSR_DIMENSION, 0, exposed_ints(builder, rows + 1, starts),
                                    exposed_ints(builder, starts[rows], channels)};
-  for (int axis = 0; axis < rank; axis++) expose(builder, &axes[axis].format, 2);
+  for (int axis = 0; axis < levels; axis++) expose(builder, &axes[axis].format, 2);
   LiteSparsity *sparsity = allocate(&builder->model, sizeof *sparsity);
-  *sparsity = (LiteSparsity){exposed_ints(builder, rank, (int[]){0, 1, 2, 3}), NULL, axes, rank};
-  const int number = constant(builder, builder->type, rank, dims, starts[rows]);
+  *sparsity = (LiteSparsity){exposed_ints(builder, levels, (int[]){0, 1, 2, 3, 4}),
+                             levels > rank ? exposed_ints(builder, 1, (int[]){rank - 1}) : NULL, axes, levels};
+  const int number = constant(builder, type, rank, dims, starts[rows]);
   builder->model.tensors[number].sparsity = sparsity;
   return number;
 }
@@ -104,14 +108,19 @@ static void quantise(Builder *builder, LiteTensor *weights, int axis, int count)
 
 // Past MOST_WEIGHTS, there are fewer than the shape says.
 static int weights(Builder *builder, int rank, const int *dims, int filter_axis) {
-  const int64_t rows = rank == 2 ? dims[0] : dims[0] * dims[1] * dims[2], all = rows * dims[rank - 1];
+  const int64_t rows = rank == 2 ? dims[0] : (int64_t)dims[0] * dims[1] * dims[2], all = rows * dims[rank - 1];
+  const int type = builder->type == LITERT_FLOAT32 && draw(builder, 4) == 3 ? LITERT_FLOAT16 : builder->type;
   int number;
-  if (rows <= MOST_WEIGHTS && draw(builder, 2)) {
-    const int stored = sparse_constant(builder, rank, dims, (int)rows);
-    number = tensor(builder, builder->type, rank, dims);
+  if (rows >= 0 && all >= 0 && rows <= MOST_WEIGHTS && draw(builder, 2)) {
+    const int stored = sparse_constant(builder, type, rank, dims, (int)rows);
+    number = tensor(builder, type, rank, dims);
     add_node(&builder->model, LITERT_DENSIFY, make_ints(&builder->model, 1, &stored), number, NULL);
   } else {
-    number = constant(builder, builder->type, rank, dims, all < MOST_WEIGHTS ? (int)all : MOST_WEIGHTS);
+    number = constant(builder, type, rank, dims, all >= 0 && all < MOST_WEIGHTS ? (int)all : MOST_WEIGHTS);
+  }
+  if (type == LITERT_FLOAT16) {
+    LiteInts *halves = make_ints(&builder->model, 1, &number);
+    add_node(&builder->model, LITERT_DEQUANTIZE, halves, number = tensor(builder, builder->type, rank, dims), NULL);
   }
   if (builder->type == LITERT_INT8)
     quantise(builder, &builder->model.tensors[number], filter_axis, draw(builder, 2) ? dims[filter_axis] : 1);
@@ -137,32 +146,43 @@ static Image finish(Builder *builder, int code, int count, const int *inputs, Im
 static Image add_sliding(Builder *builder, int code, Image x) {
   const int height = 1 + (2 + draw(builder, 8)) % 8, width = draw(builder, 4) == 3 ? 1 + draw(builder, 8) : height;
   const int down = 1 + draw(builder, 3), across = 1 + draw(builder, 3);
+  const bool is_pool = code == LITERT_MAX_POOL_2D || code == LITERT_AVERAGE_POOL_2D;
+  const int dilation = is_pool || draw(builder, 4) < 3 ? 1 : 1 + draw(builder, 9);
   const int padding = LITERT_PADDING_SAME + draw(builder, 2), activation = draw(builder, 4);
   const bool is_valid = padding == LITERT_PADDING_VALID;
   Image y = x;
-  y.dims[1] = (x.dims[1] - (is_valid ? height : 1)) / down + 1;
-  y.dims[2] = (x.dims[2] - (is_valid ? width : 1)) / across + 1;
-  if (code == LITERT_MAX_POOL_2D) {
+  y.dims[1] = (x.dims[1] - (is_valid ? (height - 1) * dilation + 1 : 1)) / down + 1;
+  y.dims[2] = (x.dims[2] - (is_valid ? (width - 1) * dilation + 1 : 1)) / across + 1;
+  if (is_pool) {
     const LitePoolOptions options = {padding, across, down, width, height, activation};
     return finish(builder, code, 1, &x.tensor, y, exposed_copy(builder, &options, sizeof options));
   }
   const bool is_conv = code == LITERT_CONV_2D;
   if (is_conv && draw(builder, 2)) y.dims[3] = draw_side(builder);
-  const int filters = weights(builder, 4, (int[]){is_conv ? y.dims[3] : 1, height, width, x.dims[3]}, is_conv ? 0 : 3);
-  const LiteConvOptions conv = {padding, across, down, activation, 1, 1};
-  const LiteDepthwiseOptions depthwise = {padding, across, down, 1, activation, 1, 1};
+  // Groups, or two filters for each channel.
+  const int twice = 1 + (draw(builder, 4) == 3);
+  if (!is_conv) y.dims[3] *= twice;
+  const int shape[] = {is_conv ? y.dims[3] : 1, height, width, is_conv ? x.dims[3] / twice : y.dims[3]};
+  const int filters = weights(builder, 4, shape, is_conv ? 0 : 3);
+  const LiteConvOptions conv = {padding, across, down, activation, dilation, dilation};
+  const LiteDepthwiseOptions depthwise = {padding, across, down, 1, activation, dilation, dilation};
   void *options =
       is_conv ? exposed_copy(builder, &conv, sizeof conv) : exposed_copy(builder, &depthwise, sizeof depthwise);
   return finish(builder, code, 3, (int[]){x.tensor, filters, bias(builder, y.dims[3])}, y, options);
 }
 
+static int ints(Builder *builder, int count, const int *values) {
+  const int number = constant(builder, LITERT_INT32, 1, &count, count);
+  memcpy(builder->model.tensors[number].data, values, builder->model.tensors[number].bytes);
+  return number;
+}
+
 static Image add_pad(Builder *builder, int code, Image x) {
   int amounts[8] = {0};
-  for (int i = 2; i < 6; i++) x.dims[i / 2] += amounts[i] = draw_side(builder) - 1;
-  const int inputs[] = {x.tensor, constant(builder, LITERT_INT32, 2, (int[]){4, 2}, 8),
-                        constant(builder, builder->type, 0, NULL, 1)};
-  const LiteTensor *stored = &builder->model.tensors[inputs[1]];
-  memcpy(stored->data, amounts, stored->bytes);
+  for (int i = draw(builder, 4) < 3 ? 2 : 6, end = i == 2 ? 6 : 8; i < end; i++)
+    x.dims[i / 2] += amounts[i] = draw_side(builder) - 1;
+  const int inputs[] = {x.tensor, ints(builder, 8, amounts), constant(builder, builder->type, 0, NULL, 1)};
+
   return finish(builder, code, code == LITERT_PAD ? 2 : 3, inputs, x, NULL);
 }
 
@@ -178,8 +198,67 @@ static Image add_matrix(Builder *builder, int code, Image x) {
   return finish(builder, code, 3, inputs, x, exposed_copy(builder, &options, sizeof options));
 }
 
-static Image add_layer(Builder *builder, Image x, Image other) {
+// Up to five words of options, of which each op reads its own.
+static Image add_op(Builder *builder, int code, int count, const int *inputs, Image result, const int options[5]) {
+  return finish(builder, code, count, inputs, result, exposed_copy(builder, options, 5 * sizeof *options));
+}
+
+static Image add_function(Builder *builder, Image x, Image other) {
+  // LOGISTIC, TANH and HARD_SWISH have no name in litert.h.
+  static const int UNARY[] = {14, 28, 117, LITERT_GELU, LITERT_LEAKY_RELU, LITERT_NEG};
+  static const int BINARY[] = {LITERT_MUL, LITERT_SUB, LITERT_DIV, LITERT_PRELU};
+  if (draw(builder, 2)) return add_op(builder, UNARY[draw(builder, 6)], 1, &x.tensor, x, (int[5]){draw(builder, 2)});
+  if (draw(builder, 2)) {
+    const int length = draw(builder, 2) ? 1 : x.dims[3];
+    other.tensor = constant(builder, builder->type, 1, &length, length > 0 && length < MOST_WEIGHTS ? length : 1);
+  }
+  const int inputs[] = {x.tensor, other.tensor, x.tensor};
+  return add_op(builder, BINARY[draw(builder, 4)], 2, inputs + draw(builder, 2), x, (int[5]){draw(builder, 4)});
+}
+
+static Image add_move(Builder *builder, Image x, Image other) {
+  const int axis = 3 - draw(builder, 4), part = 1 + draw(builder, 3), none[5] = {0};
+  int list[4] = {0}, steps[4] = {1, 1, 1, 1};
+  Image y = x;
   switch (draw(builder, 9)) {
+    case 0:
+      y.dims[axis] += other.dims[axis];
+      return add_op(builder, LITERT_CONCATENATION, 2, (int[]){x.tensor, other.tensor}, y, (int[5]){axis});
+    case 1:
+      list[axis] = draw(builder, 3), steps[axis] = part, y.dims[axis] = (x.dims[axis] - list[axis] + part - 1) / part;
+      const int inputs[] = {x.tensor, ints(builder, 4, list), ints(builder, 4, x.dims), ints(builder, 4, steps)};
+      return add_op(builder, LITERT_STRIDED_SLICE, 4, inputs, y, none);
+    case 2:
+      y.dims[1] = draw_side(builder), y.dims[2] = draw_side(builder);
+      return add_op(builder, draw(builder, 2) ? LITERT_RESIZE_BILINEAR : LITERT_RESIZE_NEAREST_NEIGHBOR, 2,
+                    (int[]){x.tensor, ints(builder, 2, y.dims + 1)}, y, (int[5]){(part & 1) | part / 2 << 8});
+    case 3:
+      y.dims[1] *= part, y.dims[2] *= part, y.dims[3] /= part * part;
+      return add_op(builder, LITERT_DEPTH_TO_SPACE, 1, &x.tensor, y, (int[5]){part});
+    case 4:
+      for (int i = 0; i < 4; i++) y.dims[i] = x.dims[list[i] = i ? 1 + (i + part) % 3 : 0];
+      return add_op(builder, LITERT_TRANSPOSE, 2, (int[]){x.tensor, ints(builder, 4, list)}, y, none);
+    case 5:
+      y.dims[1] = x.dims[axis], y.dims[axis] = x.dims[1];
+      return add_op(builder, LITERT_RESHAPE, 1, &x.tensor, y, none);
+    case 6:
+      y.dims[3] = part, list[0] = draw(builder, 8);
+      return add_op(builder, LITERT_GATHER, 2, (int[]){x.tensor, ints(builder, part, list)}, y, (int[5]){3});
+    case 7:
+      y.dims[1] = y.dims[2] = 1;
+      return add_op(builder, LITERT_MEAN, 2, (int[]){x.tensor, ints(builder, 2, (int[]){1, 2})}, y, none);
+    default:
+      y.dims[1] *= part, y.dims[2] *= part, y.dims[3] = 1 + axis;
+      const int size = 1 + draw(builder, 6),
+                filters = weights(builder, 4, (int[]){y.dims[3], size, size, x.dims[3]}, 0);
+      return add_op(builder, LITERT_TRANSPOSE_CONV, 4,
+                    (int[]){ints(builder, 4, y.dims), filters, x.tensor, bias(builder, y.dims[3])}, y,
+                    (int[5]){LITERT_PADDING_SAME, part, part});
+  }
+}
+
+static Image add_layer(Builder *builder, Image x, Image other) {
+  switch (draw(builder, 16)) {
     case 0: return add_sliding(builder, LITERT_CONV_2D, x);
     case 1: return add_sliding(builder, LITERT_DEPTHWISE_CONV_2D, x);
     case 2: return add_sliding(builder, LITERT_MAX_POOL_2D, x);
@@ -188,7 +267,11 @@ static Image add_layer(Builder *builder, Image x, Image other) {
     case 5: return add_matrix(builder, LITERT_FULLY_CONNECTED, x);
     case 6: return add_matrix(builder, LITERT_EMBEDDING_LOOKUP, x);
     case 7: return finish(builder, LITERT_RELU6, 1, &x.tensor, x, NULL);
-    default: return finish(builder, LITERT_ADD, 2, (int[]){x.tensor, other.tensor}, x, NULL);
+    case 8: return finish(builder, LITERT_ADD, 2, (int[]){x.tensor, other.tensor}, x, NULL);
+    case 9: return add_sliding(builder, LITERT_AVERAGE_POOL_2D, x);
+    case 10:
+    case 11: return add_function(builder, x, other);
+    default: return add_move(builder, x, other);
   }
 }
 

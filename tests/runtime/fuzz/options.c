@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Options options;
   if (parse_options(keys, values, count, &options, error, sizeof error)) {
     REQUIRE(options.threads >= 0 && options.threads <= 256 && options.trial >= 0 && options.trial <= 255);
-    REQUIRE(options.floats && options.int8 && options.matrices);
+    REQUIRE(options.floats && options.int8 && options.fp32);
     REQUIRE(options.gpu.precision <= GPU_FP16 && options.gpu.reading <= READ_IMAGES);
   } else {
     REQUIRE(strstr(error, "edgekit delegate: ") == error);

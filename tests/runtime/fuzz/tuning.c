@@ -4,11 +4,11 @@
 #include "harness.h"
 
 static void apply(const char *choice) {
-  const Layer layer = {CONVOLUTION, {20, 20, 300}, {20, 20, 8}, {3, 3, 1, 1, 1, 1}};
+  const Layer layer = {OP_convolution, {20, 20, 300}, {20, 20, 8}, {3, 3, 1, 1, 1, 1, 1, 1}};
   const Problem problem = {find_variant("auto", FP32), &layer, &(Statistics){.classed_kernels = 1}};
   static Tiling tilings[MAX_TILINGS];
   static int count;
-  if (!count) count = list_tilings(&problem, layout_on_grid(&problem, 1), tilings);
+  if (!count) count = list_tilings(&problem, (Layout){2, 2, 10, 10}, tilings);
   for (int i = 0; i < count; i++) {
     Tiling tiling = tilings[i];
     if (adopt_choice(&problem, choice, &tiling))

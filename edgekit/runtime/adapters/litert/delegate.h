@@ -3,14 +3,12 @@
 
 #include <pthread.h>
 
-#include "plugin.h"
-#include "planner/arena.h"
-#include "graph.h"
-#include "planner/options.h"
 #include "cpu/workers.h"
+#include "planner/options.h"
+#include "plugin.h"
 
-typedef struct MatrixLayer MatrixLayer;
-typedef struct GpuPartition GpuPartition;
+typedef struct Subgraph Subgraph;
+typedef struct Partition Partition;
 
 typedef struct {
   LiteDelegate base;
@@ -21,9 +19,7 @@ typedef struct {
   EdgekitGpu gpu;
   char gpu_fallback[EDGEKIT_ERROR_BYTES];
   const LiteContext *gpu_subgraph;  // the last that had layers for the GPU
-  // These are set only while LiteRT replaces nodes, which is when it builds the partitions.
-  const Graph *graph;
-  Arena *arena;
-  MatrixLayer *matrix_layer;
-  GpuPartition *gpu_partition;
+  // These are set only while LiteRT replaces nodes, which is when it makes the partitions.
+  Subgraph *subgraph;
+  Partition *gpu_partition;
 } Delegate;

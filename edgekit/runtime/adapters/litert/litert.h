@@ -9,32 +9,56 @@
 
 typedef enum { LITERT_OK = 0, LITERT_ERROR = 1 } LiteStatus;
 
-enum { LITERT_FLOAT32 = 1, LITERT_INT32 = 2, LITERT_INT8 = 9 };
-enum { LITERT_AFFINE = 1 };    // quantization_type
-enum { LITERT_CONSTANT = 1 };  // allocation: mapped from the model file
+enum { LITERT_FLOAT32 = 1, LITERT_INT32 = 2, LITERT_INT64 = 4, LITERT_INT8 = 9, LITERT_FLOAT16 = 10 };
+enum { LITERT_AFFINE = 1 };                        // quantization_type
+enum { LITERT_CONSTANT = 1, LITERT_DYNAMIC = 4 };  // allocation: mapped from the file, and sized by the data
 enum { LITERT_DENSE_DIMENSION = 0, LITERT_CSR_DIMENSION = 1 };
 enum { LITERT_PADDING_SAME = 1, LITERT_PADDING_VALID = 2 };
 enum { LITERT_NO_ACTIVATION = 0, LITERT_ACTIVATION_RELU = 1, LITERT_ACTIVATION_UNIT = 2, LITERT_ACTIVATION_RELU6 = 3 };
-enum { LITERT_ALLOW_DYNAMIC_TENSORS = 1 };
+enum { LITERT_ALLOW_DYNAMIC_TENSORS = 1, LITERT_REQUIRE_PROPAGATED_SHAPES = 2 };
 enum { LITERT_NO_TENSOR = -1 };
 
 enum {
   LITERT_ADD = 0,
   LITERT_AVERAGE_POOL_2D = 1,
+  LITERT_CONCATENATION = 2,
   LITERT_CONV_2D = 3,
   LITERT_DEPTHWISE_CONV_2D = 4,
+  LITERT_DEPTH_TO_SPACE = 5,
+  LITERT_DEQUANTIZE = 6,
   LITERT_EMBEDDING_LOOKUP = 7,
   LITERT_FULLY_CONNECTED = 9,
   LITERT_MAX_POOL_2D = 17,
+  LITERT_MUL = 18,
   LITERT_RELU = 19,
+  LITERT_RELU_N1_TO_1 = 20,
   LITERT_RELU6 = 21,
   LITERT_RESHAPE = 22,
+  LITERT_RESIZE_BILINEAR = 23,
+  LITERT_CUSTOM = 32,
   LITERT_PAD = 34,
+  LITERT_GATHER = 36,
+  LITERT_TRANSPOSE = 39,
   LITERT_MEAN = 40,
+  LITERT_SUB = 41,
+  LITERT_DIV = 42,
+  LITERT_SQUEEZE = 43,
+  LITERT_STRIDED_SLICE = 45,
+  LITERT_SPLIT = 49,
   LITERT_DELEGATE = 51,
+  LITERT_PRELU = 54,
+  LITERT_NEG = 59,
   LITERT_PADV2 = 60,
+  LITERT_SLICE = 65,
+  LITERT_TRANSPOSE_CONV = 67,
+  LITERT_EXPAND_DIMS = 70,
   LITERT_SUM = 74,
+  LITERT_RESIZE_NEAREST_NEIGHBOR = 97,
+  LITERT_LEAKY_RELU = 98,
+  LITERT_SPLIT_V = 102,
   LITERT_DENSIFY = 124,
+  LITERT_GELU = 150,
+  LITERT_RELU_0_TO_1 = 152,
 };
 
 typedef struct {
@@ -107,8 +131,41 @@ typedef struct {
 } LitePoolOptions;
 
 typedef struct {
+  int padding, stride_x, stride_y, activation;
+} LiteTransposedConvOptions;
+
+// Of ADD, SUB, MUL and DIV.
+typedef struct {
   int activation;
-} LiteAddOptions;
+} LiteArithmeticOptions;
+
+typedef struct {
+  float slope;
+} LiteLeakyReluOptions;
+
+typedef struct {
+  uint8_t is_approximate;
+} LiteGeluOptions;
+
+typedef struct {
+  int axis, activation;
+} LiteConcatenationOptions;
+
+typedef struct {
+  uint8_t aligns_corners, has_half_pixels;
+} LiteResizeOptions;
+
+typedef struct {
+  int block;
+} LiteDepthToSpaceOptions;
+
+typedef struct {
+  int axis, batch_axes;
+} LiteGatherOptions;
+
+typedef struct {
+  int begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_mask;
+} LiteStridedSliceOptions;
 
 typedef struct {
   int activation, weights_format;

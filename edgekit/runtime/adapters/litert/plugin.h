@@ -1,8 +1,7 @@
 // What the delegate library exports: LiteRT's external-delegate entry points, and a way to watch it work.
 #pragma once
 
-#include <string.h>
-
+#include "gpu/about.h"
 #include "litert.h"
 
 #define EDGEKIT_EXPORT __attribute__((visibility("default")))
@@ -14,15 +13,12 @@ typedef struct {
   const char *key, *tiling;  // as in a tuning file, or empty; they last only for the call
 } EdgekitClaim;
 
-// Times that are no node's. Waiting is what is left of a GPU's run, transfers included, when its kernels are taken off.
-enum { EDGEKIT_LAYOUT_CHANGE = -1, EDGEKIT_WAITING = -2 };
-
 // Nodes go by their index in the subgraph of `context`. Other strings last as long as the library.
 typedef struct {
   void *data;
   void (*claimed)(void *data, const LiteContext *context, const EdgekitClaim *claim);
   void (*declined)(void *data, const LiteContext *context, int node, const char *reason);
-  // `root` may be one of those above. Leave this null, and no clock is read.
+  // `root` is negative for a time that is no node's (planner/host.h). Leave this null, and no clock is read.
   void (*timed)(void *data, const LiteContext *context, int root, double milliseconds);
 } EdgekitObserver;
 
@@ -37,17 +33,6 @@ LiteDelegate *create_delegate(const char *const *keys, const char *const *values
 
 // Call before the delegate is given to an interpreter.
 EDGEKIT_EXPORT void edgekit_observe(LiteDelegate *delegate, EdgekitObserver observer);
-
-typedef struct {
-  char name[256], driver[256];
-  const char *precision;
-  bool is_software;
-} EdgekitGpu;
-
-// Virtual machines and emulators may pass these on as GPUs.
-static inline bool is_software_name(const char *name) {
-  return strstr(name, "llvmpipe") || strstr(name, "lavapipe") || strstr(name, "SwiftShader");
-}
 
 // With backend=gpu, once an interpreter has the delegate, just one of these is not null: the device, or why the CPU
 // runs.

@@ -1,110 +1,147 @@
 #include "tensors.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-// Filter numbers are 16 bits wide in a stream. The other limit keeps every count and index within an int.
-enum { LONGEST_AXIS = 65535, MAX_ELEMENTS = 1 << 28 };
+#include "ops/op.h"
+#include "sparse.h"
 
-static bool has_usable_dims(const LiteTensor *tensor, int rank) {
-  if (!tensor || !tensor->dims || tensor->dims->size != rank) return false;
-  int64_t elements = 1;
-  for (int axis = 0; axis < rank; axis++) {
-    const int side = tensor->dims->data[axis];
-    if (side < 1 || side > LONGEST_AXIS || (elements *= side) > MAX_ELEMENTS) return false;
-  }
-  return true;
-}
+static const char DAMAGED[] = "the sparse indices are damaged or out of order";
 
 static bool is_scale(float scale) { return scale > 0 && scale < INFINITY; }
 
-bool is_image(const LiteTensor *tensor) {
-  if (!has_usable_dims(tensor, IMAGE_RANK) || tensor->sparsity) return false;
-  return tensor->type == LITERT_FLOAT32 || (tensor->type == LITERT_INT8 && is_scale(tensor->scale) &&
-                                            tensor->zero_point >= INT8_MIN && tensor->zero_point <= INT8_MAX);
+// Zero for a shape beyond the limits.
+static size_t count_elements(const LiteTensor *tensor, int longest_side) {
+  if (!tensor->dims || tensor->dims->size > MAX_RANK) return 0;
+  int64_t elements = 1;
+  for (int axis = 0; axis < tensor->dims->size; axis++) {
+    const int side = tensor->dims->data[axis];
+    if (side < 1 || side > longest_side || (elements *= side) > MAX_ELEMENTS) return 0;
+  }
+  return (size_t)elements;
 }
 
-bool is_constant(const LiteTensor *tensor, int type, size_t count) {
-  return tensor && tensor->allocation == LITERT_CONSTANT && tensor->type == type && !tensor->sparsity &&
-         tensor->bytes == count * (type == LITERT_INT8 ? 1 : 4);
+Tensor describe_tensor(const LiteTensor *given, int id) {
+  Tensor tensor = {id};
+  if (!count_elements(given, MAX_ELEMENTS) || given->sparsity) return tensor;
+  tensor.rank = given->dims->size;
+  memcpy(tensor.dims, given->dims->data, tensor.rank * sizeof(int));
+  if (given->type == LITERT_FLOAT32) tensor.type = TYPE_FLOAT32;
+  if (given->type == LITERT_INT32) tensor.type = TYPE_INT32;
+  if (given->type == LITERT_INT8 && is_scale(given->scale) && given->zero_point >= INT8_MIN &&
+      given->zero_point <= INT8_MAX) {
+    tensor.type = TYPE_INT8;
+    tensor.quantisation = (Quantisation){given->scale, given->zero_point};
+  }
+  return tensor;
 }
 
-Extent extent_of(const LiteTensor *image) {
-  return (Extent){image->dims->data[1], image->dims->data[2], image->dims->data[3]};
-}
-
-Quantisation quantisation_of(const LiteTensor *image) {
-  return image->type == LITERT_INT8 ? (Quantisation){image->scale, image->zero_point} : (Quantisation){0};
-}
-
-static bool only_channels_are_sparse(const LiteTensor *weights) {
-  const LiteSparsity *sparsity = weights->sparsity;
-  const int rank = weights->dims->size;
-  if (sparsity->dimension_count != rank || !sparsity->traversal_order || sparsity->traversal_order->size != rank)
+// Whether the constant is what unpacks into the tensor, in a type that edgekit reads.
+static bool is_stored_form(const LiteTensor *stored, const LiteTensor *given) {
+  if (!stored || !stored->dims || !given->dims || stored->dims->size != given->dims->size ||
+      memcmp(stored->dims->data, given->dims->data, given->dims->size * sizeof(int)))
     return false;
-  for (int axis = 0; axis < rank; axis++) {
-    const LiteDimension *dimension = &sparsity->dimensions[axis];
-    const bool is_expected =
-        axis == rank - 1
-            ? dimension->format == LITERT_CSR_DIMENSION && dimension->segments && dimension->indices
-            : dimension->format == LITERT_DENSE_DIMENSION && dimension->dense_size == weights->dims->data[axis];
-    if (!is_expected || sparsity->traversal_order->data[axis] != axis) return false;
+  if (given->type == LITERT_FLOAT32) return stored->type == LITERT_FLOAT32 || stored->type == LITERT_FLOAT16;
+  return stored->type == given->type && (given->type == LITERT_INT8 || given->type == LITERT_INT32);
+}
+
+static Storage storage_of(const LiteTensor *stored) {
+  return stored->type == LITERT_INT8 ? STORED_INT8 : stored->type == LITERT_FLOAT16 ? STORED_FLOAT16 : STORED_FLOAT32;
+}
+
+static const void *dense_values(Pool *pool, const LiteTensor *stored, size_t count) {
+  const size_t bytes = storage_bytes(storage_of(stored));
+  if (!stored->sparsity) return stored->bytes < count * bytes ? NULL : stored->data;
+  char *dense = pool_allocate(pool, count * bytes);
+  return dense && expand_sparse(stored, bytes, dense) ? dense : NULL;
+}
+
+const void *read_constant(const Subgraph *subgraph, Pool *pool, int tensor) {
+  const LiteTensor *stored = stored_tensor(subgraph, tensor);
+  if (!stored || !is_stored_form(stored, &subgraph->context->tensors[tensor])) return NULL;
+  const size_t count = count_elements(stored, MAX_ELEMENTS);
+  const void *values = count ? dense_values(pool, stored, count) : NULL;
+  if (!values || stored->type != LITERT_FLOAT16) return values;
+  float *wide = POOL_ARRAY(pool, float, count);
+  for (size_t i = 0; wide && i < count; i++) wide[i] = stored_value(values, STORED_FLOAT16, i);
+  return wide;
+}
+
+bool read_ints(const Subgraph *subgraph, int tensor, int count, int *values) {
+  if (tensor == LITERT_NO_TENSOR) return false;
+  const LiteTensor *given = &subgraph->context->tensors[tensor];
+  const size_t bytes = given->type == LITERT_INT64 ? 8 : 4;
+  if (given->allocation != LITERT_CONSTANT || (given->type != LITERT_INT32 && given->type != LITERT_INT64) ||
+      given->sparsity || given->bytes != count * bytes)
+    return false;
+  for (int i = 0; i < count; i++) {
+    int64_t wide;
+    memcpy(&values[i], (const char *)given->data + i * bytes, sizeof(int));
+    if (bytes == 8 && (memcpy(&wide, (const char *)given->data + i * bytes, bytes), wide != values[i])) return false;
   }
   return true;
 }
 
-// Each row's channels must rise, which rules out one that is there twice.
-static bool indices_are_sound(const LiteDimension *csr, const Weights *view) {
-  const int rows = view->filters * view->taps;
-  const int *starts = csr->segments->data, *channels = csr->indices->data;
-  if (csr->segments->size != rows + 1 || starts[0] != 0 || starts[rows] != csr->indices->size) return false;
-  for (int row = 0; row < rows; row++) {
-    const int start = starts[row], end = starts[row + 1];
-    if (end < start || end > csr->indices->size) return false;
-    int faults = start < end && (channels[start] < 0 || channels[end - 1] >= view->channels);
-    for (int i = start + 1; i < end; i++) faults += channels[i] <= channels[i - 1];
-    if (faults) return false;
-  }
-  return true;
-}
-
-static bool read_scales(const LiteTensor *weights, int filter_axis, Weights *view) {
-  const LiteAffine *affine = weights->quantization;
-  if (weights->quantization_type != LITERT_AFFINE || !affine || !affine->scales || !affine->zero_points) return false;
-  view->scales = affine->scales->data;
-  view->has_one_scale = affine->scales->size == 1;
-  if (!view->has_one_scale && (affine->axis != filter_axis || affine->scales->size != weights->dims->data[filter_axis]))
+static bool read_scales(const LiteTensor *given, int filter_axis, Weights *weights) {
+  const LiteAffine *affine = given->quantization;
+  if (given->quantization_type != LITERT_AFFINE || !affine || !affine->scales || !affine->zero_points) return false;
+  weights->scales = affine->scales->data;
+  weights->has_one_scale = affine->scales->size == 1;
+  if (!weights->has_one_scale &&
+      (affine->axis != filter_axis || affine->scales->size != given->dims->data[filter_axis]))
     return false;
   for (int i = 0; i < affine->scales->size; i++)
-    if (!is_scale(view->scales[i])) return false;
+    if (!is_scale(weights->scales[i])) return false;
   for (int i = 0; i < affine->zero_points->size; i++)
     if (affine->zero_points->data[i]) return false;
-  return !memchr(view->values, INT8_MIN, stored_count(view));
+  return !memchr(weights->values, INT8_MIN, stored_count(weights));
 }
 
-const char *read_weights(const LiteTensor *weights, const LiteTensor *stored, const LiteTensor *bias, int rank,
-                         int filter_axis, Weights *view) {
-  static const char NOT_CONSTANT[] = "the weights are not float32 or int8 constants within the size limits";
-  const bool as_int8 = weights->type == LITERT_INT8;
-  if (!has_usable_dims(stored, rank) || stored->allocation != LITERT_CONSTANT || stored->type != weights->type ||
-      (!as_int8 && weights->type != LITERT_FLOAT32))
+// Blocks and other orders become CSR, so that the dense form lasts only for one layer.
+static const char *recode_as_csr(Pool *pool, const LiteTensor *stored, Weights *weights) {
+  Pool scratch = {0};
+  Weights dense = *weights;
+  CsrWriter writer;
+  const char *problem = (dense.values = dense_values(&scratch, stored, (size_t)all_weights(weights))) ? NULL : DAMAGED;
+  if (!problem && !open_csr(&writer, pool, dense, count_weights(&dense))) problem = OUT_OF_MEMORY;
+  for (int row = 0; !problem && row < dense.filters * dense.taps; row++) {
+    for (int channel = 0; channel < dense.channels; channel++)
+      copy_to_csr(&writer, &dense, (size_t)row * dense.channels + channel, channel);
+    end_csr_row(&writer);
+  }
+  if (!problem) *weights = writer.weights;
+  pool_free(&scratch);
+  return problem;
+}
+
+// A depthwise layer's kernel has no use for zeros.
+static const char *read_values(Pool *pool, const LiteTensor *stored, bool is_depthwise, Weights *weights) {
+  if (stored->sparsity && is_depthwise)
+    return (weights->values = dense_values(pool, stored, (size_t)all_weights(weights))) ? NULL : DAMAGED;
+  if (stored->sparsity && !is_plain_csr(stored)) return recode_as_csr(pool, stored, weights);
+  if (stored->sparsity && !adopt_csr(stored, weights)) return DAMAGED;
+  return stored->bytes < stored_count(weights) * storage_bytes(weights->storage) ? "the weights are cut short" : NULL;
+}
+
+const char *read_weights(const Subgraph *subgraph, Pool *pool, int tensor, int bias, int rank, int filter_axis,
+                         Weights *weights) {
+  static const char NOT_CONSTANT[] = "the weights are not float or int8 constants within the size limits";
+  const LiteTensor *tensors = subgraph->context->tensors, *stored = stored_tensor(subgraph, tensor);
+  if (!stored || !is_stored_form(stored, &tensors[tensor]) || stored->type == LITERT_INT32 ||
+      stored->dims->size != rank || !count_elements(stored, LONGEST_SIDE))
     return NOT_CONSTANT;
   const int *dims = stored->dims->data;
-  if (!weights->dims || weights->dims->size != rank || memcmp(weights->dims->data, dims, rank * sizeof *dims))
-    return NOT_CONSTANT;
-  if (bias && !is_constant(bias, as_int8 ? LITERT_INT32 : LITERT_FLOAT32, (size_t)dims[filter_axis]))
-    return NOT_CONSTANT;
-  const int taps = rank == IMAGE_RANK ? dims[1] * dims[2] : 1;
-  *view = (Weights){dims[0], taps, dims[rank - 1], as_int8, stored->data, .bias = bias ? bias->data : NULL};
-
-  if (stored->sparsity) {
-    if (filter_axis || !only_channels_are_sparse(stored)) return "the sparse encoding is not CSR over input channels";
-    const LiteDimension *csr = &stored->sparsity->dimensions[rank - 1];
-    if (!indices_are_sound(csr, view)) return "the sparse indices are damaged or out of order";
-    view->row_starts = csr->segments->data;
-    view->row_channels = csr->indices->data;
+  *weights =
+      (Weights){dims[0], rank == IMAGE_RANK ? dims[1] * dims[2] : 1, dims[rank - 1], storage_of(stored), stored->data};
+  if (bias != LITERT_NO_TENSOR) {
+    const bool is_fitting = tensors[bias].type == (has_int8_weights(weights) ? LITERT_INT32 : LITERT_FLOAT32) &&
+                            count_elements(&tensors[bias], LONGEST_SIDE) == (size_t)dims[filter_axis];
+    if (!is_fitting || !(weights->bias = read_constant(subgraph, pool, bias))) return NOT_CONSTANT;
   }
-  if (stored->bytes < stored_count(view) * (as_int8 ? 1 : sizeof(float))) return "the weights are cut short";
-  if (as_int8 && !read_scales(weights, filter_axis, view)) return "the int8 weights are not symmetric for each filter";
-  view->count = count_weights(view);
+  const char *problem = read_values(pool, stored, filter_axis > 0, weights);
+  if (problem) return problem;
+  if (has_int8_weights(weights) && !read_scales(&tensors[tensor], filter_axis, weights))
+    return "the int8 weights are not symmetric for each filter";
+  weights->count = count_weights(weights);
   return NULL;
 }

@@ -1,20 +1,18 @@
-// LiteRT's tensors, as the kernels see them. Everything is checked, as the file may be damaged.
+// LiteRT's tensors, as the graph and the kernels see them. Everything is checked, as the file may be damaged.
 #pragma once
 
-#include "graph/weights.h"
-#include "litert.h"
+#include "subgraph.h"
 
-enum { IMAGE_RANK = 4, MATRIX_RANK = 2 };
+// Without its values.
+Tensor describe_tensor(const LiteTensor *given, int id);
 
-// Four dimensions within the size limits, of float32 or of int8 with one scale.
-bool is_image(const LiteTensor *tensor);
+// The values of the constant behind the tensor, dense, and as float32 if they were float16. Null if it has none, or
+// none that can be read.
+const void *read_constant(const Subgraph *subgraph, Pool *pool, int tensor);
 
-bool is_constant(const LiteTensor *tensor, int type, size_t count);
+// False unless the tensor is a constant of so many int32 or int64 values, each of which fits an int.
+bool read_ints(const Subgraph *subgraph, int tensor, int count, int *values);
 
-Extent extent_of(const LiteTensor *image);
-Quantisation quantisation_of(const LiteTensor *image);
-
-// Returns why these weights cannot be read, or null. `stored` is `weights` itself, or the sparse tensor that it is
-// unpacked from. `bias` may be null.
-const char *read_weights(const LiteTensor *weights, const LiteTensor *stored, const LiteTensor *bias, int rank,
-                         int filter_axis, Weights *view);
+// Returns why these weights cannot be read, or null. `bias` may be LITERT_NO_TENSOR.
+const char *read_weights(const Subgraph *subgraph, Pool *pool, int tensor, int bias, int rank, int filter_axis,
+                         Weights *weights);

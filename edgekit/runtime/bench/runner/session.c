@@ -32,6 +32,8 @@ void open_session(Session *session, const Libraries *libraries, const Setup *set
     session->edgekit =
         libraries->create_delegate(setup->option_keys, setup->option_values, setup->option_count, fail_with);
     libraries->observe(session->edgekit, trace_observer(&session->trace, profiled));
+    // The delegate reports on a subgraph only when that is allocated, so the probe numbers them first.
+    libraries->InterpreterOptionsAddDelegate(options, &session->trace.probe);
     libraries->InterpreterOptionsAddDelegate(options, session->edgekit);
   }
 

@@ -1,8 +1,8 @@
-// Between LiteRT's channel-last tensors and patches, by transposing squares of pixels and units.
+// Between channel-last tensors and patches, by transposing squares of pixels and units.
 #pragma once
 
 #include "cpu/layout.h"
-#include "vector.h"
+#include "steps.h"
 
 // What a vector's worth of units looks like in a channel-last tensor.
 #if IS_INT8
@@ -11,7 +11,7 @@ typedef Vector Outer;
 typedef Floats Outer;
 #endif
 
-enum { CHANNEL_BYTES = IS_INT8 ? 1 : sizeof(float), OVERHANG = -1 };
+enum { CHANNEL_BYTES = IS_INT8 ? 1 : sizeof(float), UNIT_BYTES = 4 };
 
 #define ZIP_2(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
 #if LANES == 4
@@ -41,62 +41,110 @@ INLINE Vector flip_offset(Vector value) {
   return value;
 }
 
-// Where each lane's pixel starts in the channel-last tensor, in bytes.
-INLINE void locate_lanes(Layout layout, Extent extent, int row, int column, ptrdiff_t starts[LANES]) {
+// Some pixels of one row of each patch, which lie end to end in a channel-last tensor. So squares run on from one pixel
+// into the next, and are full however few channels there are.
+typedef struct {
+  size_t starts[LANES], lengths[LANES];  // in bytes; the length is of the part that is inside the image
+
+} Segment;
+
+// An int8 pixel that ends inside a quad is a segment by itself.
+INLINE int segment_width(Layout layout, Extent extent) {
+  return IS_INT8 && extent.channels % QUAD ? 1 : layout.patch_width;
+}
+
+INLINE Segment locate_segment(Layout layout, Extent extent, int row, int column) {
+  const int width = segment_width(layout, extent);
+  const size_t pixel_bytes = (size_t)extent.channels * CHANNEL_BYTES;
+  Segment segment = {0};
   for (int lane = 0, y = row, x = column, across = 0; lane < LANES; lane++) {
-    const bool is_inside = y < extent.height && x < extent.width;
-    starts[lane] = is_inside ? ((ptrdiff_t)y * extent.width + x) * extent.channels * CHANNEL_BYTES : OVERHANG;
+    if (y < extent.height && x < extent.width) {
+      segment.starts[lane] = ((size_t)y * extent.width + x) * pixel_bytes;
+      segment.lengths[lane] = min_int(width, extent.width - x) * pixel_bytes;
+    }
     x += layout.patch_width;
     if (++across == layout.grid_width) across = 0, x = column, y += layout.patch_height;
   }
+  return segment;
 }
 
-static void to_patches(Layout layout, Extent extent, const void *channel_last, void *patches, int row) {
-  const int units = unit_count(extent.channels, IS_INT8), pitch = position_pitch(extent.channels, IS_INT8);
+// Goes through the vectors in patches in their channel-last order.
+typedef struct {
+  char *pixel, *at;
+  ptrdiff_t plane;
+  int units, left;
+} Walk;
+
+INLINE Vector *next_vector(Walk *walk) {
+  Vector *vector = (Vector *)walk->at;
+  if (--walk->left) walk->at += walk->plane;
+  else walk->left = walk->units, walk->at = walk->pixel += VECTOR_BYTES;
+  return vector;
+}
+
+// Each of these two does a square of the segment, from the unit `first` on, of which `count` are wanted.
+
+INLINE void square_to_patches(const Segment *segment, char *channel_last, size_t tensor_bytes, int first, int count,
+                              Walk *walk) {
+  Vector square[LANES];
+  UNROLLED for (int lane = 0; lane < LANES; lane++) {
+    // Past the segment's end this reads other pixels, which nothing uses.
+    const size_t start = segment->starts[lane] + (size_t)first * UNIT_BYTES;
+    Outer outer;
+    if (__builtin_expect(start + sizeof outer <= tensor_bytes, true)) {
+      memcpy(&outer, channel_last + start, sizeof outer);
+    } else {
+      Outer last = {0};
+      if (start < tensor_bytes) memcpy(&last, channel_last + start, tensor_bytes - start);
+      outer = last;
+    }
+    square[lane] = flip_offset(__builtin_convertvector(outer, Vector));
+  }
+  transpose(square);
+  UNROLLED for (int i = 0; i < LANES; i++) if (i < count) * next_vector(walk) = square[i];
+}
+
+INLINE void square_from_patches(const Segment *segment, char *channel_last, int first, int count, Walk *walk) {
+  Vector square[LANES];
+  UNROLLED for (int i = 0; i < LANES; i++) square[i] = i < count ? flip_offset(*next_vector(walk)) : (Vector){0};
+  transpose(square);
+  const size_t done = (size_t)first * UNIT_BYTES;
+  UNROLLED for (int lane = 0; lane < LANES; lane++) {
+    const size_t start = segment->starts[lane] + done, length = segment->lengths[lane];
+    const Outer outer = __builtin_convertvector(square[lane], Outer);
+    if (__builtin_expect(done + sizeof outer <= length, true)) memcpy(channel_last + start, &outer, sizeof outer);
+    else if (done < length) memcpy(channel_last + start, (Outer[]){outer}, length - done);
+  }
+}
+
+// So many planes at a time stay in L1 from one pixel to the next.
+enum { PLANES_AT_ONCE = 32 };
+
+// `is_inward` is a constant.
+INLINE void convert_row(bool is_inward, Layout layout, Extent extent, char *channel_last, View patches, int row) {
   const size_t tensor_bytes = extent_size(extent) * CHANNEL_BYTES;
-  for (int column = 0; column < layout.patch_width; column++) {
-    ptrdiff_t starts[LANES];
-    locate_lanes(layout, extent, row, column, starts);
-    Vector *to = (Vector *)patches + ((size_t)row * layout.patch_width + column) * pitch;
-    for (int first = 0; first < units; first += LANES) {
-      Vector square[LANES];
-      UNROLLED for (int lane = 0; lane < LANES; lane++) {
-        // Past a pixel's last channel this reads the next pixel's, which nothing uses.
-        const size_t start = (size_t)(starts[lane] == OVERHANG ? 0 : starts[lane]) + first / LANES * sizeof(Outer);
-        Outer outer;
-        if (__builtin_expect(start + sizeof outer <= tensor_bytes, true)) {
-          memcpy(&outer, (const char *)channel_last + start, sizeof outer);
-        } else {
-          Outer last = {0};
-          memcpy(&last, (const char *)channel_last + start, tensor_bytes - start);
-          outer = last;
+  const int units = unit_count(extent.channels, IS_INT8), width = segment_width(layout, extent);
+  // Where no square runs on into the next pixel, a piece is some planes of one pixel. Otherwise it is the segment.
+  const bool has_pieces = units > PLANES_AT_ONCE && units % LANES == 0;
+  for (int column = 0; column < layout.patch_width; column += width) {
+    const Segment segment = locate_segment(layout, extent, row, column);
+    for (int unit = 0; unit < (has_pieces ? units : 1); unit += PLANES_AT_ONCE)
+      for (int x = 0; x < (has_pieces ? width : 1); x++) {
+        char *start = (char *)(plane_of(patches, unit) + (size_t)row * layout.patch_width + column + x);
+        Walk walk = {start, start, patches.plane, units, units};
+        const int end = has_pieces ? x * units + min_int(unit + PLANES_AT_ONCE, units) : width * units;
+        for (int first = x * units + unit; first < end; first += LANES) {
+          if (is_inward) square_to_patches(&segment, channel_last, tensor_bytes, first, end - first, &walk);
+          else square_from_patches(&segment, channel_last, first, end - first, &walk);
         }
-        square[lane] = flip_offset(__builtin_convertvector(outer, Vector));
       }
-      transpose(square);
-      UNROLLED for (int i = 0; i < LANES; i++) if (first + i < units) to[first + i] = square[i];
-    }
   }
 }
 
-static void from_patches(Layout layout, Extent extent, const void *patches, void *channel_last, int row) {
-  const int units = unit_count(extent.channels, IS_INT8), pitch = position_pitch(extent.channels, IS_INT8);
-  for (int column = 0; column < layout.patch_width; column++) {
-    ptrdiff_t starts[LANES];
-    locate_lanes(layout, extent, row, column, starts);
-    const Vector *from = (const Vector *)patches + ((size_t)row * layout.patch_width + column) * pitch;
-    for (int first = 0; first < units; first += LANES) {
-      Vector square[LANES];
-      UNROLLED for (int i = 0; i < LANES; i++) square[i] = flip_offset(from[min_int(first + i, units - 1)]);
-      transpose(square);
-      const size_t done = first / LANES * sizeof(Outer), left = (size_t)extent.channels * CHANNEL_BYTES - done;
-      UNROLLED for (int lane = 0; lane < LANES; lane++) {
-        if (starts[lane] == OVERHANG) continue;
-        char *to = (char *)channel_last + starts[lane] + done;
-        const Outer outer = __builtin_convertvector(square[lane], Outer);
-        if (__builtin_expect(left >= sizeof outer, true)) memcpy(to, &outer, sizeof outer);
-        else memcpy(to, (Outer[]){outer}, left);
-      }
-    }
-  }
+static void to_patches(Layout layout, Extent extent, char *channel_last, View patches, int row) {
+  convert_row(true, layout, extent, channel_last, patches, row);
+}
+
+static void from_patches(Layout layout, Extent extent, char *channel_last, View patches, int row) {
+  convert_row(false, layout, extent, channel_last, patches, row);
 }

@@ -1,4 +1,4 @@
-// One task of a convolution: a tile, through every block of channels, for one group of filters.
+// A convolution's tiles, each through every block of channels, for one group of filters.
 #pragma once
 
 #include "accumulate.h"
@@ -8,19 +8,19 @@
 #include "requantise.h"
 
 // `side` is 2 to pool and otherwise 1. It and `adds` are constants, which takes their tests out of the loops.
-INLINE void end_tile(const PackedLayer *packed, int side, bool adds, int group, const Vector *sums,
-                     const Vector *residual, Vector *result) {
-  const int height = packed->tiling.tile->height, width = packed->tiling.tile->width, cells = height * width;
-  const ptrdiff_t step = position_pitch(packed->layer.output.channels, true);
-  const ptrdiff_t row_step = packed->tiling.result.patch_width * step;
+INLINE void end_tile(const PackedLayer *packed, const Tile *tile, int side, bool adds, int group, const Vector *sums,
+                     View residual, View result) {
+  const int height = tile->height, width = tile->width, cells = height * width;
+  const ptrdiff_t row_step = packed->tiling.result.patch_width;
   const Requantiser requantiser = requantiser_of(&packed->layer);
   const int end = packed->group_starts[group + 1];
   for (int filter = packed->group_starts[group]; filter < end; filter += QUAD) {
     Rescale rescales[QUAD];
     memcpy(rescales, packed->rescales + filter, sizeof rescales);
+    Vector *results = plane_of(result, filter / QUAD), *residuals = adds ? plane_of(residual, filter / QUAD) : NULL;
     for (int y = 0; y < height; y += side) {
-      ptrdiff_t to = y / side * row_step + filter / QUAD;
-      for (int x = 0; x < width; x += side, to += step) {
+      ptrdiff_t to = y / side * row_step;
+      for (int x = 0; x < width; x += side, to++) {
         Vector largest[QUAD];
         UNROLLED for (int i = 0; i < QUAD; i++) {
           const Vector *corner = sums + (filter + i) * cells + y * width + x;
@@ -28,64 +28,107 @@ INLINE void end_tile(const PackedLayer *packed, int side, bool adds, int group, 
           UNROLLED for (int j = 1; j < side * side; j++) largest[i] =
               __builtin_elementwise_max(largest[i], corner[j / side * width + j % side]);
         }
-        result[to] = requantise(&requantiser, rescales, largest, adds, adds ? residual[to] : (Vector){0});
+        results[to] = requantise(&requantiser, rescales, largest, adds, adds ? residuals[to] : (Vector){0});
       }
     }
   }
 }
 #endif
 
-static void convolve(const PackedLayer *packed, Tensors tensors, int task) {
+// A direct tile runs on over the ends of rows, so its `top` is zero and its `left` is a position. One that is smaller
+// than the layer's own reads the far corner of that one's panel.
+static void run_tile(const PackedLayer *packed, const Operands *operands, const Tile *tile, int top, int left,
+                     int group, Vector *panel) {
   const Layer *layer = &packed->layer;
   const Tiling *tiling = &packed->tiling;
-  const Tile *tile = tiling->tile;
-  const Layout output = tiling->output;
   const bool is_direct = tile->loop == LOOP_DIRECT;
-  const int group = task % packed->groups, number = task / packed->groups, shrink = layer->pools;
-  // A last tile that would overhang moves back, and does some outputs again.
-  const int top = min_int(number / tiling->tiles_across * tile->height, output.patch_height - tile->height);
-  const int left = min_int(number % tiling->tiles_across * tile->width,
-                           (is_direct ? patch_positions(output) : output.patch_width) - tile->width);
-  const ptrdiff_t input_step = position_pitch(layer->input.channels, IS_INT8);
-  const ptrdiff_t step = position_pitch(layer->output.channels, IS_INT8);
-  Vector *panel = tensors.scratch;
-  Vector *result = (Vector *)tensors.result + ((top >> shrink) * tiling->result.patch_width + (left >> shrink)) * step;
-  const Vector *residual =
-      layer->adds ? (const Vector *)tensors.residual + (top * output.patch_width + left) * step : NULL;
-
+  const size_t position = (size_t)top * tiling->output.patch_width + left;
+  const int shrink = layer->pools, above = tiling->tile->height - tile->height,
+            before = tiling->tile->width - tile->width;
+  const View result = moved(operands->output, (size_t)(top >> shrink) * tiling->result.patch_width + (left >> shrink));
+  const View residual = layer->adds ? moved(operands->steps[layer->residual_step], position) : (View){0};
   Pass pass = {
-      .source = (const char *)panel,
-      .source_step = is_direct ? input_step : tiling->panel.row_length,
+      .source = (const char *)(panel + (is_direct ? 0 : above * tiling->panel.columns.count + before)),
+      .source_step = is_direct ? operands->input.plane : tiling->panel.columns.count,
       .sums = panel + panel_vectors(tiling),
 #if !IS_INT8
       .pools = layer->pools,
+
+      .filters = layer->output.channels,
       .result = result,
       .residual = residual,
-      .row_step = output.patch_width * step,
-      .position_step = step,
-      .ahead = (tile->width >> shrink) * step,
+      .row_step = tiling->output.patch_width,
       .before_add = to_bounds(layer->before_add),
       .last = to_bounds(last_range(layer)),
+      .epilogue = epilogue_of(packed, operands),
+      .position = position,
 #endif
   };
-  PanelSource source;
-  if (!is_direct) locate_panel(packed, top, left, &source);
+  Prefetches prefetches;
+  pass.prefetches = &prefetches;
   for (int block = 0; block < tiling->blocks; block++) {
     const int first = block * tiling->block_units;
     const int units = min_int(tiling->block_units, unit_count(layer->input.channels, IS_INT8) - first);
-    const Vector *input = (const Vector *)tensors.input + first;
-    if (is_direct) pass.source = (const char *)(input + left * input_step);
-    else fill_panel(packed, &source, (const char *)input, units, panel);
+    const View input = {(char *)plane_of(operands->input, first), operands->input.plane};
+    if (is_direct) pass.source = moved(input, position).data;
+    else fill_panel(packed, top - above, left - before, input, units, panel);
+
     pass.packed_weights = packed->packed_weights[group * tiling->blocks + block];
     pass.starts = block == 0;
+    plan_prefetches(packed, operands, (Rectangle){top, left, tile->height, tile->width}, block,
+                    pass.packed_weights.rows, &prefetches);
 #if !IS_INT8
     pass.ends = block == tiling->blocks - 1;
 #endif
     tile->accumulate(&pass);
   }
 #if IS_INT8
-  if (layer->adds) end_tile(packed, 1, true, group, pass.sums, residual, result);
-  else if (layer->pools) end_tile(packed, 2, false, group, pass.sums, NULL, result);
-  else end_tile(packed, 1, false, group, pass.sums, NULL, result);
+  if (layer->adds) end_tile(packed, tile, 1, true, group, pass.sums, residual, result);
+  else if (layer->pools) end_tile(packed, tile, 2, false, group, pass.sums, residual, result);
+  else end_tile(packed, tile, 1, false, group, pass.sums, residual, result);
 #endif
+}
+
+// One of `count` direct tiles that share the positions from `start` on evenly.
+INLINE void run_share(const PackedLayer *packed, const Operands *operands, int start, int positions, int number,
+                      int count, int group, void *scratch) {
+  const int first = share_start(positions, number, count), end = share_start(positions, number + 1, count);
+  run_tile(packed, operands, packed->tiles[0][end - first - 1], 0, start + first, group, scratch);
+}
+
+// A tile that would overhang the patch gives way to a smaller one. If the variant has none, it moves back, and does
+// some outputs again.
+INLINE void run_panel(const PackedLayer *packed, const Operands *operands, int top, int left, int group,
+                      void *scratch) {
+  const Tile *own = packed->tiling.tile;
+  const Layout patch = packed->tiling.output;
+  const int rows = min_int(own->height, patch.patch_height - top) - 1;
+  const int columns = min_int(own->width, patch.patch_width - left) - 1;
+  const Tile *tile = packed->tiles[rows][columns] ?: packed->tiles[rows][own->width - 1] ?: packed->tiles[own->height - 1][columns] ?: own;
+  run_tile(packed, operands, tile, min_int(top, patch.patch_height - tile->height),
+           min_int(left, patch.patch_width - tile->width), group, scratch);
+}
+
+static void convolve(const PackedLayer *packed, const Operands *operands, int task, void *scratch) {
+  const Tiling *tiling = &packed->tiling;
+  const Tile *tile = tiling->tile;
+  const Layout output = tiling->output;
+  const int group = task % packed->groups, number = task / packed->groups;
+  if (tile->loop == LOOP_DIRECT)
+    run_share(packed, operands, 0, (int)patch_positions(output), number, tiling->tiles_across, group, scratch);
+  else
+    run_panel(packed, operands, number / tiling->tiles_across * tile->height,
+              number % tiling->tiles_across * tile->width, group, scratch);
+}
+
+static void convolve_rows(const PackedLayer *packed, const Operands *operands, int first, int end, void *scratch) {
+  const Tile *tile = packed->tiling.tile;
+  const int width = packed->tiling.output.patch_width;
+  if (tile->loop == LOOP_DIRECT) {
+    const int positions = (end - first) * width, count = divide_up(positions, tile->width);
+    for (int i = 0; i < count; i++) run_share(packed, operands, first * width, positions, i, count, 0, scratch);
+    return;
+  }
+  for (int row = first; row < end; row++)
+    for (int i = 0; i < packed->tiling.tiles_across; i++) run_panel(packed, operands, row, i * tile->width, 0, scratch);
 }

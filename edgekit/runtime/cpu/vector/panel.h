@@ -1,48 +1,28 @@
 // Fills a tile's panel. All filters then share this one copy of their inputs, padding included.
 #pragma once
 
-#include "cpu/packing.h"
-#include "neighbours.h"
+#include "steps.h"
 
-enum { MAX_TILE_HEIGHT = 4, MAX_TILE_WIDTH = 7 };
+INLINE Mask mask_of(const Lines *lines, int line) { return ((const Mask *)lines->masks)[line]; }
 
-typedef struct {
-  Line rows[(MAX_TILE_HEIGHT - 1) * MAX_STRIDE + MAX_SIDE], columns[(MAX_TILE_WIDTH - 1) * MAX_STRIDE + MAX_SIDE];
-  int row_slots[(MAX_TILE_HEIGHT - 1) * MAX_STRIDE + MAX_SIDE][MAX_STRIDE];
-} PanelSource;
-
-static void locate_panel(const PackedLayer *packed, int top, int left, PanelSource *source) {
-  const PanelShape *panel = &packed->tiling.panel;
-  const Slide slide = packed->layer.slide;
-  const Axes axes = axes_of(packed->tiling.input, packed->layer.input);
-  for (int y = 0; y < panel->rows; y++) {
-    source->rows[y] = locate_line(&axes.down, top * slide.stride_y - slide.pad_top + y);
-    for (int x = 0; x < slide.stride_x; x++) source->row_slots[y][x] = panel_slot(panel, slide, y, x);
-  }
-  for (int x = 0; x < panel->columns; x++)
-    source->columns[x] = locate_line(&axes.across, left * slide.stride_x - slide.pad_left + x);
-}
-
-static void copy_units(const PackedLayer *packed, const PanelSource *source, const char *input, int units,
-                       Vector *panel) {
-  _Static_assert(MAX_STRIDE == 2, "a column's phase is its lowest bit");
+// `units` is a constant. They share the work of locating each input.
+INLINE void copy_units(const PackedLayer *packed, int units, int top, int left, View input, Vector *to) {
   const PanelShape shape = packed->tiling.panel;
-  const Slide slide = packed->layer.slide;
-  const Vector padding = splat_stored(packed->layer.padding);
-  const int phase_bit = slide.stride_x - 1;
-  // A strided layer that is one tap wide skips the pixels in between.
-  for (int y = 0; y < shape.rows; y += slide.height == 1 ? slide.stride_y : 1)
-    for (int x = 0; x < shape.columns; x += slide.width == 1 ? slide.stride_x : 1) {
-      const Line *row = &source->rows[y], *column = &source->columns[x];
-      const char *from = input + crossing(row, column);
-      const Mask inside = row->inside & column->inside;
-      Vector *to = panel + source->row_slots[y][x & phase_bit] + (x >> phase_bit);
-      _Pragma("clang loop unroll_count(4)") for (int unit = 0; unit < units; unit++) {
-        *to = choose(inside, load(from), IS_INT8 ? padding : (Vector){0});
-        from += VECTOR_BYTES;
-        to += shape.unit_length;
+  const Lines rows = packed->rows, columns = packed->columns;
+  const Vector padding = IS_INT8 ? splat_stored(packed->layer.padding) : (Vector){0};
+  for (int y = 0; y < shape.rows.count; y++) {
+    const int row = top + packed->panel_rows[y];
+    const char *start = input.data + rows.offsets[row];
+    const Mask row_mask = mask_of(&rows, row);
+    ROLLED for (int x = 0; x < shape.columns.count; x++, to++) {
+      const int column = left + packed->panel_columns[x];
+      const char *from = start + columns.offsets[column];
+      const Mask inside = row_mask & mask_of(&columns, column);
+      UNROLLED for (int i = 0; i < units; i++) {
+        to[i * shape.unit_length] = choose(inside, load(from + i * input.plane), padding);
       }
     }
+  }
 }
 
 #if IS_INT8
@@ -68,13 +48,13 @@ static void gather_planes(const PackedLayer *packed, int quads, Vector *panel) {
   const int height = packed->tiling.tile->height, width = packed->tiling.tile->width;
   int tap_slots[PATTERN_TAPS];
   for (int tap = 0; tap < PATTERN_TAPS; tap++)
-    tap_slots[tap] = panel_slot(&shape, packed->layer.slide, tap / PATTERN_SIDE, tap % PATTERN_SIDE);
+    tap_slots[tap] = panel_slot(&shape, tap / PATTERN_SIDE, tap % PATTERN_SIDE);
   for (Vector *unit = panel; unit < panel + quads * shape.unit_length; unit += shape.unit_length)
     for (int plane = 0; plane < shape.planes; plane++) {
       const Vector *from[CLASS_TAPS];
       UNROLLED for (int i = 0; i < CLASS_TAPS; i++) from[i] = unit + tap_slots[packed->planes.taps[plane][i]];
       Vector *to = unit + plane_slot(&shape, plane, 0);
-      for (int row = 0; row < height * shape.row_length; row += shape.row_length)
+      for (int row = 0; row < height * shape.columns.count; row += shape.columns.count)
         ROLLED for (int cell = row; cell < row + width; cell++) {
           Vector square[] = {from[0][cell], from[1][cell], from[2][cell], from[3][cell]};
           swap_corners(&square[0], &square[1], 8);
@@ -87,9 +67,17 @@ static void gather_planes(const PackedLayer *packed, int quads, Vector *panel) {
 }
 #endif
 
-static void fill_panel(const PackedLayer *packed, const PanelSource *source, const char *input, int units,
-                       Vector *panel) {
-  copy_units(packed, source, input, units, panel);
+// `top` and `left` are the tile's first output.
+static void fill_panel(const PackedLayer *packed, int top, int left, View input, int units, Vector *panel) {
+  top *= packed->layer.slide.stride_y;
+  left *= packed->layer.slide.stride_x;
+  for (int unit = 0; unit < units; unit += 4, input.data += 4 * input.plane) {
+    Vector *to = panel + unit * packed->tiling.panel.unit_length;
+    if (units - unit >= 4) copy_units(packed, 4, top, left, input, to);
+    else if (units - unit == 3) copy_units(packed, 3, top, left, input, to);
+    else if (units - unit == 2) copy_units(packed, 2, top, left, input, to);
+    else copy_units(packed, 1, top, left, input, to);
+  }
 #if IS_INT8
   if (packed->tiling.panel.planes) gather_planes(packed, units, panel);
 #endif

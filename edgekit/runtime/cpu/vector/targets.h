@@ -1,6 +1,7 @@
 // What differs between variants, but for single instructions. The build defines one of these names.
 //
-// A tile is X(loop, filters, height, width). Its sums, weights and inputs must fit the registers:
+// A tile is X(loop, filters, height, width), and tuning files name it so; "window" is the loop over a panel.
+// Its sums, weights and inputs must fit the registers:
 // tests/runtime/test_assembly.py checks that NEON's inner loops do not spill.
 #pragma once
 
@@ -8,23 +9,25 @@
 #define SMALL_PATTERN_TILES(X)                                                                                       \
   X(pattern, 1, 3, 4) X(pattern, 1, 2, 5) X(pattern, 1, 3, 3) X(pattern, 1, 2, 4) X(pattern, 1, 1, 7)        \
   X(pattern, 1, 2, 3) X(pattern, 1, 1, 5) X(pattern, 1, 2, 2) X(pattern, 1, 1, 3) X(pattern, 1, 1, 2)        \
-  X(pattern, 1, 1, 1)
-// These suit sixteen registers. With 1x1 and 2x2 among them, every layer has a tile.
+  X(pattern, 1, 1, 1) X(pattern, 1, 1, 4) X(pattern, 1, 1, 6)
+// These suit sixteen registers. With 1x1 and 2x2 among them, every layer has a tile. Beside a direct tile, there
+// must be every narrower one.
 #define SMALL_TILES(X)                                                                                       \
   X(window, 1, 2, 4) X(window, 1, 3, 3) X(window, 1, 1, 7) X(window, 1, 2, 3) X(window, 1, 1, 5)             \
   X(window, 1, 2, 2) X(window, 1, 1, 3) X(window, 1, 1, 2) X(window, 1, 1, 1)                                \
-  X(window, 4, 1, 2) X(window, 4, 1, 1)                                                                      \
-  X(direct, 1, 1, 8) X(direct, 1, 1, 7) X(direct, 1, 1, 5) X(direct, 1, 1, 4) X(direct, 1, 1, 3)             \
-  X(direct, 1, 1, 2) X(direct, 1, 1, 1)                                                                      \
+  X(window, 1, 1, 4) X(window, 4, 1, 2) X(window, 4, 1, 1)                                                                      \
+  X(direct, 1, 1, 8) X(direct, 1, 1, 7) X(direct, 1, 1, 6) X(direct, 1, 1, 5) X(direct, 1, 1, 4)             \
+  X(direct, 1, 1, 3) X(direct, 1, 1, 2) X(direct, 1, 1, 1)                                                   \
   X(direct, 4, 1, 2) X(direct, 4, 1, 1)
 #define DENSE_THREES(X) X(window, 4, 1, 3) X(direct, 4, 1, 3)
+#define LONG_DIRECT_TILES(X)                                                                                 \
+  X(direct, 1, 1, 14) X(direct, 1, 1, 13) X(direct, 1, 1, 12) X(direct, 1, 1, 11) X(direct, 1, 1, 10)        \
+  X(direct, 1, 1, 9)
 #define LARGE_TILES(X)                                                                                       \
   X(window, 1, 4, 4) X(window, 1, 2, 7) X(window, 1, 3, 4)                                                   \
   X(window, 4, 1, 5) X(window, 4, 1, 4) X(window, 4, 2, 2) X(direct, 4, 1, 5) X(direct, 4, 1, 4)             \
-  DENSE_THREES(X) SMALL_TILES(X)
+  X(direct, 1, 1, 16) X(direct, 1, 1, 15) LONG_DIRECT_TILES(X) DENSE_THREES(X) SMALL_TILES(X)
 #define LARGE_PATTERN_TILES(X) X(pattern, 1, 4, 4) X(pattern, 1, 2, 7) X(pattern, 1, 2, 6) SMALL_PATTERN_TILES(X)
-// Big ARM cores have four pipes to fill, and enough general registers for a long row of positions.
-#define NEON_TILES(X) X(direct, 1, 1, 16) X(direct, 1, 1, 14) X(direct, 1, 1, 12) LARGE_TILES(X)
 // clang-format on
 
 #if defined(AVX512)
@@ -44,7 +47,8 @@
 #define NAME "avx2"
 #define VECTOR_BYTES 32
 #define ELEMENT_BITS 32
-#define TILES(X) X(pattern, 1, 2, 6) SMALL_PATTERN_TILES(X) X(window, 1, 3, 4) DENSE_THREES(X) SMALL_TILES(X)
+#define TILES(X) \
+  X(pattern, 1, 2, 6) SMALL_PATTERN_TILES(X) X(window, 1, 3, 4) LONG_DIRECT_TILES(X) DENSE_THREES(X) SMALL_TILES(X)
 #elif defined(AVX2_INT8)
 #define VARIANT avx2_int8_variant
 #define NAME "avx2-int8"
@@ -57,19 +61,19 @@
 #define NAME "neon"
 #define VECTOR_BYTES 16
 #define ELEMENT_BITS 32
-#define TILES(X) X(pattern, 1, 4, 5) X(pattern, 1, 3, 7) LARGE_PATTERN_TILES(X) NEON_TILES(X)
+#define TILES(X) X(pattern, 1, 4, 5) X(pattern, 1, 3, 7) LARGE_PATTERN_TILES(X) LARGE_TILES(X)
 #elif defined(NEON_FP16)
 #define VARIANT neon_fp16_variant
 #define NAME "neon-fp16"
 #define VECTOR_BYTES 16
 #define ELEMENT_BITS 16
-#define TILES(X) X(pattern, 1, 4, 5) X(pattern, 1, 3, 7) LARGE_PATTERN_TILES(X) NEON_TILES(X)
+#define TILES(X) X(pattern, 1, 4, 5) X(pattern, 1, 3, 7) LARGE_PATTERN_TILES(X) LARGE_TILES(X)
 #elif defined(NEON_SDOT)
 #define VARIANT neon_sdot_variant
 #define NAME "neon-sdot"
 #define VECTOR_BYTES 16
 #define ELEMENT_BITS 8
-#define TILES(X) NEON_TILES(X)
+#define TILES(X) LARGE_TILES(X)
 #elif defined(NEON_INT8)
 #define VARIANT neon_int8_variant
 #define NAME "neon-int8"

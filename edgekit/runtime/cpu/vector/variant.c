@@ -2,7 +2,11 @@
 #include "channelwise.h"
 #include "convert.h"
 #include "convolve.h"
+#if !IS_INT8
+#include "averages.h"
+#endif
 #if ELEMENT_BITS == 32
+#include "channel_last.h"
 #include "multiply.h"
 #endif
 
@@ -10,12 +14,13 @@
 #define LOOP_window LOOP_PANEL
 #define LOOP_direct LOOP_DIRECT
 
-#define DEFINE_TILE(loop, filters, height, width)                                                      \
-  _Static_assert(filters * height * width <= MAX_SUMS, "the tile has too many sums");                  \
-  _Static_assert(LOOP_##loop == LOOP_DIRECT || (height <= MAX_TILE_HEIGHT && width <= MAX_TILE_WIDTH), \
-                 "the tile's window is too large");                                                    \
-  static void loop##_##filters##x##height##x##width(const Pass *pass) {                                \
-    accumulate(LOOP_##loop, filters, height, width, pass);                                             \
+#define DEFINE_TILE(loop, filters, height, width)                                                             \
+  _Static_assert(filters * height * width <= MAX_SUMS, "the tile has too many sums");                         \
+  _Static_assert(                                                                                             \
+      height <= MAX_TILE_HEIGHT && width <= (LOOP_##loop == LOOP_DIRECT ? MAX_DIRECT_WIDTH : MAX_TILE_WIDTH), \
+      "the tile is too large");                                                                               \
+  static void loop##_##filters##x##height##x##width(const Pass *pass) {                                       \
+    accumulate(LOOP_##loop, filters, height, width, pass);                                                    \
   }
 TILES(DEFINE_TILE)
 
@@ -37,10 +42,20 @@ const Variant VARIANT = {
     .tiles = tiles,
     .tile_count = sizeof tiles / sizeof *tiles,
     .convolve = convolve,
+    .convolve_rows = convolve_rows,
     .run_channelwise = run_channelwise,
     .to_patches = to_patches,
     .from_patches = from_patches,
+#if !IS_INT8
+    .run_steps = run_steps,
+    .average_pool = average_pool,
+    .sum_planes = sum_planes,
+#endif
 #if ELEMENT_BITS == 32
+    .functions = functions,
     .sum_slice = sum_slice,
+    .multiply_rows = multiply_rows,
+    .blend = blend,
+    .transpose = transpose_matrix,
 #endif
 };

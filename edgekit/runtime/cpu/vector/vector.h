@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "graph/layer.h"
+#include "graph/geometry.h"
 #include "targets.h"
 
 #if IS_INT8 && defined(__x86_64__)
@@ -15,6 +15,14 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #define ROLLED _Pragma("clang loop unroll(disable)")
+// Hides where a vector's value came from. A test build may have vectors that are wider than its registers.
+#if defined(__aarch64__)
+#define KEEP_APART(vector) __asm__("" : "+w"(vector))
+#elif VECTOR_BYTES == 32 || defined(__AVX512F__)
+#define KEEP_APART(vector) __asm__("" : "+v"(vector))
+#else
+#define KEEP_APART(vector)
+#endif
 #define VECTOR_OF(type) type __attribute__((vector_size(LANES * sizeof(type))))
 
 // In int8, a lane holds four bytes of inputs or weights, or one 32-bit sum.
@@ -37,18 +45,20 @@ INLINE Vector load(const void *from) {
   return value;
 }
 
+INLINE void store(void *to, Vector value) { memcpy(to, &value, sizeof value); }
+
 INLINE Vector splat(Element value) { return value - (Vector){0}; }
 
-INLINE Vector choose(Mask mask, Vector set, Vector clear) {
-  return (Vector)(((Mask)set & mask) | ((Mask)clear & ~mask));
-}
+#define SELECT(mask, a, b) (typeof(a))(((typeof(mask))(a) & (mask)) | ((typeof(mask))(b) & ~(mask)))
+
+INLINE Vector choose(Mask mask, Vector set, Vector clear) { return SELECT(mask, set, clear); }
 
 // Each is one instruction, and passes on a NaN in `b`, so that an overflow in fp16 shows.
 #if defined(__aarch64__)
 #define LARGER(a, b) __builtin_elementwise_maximum(a, b)
 #define SMALLER(a, b) __builtin_elementwise_minimum(a, b)
 #else
-#define SELECT(mask, a, b) (typeof(a))(((Ints)(a) & (mask)) | ((Ints)(b) & ~(mask)))
+
 #define LARGER(a, b) SELECT((a) > (b), a, b)
 #define SMALLER(a, b) SELECT((a) < (b), a, b)
 #endif
@@ -90,19 +100,39 @@ INLINE Vector multiply_add(Vector sums, Vector inputs, Vector weights) {
 }
 #else
 INLINE Vector larger(Vector a, Vector b) { return LARGER(a, b); }
+INLINE Vector smaller(Vector a, Vector b) { return SMALLER(a, b); }
 INLINE Vector splat_stored(float value) { return splat((Element)value); }
 INLINE Vector multiply_add(Vector sums, Vector inputs, Vector weights) { return sums + inputs * weights; }
 
+INLINE float sum_lanes(Floats values) {
+  UNROLLED for (int half = LANES / 2; half; half /= 2) {
+    Floats swapped;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) swapped[lane] = values[lane ^ half];
+    values += swapped;
+  }
+  return values[0];
+}
+
 typedef struct {
-  Element low, high;
+  Vector low, high;
+  bool has_low, has_high;
 } Bounds;
 
-INLINE Bounds to_bounds(Range range) { return (Bounds){(Element)range.low, (Element)range.high}; }
-
-INLINE Vector bound(Vector value, Bounds bounds) {
-  const Vector raised = larger(splat(bounds.low), value), high = splat(bounds.high);
-  return SMALLER(high, raised);
+INLINE Bounds to_bounds(Range range) {
+  return (Bounds){splat((Element)range.low), splat((Element)range.high), range.low > -INFINITY, range.high < INFINITY};
 }
+
+// `count` is a constant.
+INLINE void bound_all(Vector *values, int count, const Bounds *bounds) {
+  if (bounds->has_low) {
+    UNROLLED for (int i = 0; i < count; i++) values[i] = larger(bounds->low, values[i]);
+  }
+  if (bounds->has_high) {
+    UNROLLED for (int i = 0; i < count; i++) values[i] = smaller(bounds->high, values[i]);
+  }
+}
+
+INLINE Vector bound(Vector value, Bounds bounds) { return smaller(bounds.high, larger(bounds.low, value)); }
 #endif
 
 // Four weights. NEON keeps them in one register, and multiplies by any of its lanes for free.

@@ -1,0 +1,109 @@
+// The nodes that have weights or a window.
+#include "reader.h"
+
+// SAME padding puts the odd pixel below and to the right.
+static bool read_axis(int padding, int input, int output, int size, int stride, int dilation, int *pad_before) {
+  const int64_t reach = (size - 1ll) * dilation + 1;
+  if (padding == LITERT_PADDING_VALID) return input >= reach && output == (input - reach) / stride + 1;
+  if (padding != LITERT_PADDING_SAME || output != (input - 1) / stride + 1) return false;
+  const int64_t total = (output - 1ll) * stride + reach - input;
+  *pad_before = total < 0 ? 0 : total > INT32_MAX ? INT32_MAX : (int)(total / 2);
+  return true;
+}
+
+// `wide` is what the window slides over, and `narrow` has a pixel for each of its places.
+static const char *add_sliding(const Reader *reader, Node node, const Tensor *wide, const Tensor *narrow, int padding,
+                               int activation) {
+  Slide *slide = &node.slide;
+  if (!is_image(wide) || !is_image(narrow)) return NOT_AN_IMAGE;
+  if (min_int(slide->height, slide->width) < 1 || min_int(slide->stride_y, slide->stride_x) < 1 ||
+      min_int(slide->dilation_y, slide->dilation_x) < 1)
+    return "its window has no valid size";
+  const Extent from = extent_of(wide), to = extent_of(narrow);
+  const bool fits =
+      read_axis(padding, from.height, to.height, slide->height, slide->stride_y, slide->dilation_y, &slide->pad_top) &&
+      read_axis(padding, from.width, to.width, slide->width, slide->stride_x, slide->dilation_x, &slide->pad_left);
+  node.has_own_padding = padding != LITERT_PADDING_VALID;
+  return fits || reader->graph->has_open_sizes ? add_with_activation(reader, node, activation) : BAD_SHAPE;
+}
+
+static const char *add_weighted(const Reader *reader, Node node, LiteConvOptions options, int bias) {
+  Graph *graph = reader->graph;
+  const int weights = host_input(reader, 1);
+  const char *problem = read_weights(reader->subgraph, &graph->pool, weights, bias, IMAGE_RANK,
+                                     node.kind == OP_depthwise ? 3 : 0, &node.weights);
+  if (problem) return problem;
+  const int *dims = reader->subgraph->context->tensors[weights].dims->data;
+  node.weights_tensor = place_tensor(reader, weights);
+  node.slide = (Slide){dims[1], dims[2], options.stride_y, options.stride_x, options.dilation_y, options.dilation_x};
+  // Along a side of one tap a dilation means nothing.
+  if (dims[1] == 1) node.slide.dilation_y = 1;
+  if (dims[2] == 1) node.slide.dilation_x = 1;
+  const Tensor *input = input_of(graph, &node), *output = output_of(graph, &node);
+  node.padding = (float)input->quantisation.zero_point;
+  const bool is_transposed = node.kind == OP_transposed_convolution;
+  return add_sliding(reader, node, is_transposed ? output : input, is_transposed ? input : output, options.padding,
+                     options.activation);
+}
+
+const char *read_convolution(const Reader *reader, Node node) {
+  const LiteConvOptions *options = reader->host->options;
+  return options ? add_weighted(reader, node, *options, host_input(reader, 2)) : NO_OPTIONS;
+}
+
+const char *read_depthwise(const Reader *reader, Node node) {
+  const LiteDepthwiseOptions *given = reader->host->options;
+  if (!given) return NO_OPTIONS;
+  const LiteConvOptions options = {given->padding,    given->stride_x,   given->stride_y,
+                                   given->activation, given->dilation_x, given->dilation_y};
+  return add_weighted(reader, node, options, host_input(reader, 2));
+}
+
+// Its inputs are the output's shape, the weights, the image and the bias.
+const char *read_transposed_convolution(const Reader *reader, Node node) {
+  const LiteTransposedConvOptions *given = reader->host->options;
+  if (!given) return NO_OPTIONS;
+  if (!read_ints(reader->subgraph, host_input(reader, 0), IMAGE_RANK, (int[IMAGE_RANK]){0}))
+    return "the output's size is not constant";
+  node.inputs[0] = read_tensor(reader, host_input(reader, 2));
+  const LiteConvOptions options = {given->padding, given->stride_x, given->stride_y, given->activation, 1, 1};
+  return add_weighted(reader, node, options, host_input(reader, 3));
+}
+
+const char *read_pool(const Reader *reader, Node node) {
+  const LitePoolOptions *options = reader->host->options;
+  if (!options) return NO_OPTIONS;
+  const Tensor *input = input_of(reader->graph, &node), *output = output_of(reader->graph, &node);
+  const bool is_global =
+      options->height == input->dims[1] && options->width == input->dims[2] && options->padding == LITERT_PADDING_VALID;
+  if (node.kind == OP_average_pool && is_global) {
+    node.kind = OP_mean;
+    node.factor = 0;
+    return add_with_activation(reader, node, options->activation);
+  }
+  node.slide = (Slide){options->height, options->width, options->stride_y, options->stride_x, 1, 1};
+  node.padding = node.kind == OP_max_pool ? -INFINITY : 0;
+  return add_sliding(reader, node, input, output, options->padding, options->activation);
+}
+
+const char *read_mean(const Reader *reader, Node node) {
+  int axes[2];
+  const bool has_two = read_ints(reader->subgraph, host_input(reader, 1), 2, axes);
+  for (int i = 0; has_two && i < 2; i++) {
+    if ((axes[i] != 1 && axes[i] != -3) || (axes[!i] != 2 && axes[!i] != -2)) continue;
+    node.factor = reader->host->code == LITERT_SUM;
+    return add_node(reader->graph, node);
+  }
+  return "it is not over the height and the width";
+}
+
+const char *read_matrix(const Reader *reader, Node node) {
+  const bool is_lookup = node.kind == OP_lookup;
+  const LiteFullyConnectedOptions *options = is_lookup ? &(LiteFullyConnectedOptions){0} : reader->host->options;
+  if (!options) return NO_OPTIONS;
+  if (options->weights_format) return "its weights are in another order";
+  const char *problem = read_weights(reader->subgraph, &reader->graph->pool, host_input(reader, 1),
+                                     is_lookup ? LITERT_NO_TENSOR : host_input(reader, 2), 2, 0, &node.weights);
+  node.weights_tensor = place_tensor(reader, host_input(reader, 1));
+  return problem ?: add_with_activation(reader, node, options->activation);
+}

@@ -1,0 +1,37 @@
+// The inner loops of ops on channel-last tensors of float32.
+#pragma once
+
+#include "convert.h"
+
+static void blend(float *to, const float *first, const float *second, float share_of_second, size_t count) {
+  const float share_of_first = 1 - share_of_second;
+  if (count < LANES) {
+    ROLLED for (size_t i = 0; i < count; i++) to[i] = first[i] * share_of_first + second[i] * share_of_second;
+    return;
+  }
+  // The last vector moves back, and does some elements again.
+  for (size_t i = 0; i < count; i += LANES) {
+    const size_t at = i + LANES <= count ? i : count - LANES;
+    store(to + at, load(first + at) * share_of_first + load(second + at) * share_of_second);
+  }
+}
+
+// So many rows of the source at a time fill whole cache lines of the destination.
+enum { TRANSPOSED_ROWS = 32 };
+
+static void transpose_matrix(float *to, size_t to_step, const float *from, size_t from_step, int rows, int columns) {
+  if (rows < LANES || columns < LANES) {
+    for (int column = 0; column < columns; column++)
+      for (int row = 0; row < rows; row++) to[column * to_step + row] = from[row * from_step + column];
+    return;
+  }
+  for (int first = 0; first < rows; first += TRANSPOSED_ROWS)
+    for (int column = 0; column < columns; column += LANES)
+      for (int row = first; row < min_int(first + TRANSPOSED_ROWS, rows); row += LANES) {
+        const size_t top = (size_t)min_int(row, rows - LANES), left = (size_t)min_int(column, columns - LANES);
+        Vector square[LANES];
+        UNROLLED for (int i = 0; i < LANES; i++) square[i] = load(from + (top + i) * from_step + left);
+        transpose(square);
+        UNROLLED for (int i = 0; i < LANES; i++) store(to + (left + i) * to_step + top, square[i]);
+      }
+}

@@ -1,0 +1,58 @@
+// Sizes, sliding windows and ranges, which every part of the runtime shares.
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A quad is four neighbouring channels of int8, which fill one 32-bit lane.
+enum { MAX_SIDE = 7, MAX_TAPS = MAX_SIDE * MAX_SIDE, MAX_STRIDE = 8, MAX_DILATION = 64, QUAD = 4 };
+
+typedef struct {
+  int height, width, channels;
+} Extent;
+
+// How a convolution or a pool moves over its input. Padding below and to the right follows from the output's extent.
+typedef struct {
+  int height, width, stride_y, stride_x, dilation_y, dilation_x, pad_top, pad_left;
+} Slide;
+
+#define ONE_PIXEL ((Slide){1, 1, 1, 1, 1, 1})
+
+// In int8 the ends are stored values.
+typedef struct {
+  float low, high;
+} Range;
+
+#define UNBOUNDED ((Range){-INFINITY, INFINITY})
+
+// real = scale * (stored - zero_point). All zero for floats.
+typedef struct {
+  float scale;
+  int zero_point;
+} Quantisation;
+
+static inline int divide_up(int total, int part) { return (total + part - 1) / part; }
+static inline int round_up(int total, int part) { return divide_up(total, part) * part; }
+static inline int min_int(int a, int b) { return a < b ? a : b; }
+static inline int max_int(int a, int b) { return a > b ? a : b; }
+static inline double max_double(double a, double b) { return a > b ? a : b; }
+
+// Where one of `parts` nearly equal shares starts.
+static inline int share_start(int64_t total, int part, int parts) { return (int)(total * part / parts); }
+
+static inline size_t extent_size(Extent extent) { return (size_t)extent.height * extent.width * extent.channels; }
+static inline int tap_count(Slide slide) { return slide.height * slide.width; }
+static inline bool is_dilated(Slide slide) { return slide.dilation_y > 1 || slide.dilation_x > 1; }
+
+// The pixels from a window's first tap to its last.
+static inline int reach_of(int size, int dilation) { return (size - 1) * dilation + 1; }
+
+static inline float clamp(float value, Range range) {
+  return value < range.low ? range.low : value > range.high ? range.high : value;
+}
+
+static inline Range chain_ranges(Range first, Range second) {
+  return (Range){clamp(first.low, second), clamp(first.high, second)};
+}

@@ -1,0 +1,68 @@
+#include "copying.h"
+
+#include <string.h>
+
+Box box_of(const Tensor *tensor) {
+  Box box = {tensor->rank, .element_bytes = element_size(tensor)};
+  ptrdiff_t stride = 1;
+  for (int axis = box.rank - 1; axis >= 0; stride *= box.dims[axis--]) {
+    box.dims[axis] = tensor->dims[axis];
+    box.to[axis] = box.from[axis] = stride;
+  }
+  return box;
+}
+
+static void copy_axis(const Box *box, int axis, size_t run_bytes, char *to, const char *from) {
+  if (axis == box->rank) {
+    memcpy(to, from, run_bytes);
+    return;
+  }
+  const ptrdiff_t to_step = box->to[axis] * (ptrdiff_t)box->element_bytes;
+  const ptrdiff_t from_step = box->from[axis] * (ptrdiff_t)box->element_bytes;
+  const bool has_single_floats = axis == box->rank - 1 && run_bytes == sizeof(float);
+  for (int i = 0; i < box->dims[axis]; i++) {
+    if (has_single_floats) memcpy(to + i * to_step, from + i * from_step, sizeof(float));
+    else copy_axis(box, axis + 1, run_bytes, to + i * to_step, from + i * from_step);
+  }
+}
+
+void copy_box(Box box, char *to, const char *from, int task, int tasks) {
+  int shared = 0;
+  while (shared < box.rank - 1 && box.dims[shared] == 1) shared++;
+  if (box.rank) {
+    const ptrdiff_t first = share_start(box.dims[shared], task, tasks);
+    box.dims[shared] = share_start(box.dims[shared], task + 1, tasks) - (int)first;
+    to += first * box.to[shared] * (ptrdiff_t)box.element_bytes;
+    from += first * box.from[shared] * (ptrdiff_t)box.element_bytes;
+  }
+  ptrdiff_t run = box.rank || !task;
+  while (box.rank && box.to[box.rank - 1] == run && box.from[box.rank - 1] == run) run *= box.dims[--box.rank];
+  if (run) copy_axis(&box, 0, run * box.element_bytes, to, from);
+}
+
+ptrdiff_t start_offset(const Node *node, const Box *box, const ptrdiff_t *strides) {
+  ptrdiff_t offset = 0;
+  for (int axis = 0; axis < box->rank; axis++) offset += node->starts[axis] * strides[axis];
+  return offset * (ptrdiff_t)box->element_bytes;
+}
+
+bool keeps_pixels(const Graph *graph, const Node *node) {
+  const Tensor *input = input_of(graph, node), *output = output_of(graph, node);
+  return is_image(input) && is_image(output) && output->type == TYPE_FLOAT32 &&
+         !memcmp(input->dims, output->dims, 3 * sizeof(int));
+}
+
+void copy_planes(const Kernel *kernel, View to, int first_to, View from, int first_from, int count) {
+  char *destination = to.data + first_to * to.plane;
+  const char *source = from.data + first_from * from.plane;
+  const size_t last_plane = patch_positions(kernel->tiling.output) * kernel->variant->vector_bytes;
+  if (destination != source) memcpy(destination, source, (count - 1) * to.plane + last_plane);
+}
+
+// Where memory is shared this only weighs the layouts against each other.
+double planes_cost(Kernel *kernel) {
+  const double vectors = (double)patch_positions(kernel->tiling.output) * kernel->layer.output.channels;
+  return vectors * (kernel->method->sharing == SHARES_NOTHING ? 3 : 0.2);
+}
+
+bool prepare_one_task(Kernel *kernel, Pool *) { return (kernel->tasks = 1); }

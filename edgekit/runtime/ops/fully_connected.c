@@ -1,0 +1,104 @@
+// Each row of the input, whatever its rank, times a matrix.
+#include "cpu/matrix.h"
+#include "op.h"
+
+enum { TASKS_PER_THREAD = 2 };
+
+static int batch_of(const Kernel *kernel) {
+  return (int)(element_count(kernel_input(kernel)) / kernel->node->weights.channels);
+}
+
+static const char *check(const Graph *graph, const Node *node) {
+  const Weights *weights = &node->weights;
+  if (has_int8_weights(weights)) return "edgekit's kernel for it is for float32";
+  if (weights->channels > MAX_MATRIX_COLUMNS) return "it has more than 32,767 inputs";
+  const size_t inputs = element_count(input_of(graph, node)), batch = inputs / weights->channels;
+  return inputs % weights->channels || element_count(output_of(graph, node)) != batch * weights->filters ? BAD_SHAPE
+                                                                                                         : NULL;
+}
+
+static Product product_of(const Kernel *kernel, const Operands *operands) {
+  return (Product){&kernel->node->weights, batch_of(kernel), (float *)operands->input.data,
+                   (float *)operands->output.data};
+}
+
+static bool name_plainly(Kernel *kernel, Pool *) { return (kernel->name = kernel->variant->kernels.sparse_matrix); }
+
+static void run_plainly(const Kernel *kernel, const Operands *operands, int task, void *) {
+  const Product product = product_of(kernel, operands);
+  const Weights *weights = product.weights;
+  for (size_t vector = 0; vector < (size_t)product.batch; vector++)
+    for (int row = task; row < weights->filters; row += kernel->tasks) {
+      double sum = bias_of(weights, row);
+      for (int i = row_start(weights, row); i < row_start(weights, row + 1); i++)
+        if (weight_at(weights, i) != 0)
+          sum += weight_at(weights, i) * product.inputs[vector * weights->channels + channel_at(weights, row, i)];
+      product.result[vector * weights->filters + row] = (float)sum;
+    }
+}
+
+static double host_cost(const Kernel *kernel) {
+  return dense_product_cost(kernel->variant, &kernel->node->weights, batch_of(kernel));
+}
+
+static double cost(Kernel *kernel) {
+  // The dense kernel is made for a few vectors, and XNNPACK's for many.
+  const double dense = host_cost(kernel) * (batch_of(kernel) > PANEL_WIDTH ? 1.5 : 1);
+  const double sparse = sparse_product_cost(kernel->variant, &kernel->node->weights, batch_of(kernel));
+  kernel->uses_zeros = sparse < dense;
+  return kernel->uses_zeros ? sparse : dense;
+}
+
+// Dense float32 is used where it lies.
+static Weights *as_dense_floats(Pool *pool, const Weights *weights) {
+  Weights *dense = POOL_ARRAY(pool, Weights, 1);
+  if (!dense) return NULL;
+  *dense = *weights;
+  if (weights->storage == STORED_FLOAT32 && !weights->row_starts) return dense;
+  float *values = POOL_ARRAY(pool, float, all_weights(weights));
+  for (int row = 0; values && row < weights->filters; row++)
+    for (int i = row_start(weights, row); i < row_start(weights, row + 1); i++)
+      values[(size_t)row * weights->channels + channel_at(weights, row, i)] = weight_at(weights, i);
+  dense->values = values;
+  return values ? dense : NULL;
+}
+
+// An unrolled recurrent layer has many nodes with the same weights.
+typedef struct {
+  PackedMatrix *sparse;
+  Weights *dense;
+} Shared;
+
+static bool prepare(Kernel *kernel, Pool *pool) {
+  const Weights *weights = &kernel->node->weights;
+  Tensor *tensor = &kernel->graph->tensors[kernel->node->weights_tensor];
+  Shared *shared = kernel->packed = tensor->packed = tensor->packed ?: POOL_ARRAY(pool, Shared, 1);
+  if (!shared) return false;
+  kernel->tasks = kernel->threads == 1 ? 1 : kernel->threads * TASKS_PER_THREAD;
+  kernel->name = kernel->uses_zeros ? kernel->variant->kernels.sparse_matrix : kernel->variant->kernels.dense_matrix;
+  if (!kernel->uses_zeros) return (shared->dense = shared->dense ?: as_dense_floats(pool, weights));
+  kernel->scratch_bytes = panel_bytes(weights);
+  return (shared->sparse = shared->sparse ?: pack_matrix(pool, weights));
+}
+
+static void run(const Kernel *kernel, const Operands *operands, int task, void *scratch) {
+  const Shared *shared = kernel->packed;
+  const Product product = product_of(kernel, operands);
+  if (kernel->uses_zeros) {
+    multiply_slices(kernel->variant, shared->sparse, &product, task, kernel->tasks, scratch);
+    return;
+  }
+  Weights dense = *shared->dense;
+  dense.bias = product.weights->bias;
+  kernel->variant->multiply_rows(&dense, share_start(dense.filters, task, kernel->tasks),
+                                 share_start(dense.filters, task + 1, kernel->tasks), product.inputs, product.batch,
+                                 product.result);
+}
+
+const Op fully_connected_op = {
+    .check = check,
+    .host_cost = host_cost,
+    .fuses = FUSES_ANY_OPERAND,
+    .reference = {.prepare = name_plainly, .run = run_plainly},
+    .channel_last = {cost, prepare, run},
+};

@@ -1,0 +1,6 @@
+// The kernels that take a tensor between the channel-last layout and patches. They belong to no node.
+#pragma once
+
+#include "ops/op.h"
+
+Kernel conversion_kernel(const Variant *variant, const Tensor *tensor, Layout from, Layout to);
