@@ -16,6 +16,7 @@ from edgekit.bench.records import EngineResults
 from edgekit.bench.speedup import speedup
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Record
+from edgekit.devices.engine import Event
 from edgekit.options import FEWEST_ROUNDS
 from edgekit.progress import say
 from edgekit.report.table import printable
@@ -165,9 +166,18 @@ def tuning_text(layers: Iterable[TunedLayer], comment: str = "") -> str:
     return "\n".join([f"{HEADER}  # {printable(comment)}" if comment else HEADER, *lines, ""])
 
 
+def _times_by_node(run: Sequence[Event]) -> dict[int, float]:
+    """A node may take several kernels, as a transposed convolution does."""
+    times: dict[int, float] = {}
+    for event in run:
+        if event["source"] == "edgekit":
+            times[event["index"]] = times.get(event["index"], 0) + event["ms"]
+    return times
+
+
 def _tiling_times(results: EngineResults) -> dict[int, tuple[str, float]]:
     """Each convolution's tiling and median time, by node."""
-    runs = [{event["index"]: event["ms"] for event in run if event["source"] == "edgekit"} for run in results.profiles]
+    runs = [_times_by_node(run) for run in results.profiles]
     return {
         verdict["node"]: (verdict["tiling"], max(1e-6, float(np.median([run[verdict["node"]] for run in runs]))))
         for verdict in results.placement["verdicts"]

@@ -9,9 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "clock.h"
+
 // After this many spins a thread yields, in case the one that it waits for has no core.
 enum { SPINS_BEFORE_YIELD = 2000 };
 enum { CACHE_LINE = 64 };
+// Waking a thread takes about as long, and in a loop the next inference starts sooner.
+static const double LINGER_MILLISECONDS = 0.05;
 
 // The tasks that a thread has yet to take, as two halves of one word: the first, and the one after the last.
 typedef struct {
@@ -68,6 +72,13 @@ static void take_tasks(Workers *workers, int number) {
   atomic_fetch_sub(&workers->unfinished, done);
 }
 
+static bool becomes_active(Workers *workers) {
+  const double end = now_milliseconds() + LINGER_MILLISECONDS;
+  for (int spins = 0; !atomic_load(&workers->is_active); relax(&spins))
+    if (now_milliseconds() > end) return false;
+  return true;
+}
+
 static void *work(void *argument) {
   Workers *workers = argument;
   const int number = atomic_fetch_add(&workers->next_number, 1);
@@ -77,7 +88,7 @@ static void *work(void *argument) {
     const bool is_closing = workers->is_closing;
     pthread_mutex_unlock(&workers->lock);
     if (is_closing) return NULL;
-    for (int spins = 0; atomic_load(&workers->is_active); relax(&spins))
+    for (int spins = 0; atomic_load(&workers->is_active) || becomes_active(workers); relax(&spins))
       if (has_tasks(atomic_load(&workers->shares[number].tasks))) {
         take_tasks(workers, number);
         spins = 0;

@@ -1,11 +1,13 @@
 // A pool of threads. They spin between the layers of an inference, which are too short to sleep
-// through, and sleep otherwise, which leaves the cores to XNNPACK.
+// through, and sleep soon after, which leaves the cores to XNNPACK.
 //
 // Each starts on its own share of a job's tasks. That is the same part of the image in every layer, so its inputs are
 // in its own cache. Then it helps the others, so that a little core, or a thread with no core, holds up no one.
 #pragma once
 
 typedef struct Workers Workers;
+
+enum { MAX_THREADS = 256 };
 
 // `worker` is below workers_count(), and no two running tasks have the same.
 typedef void Task(const void *job, int task, int worker);

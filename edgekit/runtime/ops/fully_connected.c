@@ -3,6 +3,8 @@
 #include "op.h"
 
 enum { TASKS_PER_THREAD = 2 };
+// A slice's results are scattered, so threads write to the same cache lines, which only long rows make up for.
+enum { LEAST_SHARED_ROW = 32 };
 
 static int batch_of(const Kernel *kernel) {
   return (int)(element_count(kernel_input(kernel)) / kernel->node->weights.channels);
@@ -78,6 +80,7 @@ static bool prepare(Kernel *kernel, Pool *pool) {
   kernel->name = kernel->uses_zeros ? kernel->variant->kernels.sparse_matrix : kernel->variant->kernels.dense_matrix;
   if (!kernel->uses_zeros) return (shared->dense = shared->dense ?: as_dense_floats(pool, weights));
   kernel->scratch_bytes = panel_bytes(weights);
+  if (weights->count < (size_t)weights->filters * LEAST_SHARED_ROW) kernel->tasks = 1;
   return (shared->sparse = shared->sparse ?: pack_matrix(pool, weights));
 }
 

@@ -93,9 +93,9 @@ static double band_cost(const Chain *chain, int rows) {
   return cost + 0.2 * bytes / (double)private_cache_bytes(middle->variant);
 }
 
-static void size_bands(Chain *chain) {
+static void size_bands(Chain *chain, int threads) {
   Kernel *middle = chain->kernels[MIDDLE];
-  const int most_rows = min_int(2 * MAX_DIRECT_WIDTH, divide_up(middle->tiling.output.patch_height, chain->tasks));
+  const int most_rows = min_int(2 * MAX_DIRECT_WIDTH, divide_up(middle->tiling.output.patch_height, threads));
   chain->band_rows = 1;
   for (int rows = 2; rows <= most_rows; rows++)
     if (band_cost(chain, rows) < band_cost(chain, chain->band_rows)) chain->band_rows = rows;
@@ -117,13 +117,15 @@ bool find_chain(Kernel *kernels, int number, const bool *is_taken, int threads, 
   const int height = middle->tiling.output.patch_height;
   // Rows that do not share out evenly would leave a thread idle.
   if (round_up(height, threads) > 1.15 * height) return false;
-  *chain = (Chain){{expansion_of(kernels, middle, is_taken, threads), middle, projection_of(kernels, middle, is_taken)},
-                   .tasks = threads};
+  *chain =
+      (Chain){{expansion_of(kernels, middle, is_taken, threads), middle, projection_of(kernels, middle, is_taken)}};
   if (!chain->kernels[EXPANSION] && !chain->kernels[PROJECTION]) return false;
-  // Smaller shares let a fast core help a slow one, where they cost little.
-  const double overlap = chain->kernels[EXPANSION] ? reach_down(middle) : 1;
-  if (threads > 1) chain->tasks *= max_int(1, min_int(4, (int)(height / (threads * 8 * overlap))));
-  size_bands(chain);
+  size_bands(chain, threads);
+  // Short tasks let a fast core help a slow one. A helper starts the ring anew, so they are no shorter than that.
+  const int overlap = chain->kernels[EXPANSION] ? reach_down(middle) : 1;
+  const int bands = divide_up(divide_up(height, threads), chain->band_rows);
+  chain->tasks_per_share = threads == 1 ? 1 : divide_up(bands, divide_up(overlap, chain->band_rows));
+  chain->tasks = threads * chain->tasks_per_share;
   for (int member = 0; member < CHAIN_LENGTH; member++)
     if (chain->kernels[member]) chain->kernels[member]->threads = 1;
   return true;
@@ -166,15 +168,27 @@ static void expand_lines(Bands *bands, int line, int end) {
   }
 }
 
-void run_chain(const Chain *chain, const Operands *operands, int task, char *scratch, double *milliseconds) {
+// Each thread has an equal share of the rows, which its tasks cut at whole bands.
+static int first_row_of(const Chain *chain, int task) {
+  const int height = chain->kernels[MIDDLE]->tiling.output.patch_height, parts = chain->tasks_per_share;
+  const int share = task / parts, start = share_start(height, share, chain->tasks / parts);
+  const int bands = divide_up(share_start(height, share + 1, chain->tasks / parts) - start, chain->band_rows);
+  return start + chain->band_rows * share_start(bands, task % parts, parts);
+}
+
+void run_chain(const Chain *chain, const Operands *operands, int task, int *next_row, char *scratch,
+               double *milliseconds) {
   const Kernel *middle = chain->kernels[MIDDLE];
   Bands bands = {chain, {operands[EXPANSION], operands[MIDDLE], operands[PROJECTION]}, scratch, milliseconds};
   if (chain->kernels[EXPANSION])
     bands.operands[EXPANSION].output = bands.operands[MIDDLE].input =
         (View){scratch + MAX_VECTOR_BYTES, (ptrdiff_t)chain->ring_plane};
-  const int height = middle->tiling.output.patch_height, stride = middle->layer.slide.stride_y;
-  const int end = share_start(height, task + 1, chain->tasks);
-  for (int row = share_start(height, task, chain->tasks), expanded = 0; row < end; row += chain->band_rows) {
+  const int stride = middle->layer.slide.stride_y, first = first_row_of(chain, task),
+            end = first_row_of(chain, task + 1);
+  if (first == end) return;
+  int expanded = first && first == *next_row ? (first - 1) * stride + reach_down(middle) : 0;
+  *next_row = end;
+  for (int row = first; row < end; row += chain->band_rows) {
     const int band_end = min_int(row + chain->band_rows, end), needed = (band_end - 1) * stride + reach_down(middle);
     if (chain->kernels[EXPANSION]) expand_lines(&bands, max_int(expanded, row * stride), needed);
     expanded = needed;

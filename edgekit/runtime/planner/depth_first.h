@@ -12,7 +12,7 @@ enum { EXPANSION, MIDDLE, PROJECTION, CHAIN_LENGTH };
 
 typedef struct {
   Kernel *kernels[CHAIN_LENGTH];  // null for an end that is missing
-  int band_rows, tasks;
+  int band_rows, tasks, tasks_per_share;
   // The two buffers lie at the start of each thread's scratch memory.
   size_t ring_plane, band_plane, band_offset, scratch_offset;
 } Chain;
@@ -25,4 +25,6 @@ bool find_chain(Kernel *kernels, int middle, const bool *is_taken, int threads, 
 double memory_cost(const Kernel *kernel);
 
 // `operands` are by member. If `milliseconds` is not null, each member's time is added there.
-void run_chain(const Chain *chain, const Operands *operands, int task, char *scratch, double *milliseconds);
+// `next_row` is the thread's own, and zero for each new image. It says which row the thread's ring is ready for.
+void run_chain(const Chain *chain, const Operands *operands, int task, int *next_row, char *scratch,
+               double *milliseconds);

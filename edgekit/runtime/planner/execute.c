@@ -1,5 +1,7 @@
 #include "execute.h"
 
+#include <string.h>
+
 #include "clock.h"
 
 typedef struct {
@@ -8,6 +10,7 @@ typedef struct {
   const Host *host;
   const Call *call;
   Operands operands[CHAIN_LENGTH];
+  int *next_rows;  // of a chain, by thread
   double *shares;  // of a chain's members in the calling thread's time, or null
 } Job;
 
@@ -43,7 +46,8 @@ static void run_task(const void *argument, int task, int worker) {
   const Job *job = argument;
   char *scratch = job->arena + job->plan->scratch_offset + worker * job->plan->scratch_bytes;
   const Kernel *kernel = job->call->members[MIDDLE].kernel;
-  if (job->call->chain) run_chain(job->call->chain, job->operands, task, scratch, worker ? NULL : job->shares);
+  if (job->call->chain)
+    run_chain(job->call->chain, job->operands, task, &job->next_rows[worker], scratch, worker ? NULL : job->shares);
   else kernel->method->run(kernel, &job->operands[MIDDLE], task, scratch);
 }
 
@@ -53,6 +57,7 @@ static void run_call(Job *job, Workers *workers) {
   for (int image = 0; image < call->images; image++) {
     for (int member = 0; member < CHAIN_LENGTH; member++)
       if (call->members[member].kernel) bind(job, &call->members[member], image, &job->operands[member]);
+    if (call->chain) memset(job->next_rows, 0, workers_count(workers) * sizeof(int));
     if (call->is_shared) workers_run(workers, run_task, job, tasks);
     else
       for (int task = 0; task < tasks; task++) run_task(job, task, 0);
@@ -75,7 +80,8 @@ static void run_timed_call(Job *job, Workers *workers) {
 }
 
 bool execute_plan(const Plan *plan, char *arena, Workers *workers, const Host *host, char fault[FAULT_BYTES]) {
-  Job job = {plan, arena, host, .operands[MIDDLE].error = fault};
+  int next_rows[MAX_THREADS];
+  Job job = {plan, arena, host, .operands[MIDDLE].error = fault, .next_rows = next_rows};
   *fault = '\0';
   if (plan->uses_threads) workers_begin(workers);
   for (job.call = plan->calls; job.call && !*fault; job.call = job.call->next)

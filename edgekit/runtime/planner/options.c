@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cpu/workers.h"
+
 typedef struct {
   Options *options;
   const char *isa;
@@ -49,7 +51,7 @@ static const char *parse_gpu_option(GpuOptions *options, const char *key, const 
 static const char *parse_option(Parser *parser, const char *key, const char *value) {
   Options *options = parser->options;
   if (!strcmp(key, "threads"))
-    return parse_number(value, 1, 256, &options->threads) ? NULL : "expected a whole number from 1 to 256";
+    return parse_number(value, 1, MAX_THREADS, &options->threads) ? NULL : "expected a whole number from 1 to 256";
   if (!strcmp(key, "trial"))
     return parse_number(value, 0, 255, &options->trial) ? NULL : "expected a whole number from 0 to 255";
   if (!strcmp(key, "isa")) {

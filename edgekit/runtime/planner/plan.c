@@ -8,7 +8,7 @@
 #include "ops/steps.h"
 
 // A shorter kernel is over before a spinning thread has joined in, and a shorter plan before a sleeping one has woken.
-static const double LEAST_SHARED_KERNEL = 8000, LEAST_SHARED_PLAN = 300000;
+static const double LEAST_SHARED_KERNEL = 16000, LEAST_SHARED_PLAN = 300000;
 enum { TASKS_PER_THREAD = 2 };
 
 typedef struct {

@@ -17,7 +17,7 @@ static LiteStatus take_nodes(LiteContext *context, LiteDelegate *base) {
   Delegate *delegate = base->data;
   Options *options = &delegate->options;
   pthread_mutex_lock(&delegate->building);
-  if (!options->threads) options->threads = max_int(1, context->recommended_threads);
+  if (!options->threads) options->threads = min_int(MAX_THREADS, max_int(1, context->recommended_threads));
   if (!delegate->workers) delegate->workers = workers_create(options->threads);
   LiteStatus status = delegate->workers ? LITERT_OK : LITERT_ERROR;
   if (status == LITERT_OK && options->wants_gpu) status = offer(delegate, context, take_gpu_nodes);
