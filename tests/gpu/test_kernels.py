@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from edgekit.devices.host import Host
+from tests.support.encodings import store_as_halves
 from tests.support.graphs import Net
 from tests.support.tools import require
 
@@ -84,6 +85,13 @@ def test_depthwise_layers_pools_and_pads(check):
     net.output(net.pointwise(net.mean(x, keeps_rank=True), 4, kept=1), net.pool(net.reshape(x, 1, 5, 9, 11)))
     net.output(net.dense(net.reshape(net.pool(x), 1, 100), net.matrix(3, 100, 1), bias=False))
     assert {"depthwise", "max-pool", "average-pool", "mean", "reshape", "fc"} <= kernels_of(check(net))
+
+
+def test_groups_and_float16_weights(check):
+    net = Net()
+    x = net.depthwise(net.conv(net.input(9, 11, 12), 8, groups=4, kept=1), times=2)
+    store_as_halves(net.output(net.dense(net.mean(net.depthwise(x)), net.matrix(5, 16, 1))))
+    assert {"depthwise", "fc"} <= kernels_of(check(net, sparse=False))
 
 
 def test_each_trial_is_another_tiling_and_a_file_can_name_it(check, tmp_path):

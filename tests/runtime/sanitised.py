@@ -1,10 +1,14 @@
 """The C parts under a sanitiser. Zig has no runtime for the address sanitiser, so Debian's clang builds them."""
 
 import hashlib
+import os
 import platform
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from filelock import FileLock
 
 from edgekit.runtime import DELEGATE, RUNNER
 from edgekit.runtime.build import FLAGS, KERNELS, PRODUCTS, SOURCES, VARIANTS, compile_jobs, part_of
@@ -49,21 +53,24 @@ def compile_objects(sanitiser):
     """Each object file, and the part that it belongs to. They are kept until a source changes."""
     inputs = [*sorted(SOURCES.rglob("*.[ch]")), *SOURCES.rglob("*.cl"), SOURCES / "build.py", Path(__file__)]
     folder = CACHE / sanitiser / hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
-    if not folder.exists():
-        shutil.rmtree(folder.parent, ignore_errors=True)
-        folder.mkdir(parents=True)
     variants, flags = VARIANTS[platform.machine()], []
     if platform.machine() == "x86_64":
         # The sanitisers see the same accesses in pairs of AVX2 instructions, which need no AVX-512.
         variants, flags = dict.fromkeys(variants, variants["AVX2"]), ["-DAVX512_ON_AVX2"]
-    objects = {}
-    for number, (source, own_flags) in enumerate(compile_jobs(variants)):
-        output = folder / f"{number}.o"
+    jobs = {folder / f"{number}.o": job for number, job in enumerate(compile_jobs(variants))}
+
+    def compile_one(output):
+        source, own_flags = jobs[output]
         guidance = ["-fsanitize=fuzzer-no-link"] if sanitiser == "address" and source != KERNELS else []
         if not output.exists():
             clang(sanitiser, *flags, *own_flags, *guidance, "-c", source, "-o", output)
-        objects[output] = part_of(source)
-    return objects
+
+    with FileLock(CACHE / f"{sanitiser}.lock"), ThreadPoolExecutor(os.cpu_count()) as pool:
+        if not folder.exists():
+            shutil.rmtree(folder.parent, ignore_errors=True)
+            folder.mkdir(parents=True)
+        list(pool.map(compile_one, jobs))
+    return {output: part_of(source) for output, (source, _) in jobs.items()}
 
 
 def link_products(sanitiser, objects, folder):

@@ -62,7 +62,7 @@ def choose_layers(model: nn.Module, example: Inputs, with_pointwise: bool) -> Ch
 
 def why_no_gain(conv: nn.Conv2d, pixels: int) -> str | None:
     if max(conv.stride) > LARGEST_STRIDE or (max(conv.dilation) > 1 and conv.kernel_size != (1, 1)):
-        return "the delegate has no kernel for its stride or dilation"
+        return "the GPU has no kernel for its stride or dilation"
     if conv.kernel_size == (1, 1) and pixels < FEWEST_PIXELS:
         return "its image is too small to fill a vector"
     if conv.kernel_size == (1, 1) and conv.weight.numel() < LEAST_INTENSITY * (conv.in_channels + conv.out_channels):

@@ -140,7 +140,8 @@ static void add_to_parent(const Kernel *kernel, const Branch *branch, Branch *pa
 static Layout cheapest_choice(const Kernel *kernels, const Kernel *kernel, const Branch *branch) {
   Layout best = CHANNEL_LAST;
   double least = INFINITY;
-  for (const Choice *choice = branch->choices; choice < branch->choices + branch->count; choice++) {
+  for (int i = 0; i < branch->count; i++) {
+    const Choice *choice = &branch->choices[i];
     const double cost = choice->cost + inputs_cost(kernels, kernel, choice);
     if (cost < least) least = cost, best = choice->output;
   }

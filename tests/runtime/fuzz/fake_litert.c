@@ -16,13 +16,13 @@ LiteInts *make_ints(Model *model, int count, const int *values) {
   return ints;
 }
 
-int add_tensor(Model *model, int type, int rank, const int *dims) {
+int add_fake_tensor(Model *model, int type, int rank, const int *dims) {
   REQUIRE(model->context.tensor_count < MOST_TENSORS);
   model->tensors[model->context.tensor_count] = (LiteTensor){type, .dims = make_ints(model, rank, dims)};
   return (int)model->context.tensor_count++;
 }
 
-void add_node(Model *model, int builtin_code, LiteInts *inputs, int output, void *options) {
+void add_fake_node(Model *model, int builtin_code, LiteInts *inputs, int output, void *options) {
   REQUIRE(model->node_count < MOST_NODES);
   model->nodes[model->node_count++] =
       (FakeNode){{inputs, make_ints(model, 1, &output), .options = options}, {.builtin_code = builtin_code}};

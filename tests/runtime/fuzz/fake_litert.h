@@ -29,8 +29,8 @@ void *allocate(Model *model, size_t bytes);
 // `values` may be null.
 LiteInts *make_ints(Model *model, int count, const int *values);
 
-int add_tensor(Model *model, int type, int rank, const int *dims);
-void add_node(Model *model, int builtin_code, LiteInts *inputs, int output, void *options);
+int add_fake_tensor(Model *model, int type, int rank, const int *dims);
+void add_fake_node(Model *model, int builtin_code, LiteInts *inputs, int output, void *options);
 
 // Gives the model to the delegate, and runs what that takes unless it would be slow.
 void delegate_and_run(Model *model, LiteDelegate *delegate);

@@ -56,7 +56,7 @@ static void *exposed_copy(Builder *builder, const void *words, size_t bytes) {
 }
 
 static int tensor(Builder *builder, int type, int rank, const int *dims) {
-  const int number = add_tensor(&builder->model, type, 0, NULL);
+  const int number = add_fake_tensor(&builder->model, type, 0, NULL);
   LiteTensor *made = &builder->model.tensors[number];
   made->dims = exposed_ints(builder, rank, dims);
   made->scale = 0.05f;
@@ -114,13 +114,14 @@ static int weights(Builder *builder, int rank, const int *dims, int filter_axis)
   if (rows >= 0 && all >= 0 && rows <= MOST_WEIGHTS && draw(builder, 2)) {
     const int stored = sparse_constant(builder, type, rank, dims, (int)rows);
     number = tensor(builder, type, rank, dims);
-    add_node(&builder->model, LITERT_DENSIFY, make_ints(&builder->model, 1, &stored), number, NULL);
+    add_fake_node(&builder->model, LITERT_DENSIFY, make_ints(&builder->model, 1, &stored), number, NULL);
   } else {
     number = constant(builder, type, rank, dims, all >= 0 && all < MOST_WEIGHTS ? (int)all : MOST_WEIGHTS);
   }
   if (type == LITERT_FLOAT16) {
     LiteInts *halves = make_ints(&builder->model, 1, &number);
-    add_node(&builder->model, LITERT_DEQUANTIZE, halves, number = tensor(builder, builder->type, rank, dims), NULL);
+    add_fake_node(&builder->model, LITERT_DEQUANTIZE, halves, number = tensor(builder, builder->type, rank, dims),
+                  NULL);
   }
   if (builder->type == LITERT_INT8)
     quantise(builder, &builder->model.tensors[number], filter_axis, draw(builder, 2) ? dims[filter_axis] : 1);
@@ -139,7 +140,7 @@ typedef struct {
 static Image finish(Builder *builder, int code, int count, const int *inputs, Image result, void *options) {
   result.tensor = tensor(builder, builder->type, 4, result.dims);
   if (draw(builder, 256) == 255) count = draw(builder, count);
-  add_node(&builder->model, code, make_ints(&builder->model, count, inputs), result.tensor, options);
+  add_fake_node(&builder->model, code, make_ints(&builder->model, count, inputs), result.tensor, options);
   return result;
 }
 
