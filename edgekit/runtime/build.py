@@ -43,6 +43,7 @@ PRODUCTS = {
 }
 FLAGS = [
     *("-std=gnu23", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=fast", "-fno-strict-aliasing"),
+    "-fno-math-errno",
     *("-iquote", str(SOURCES)),
 ]
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wno-missing-field-initializers", "-Werror"]

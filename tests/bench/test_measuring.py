@@ -43,7 +43,7 @@ def test_every_real_event_lands_in_its_layer(tmp_path, options):
         layers = {layer.name: layer for layer in layer_times(read_graph(path), engine.placement(), runs)}
     assert sum(layer.median_ms for layer in layers.values()) == pytest.approx(sum(event["ms"] for event in runs[0]))
     fused = {name: layer.fused_into for name, layer in layers.items() if layer.fused_into}
-    assert fused == ({} if options is None else {"a.add": "a.conv2", "b.add": "b.conv2"})
+    assert fused == ({} if options is None else {"a.add": "a.conv2", "b.add": "b.shortcut"})
     assert {name for name, layer in layers.items() if not layer.median_ms} == set(fused)
     assert (LAYOUT_CHANGES in layers) == (options is not None)
 

@@ -105,10 +105,11 @@ def litert_reference_outputs(net, path):
 def check(variant, targets, tmp_path):
     """Runs a net on the delegate, and compares each output with the stock runtime's and the reference kernel's.
 
-    int8 may differ by `steps`, which is one for a single layer.
+    int8 may differ by `steps`, which is one for a single layer. A later layer may magnify a step, so in a chain
+    the `share` of the outputs may be further off.
     """
 
-    def check(net, threads=1, sparse=True, labels=None, steps=1, junk=True, **options):
+    def check(net, threads=1, sparse=True, labels=None, steps=1, share=0, junk=True, **options):
         path, dense = net.save(tmp_path / "net.tflite", sparse), net.save(tmp_path / "dense.tflite", sparse=False)
         with variant.target.start(path, threads, **{"claim": "all"} | variant.options | options) as engine:
             # A first run on other inputs leaves junk in every buffer.
@@ -125,7 +126,8 @@ def check(variant, targets, tmp_path):
         for name, expected in others.items():
             for label, ours, theirs in zip(labels or range(len(outputs)), outputs, expected, strict=True):
                 if net.int8:
-                    assert np.abs(ours.astype(int) - theirs).max() <= steps, f"output {label} differs from {name}"
+                    is_off = np.abs(ours.astype(int) - theirs) > steps
+                    assert is_off.mean() <= share, f"output {label} differs from {name}"
                 else:
                     assert relative_error(ours, theirs) < TOLERANCES[variant.precision], f"{label} differs from {name}"
         return placement

@@ -1,5 +1,7 @@
 """Which layers the delegate takes by default, and what a tuning file changes."""
 
+import re
+
 import pytest
 
 import edgekit
@@ -37,6 +39,32 @@ def test_what_it_cannot_speed_up_is_left_to_xnnpack_with_a_reason(tmp_path):
     for layer, reason in zip(layers, reasons.values(), strict=True):
         assert layer.kernel == "xnnpack"
         assert reason in layer.reason
+
+
+@pytest.mark.parametrize("int8", [False, True])
+@pytest.mark.parametrize("rows", [1, 196])
+def test_a_layer_is_taken_with_the_zeros_that_its_reason_asks_for(tmp_path, int8, rows):
+    def inspect(zeros, size=512):
+        net = Net(int8=int8)
+        net.output(net.dense(net.vectors(rows, size), net.matrix(size, size, 1 - zeros, (1, 4 if int8 else 1))))
+        return edgekit.inspect(net.save(tmp_path / "net.tflite")).layers[0]
+
+    wanted = int(re.fullmatch(r"too few zeros.*about (\d+)%.* would be enough", inspect(0).reason)[1]) / 100
+    assert inspect(wanted).kernel != "xnnpack"
+    assert inspect(wanted - 0.25).kernel == "xnnpack"
+    assert inspect(0.5, size=4).reason.startswith("too small")
+
+
+def test_int8_hard_swish_is_taken_in_a_dense_model(tmp_path):
+    net = Net(int8=True)
+    x = net.unary("HARD_SWISH", net.depthwise(net.input(28, 28, 32), name="depthwise"), name="activation")
+    assert kernels(net.output(x), tmp_path)["activation"] != "xnnpack"
+
+
+def test_zeros_that_four_filters_share_are_used(tmp_path):
+    net = Net()
+    net.output(net.dense(net.vectors(196, 256), net.matrix(256, 256, 0.4, (4, 1))))
+    assert edgekit.inspect(net.save(tmp_path / "net.tflite")).layers[0].tiling.startswith("direct-4")
 
 
 def test_int8_weights_outside_the_specification_are_left_alone(tmp_path):

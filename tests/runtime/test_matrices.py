@@ -27,7 +27,7 @@ def test_products_of_every_shape(check, variant, sparse):
         weights = net.matrix(rows, columns, kept=[0.05, 0.4, 0, 0.1, 1][number % 5])
         activation = [None, "relu", "relu6", None][number % 4]
         net.output(net.dense(net.vectors(batch, columns), weights, activation, bias=number % 3 > 0))
-    expected = {"sparse-fc"} if variant.name == "reference" else {"sparse-fc", "dense-fc"}
+    expected = {"sparse-fc", "conv1x1"} | (set() if variant.name == "reference" else {"dense-fc"})
     assert set(kernels(check(net, sparse=sparse, labels=cases))) == expected
 
 

@@ -13,6 +13,24 @@ ACTIVATIONS = {None: 0, "relu": 1, "unit": 2, "relu6": 3, "tanh": 4}
 PADDINGS = {"same": schema.Padding.SAME, "valid": schema.Padding.VALID}
 
 
+# In int8, these keep their input's scale, and the specification fixes those of the others.
+MOVES = (
+    "PAD",
+    "POOL_2D",
+    "RELU",
+    "RESHAPE",
+    "SLICE",
+    "SPLIT",
+    "CONCAT",
+    "TRANSPOSE",
+    "GATHER",
+    "RESIZE",
+    "DEPTH_TO",
+    "TO_DEPTH",
+)
+FIXED_SCALES = {"LOGISTIC": (1 / 256, -128), "SOFTMAX": (1 / 256, -128), "TANH": (1 / 128, 0)}
+
+
 def slid(side, size, stride, padding):
     return -(-side // stride) if padding == "same" else (side - size) // stride + 1
 
@@ -31,7 +49,10 @@ class Net:
         return tuple(self.graph.tensors[tensor].shape)
 
     def input(self, height, width, channels, batch=1):
-        values = self.random.normal(0, 3, (batch, height, width, channels))
+        return self.tensor(batch, height, width, channels)
+
+    def tensor(self, *shape):
+        values = self.random.normal(0, 3, shape)
         self.inputs.append((values * 20).clip(-128, 127).astype(np.int8) if self.int8 else values.astype(np.float32))
         self.graph.inputs.append(self._activation(values.shape, "input"))
         return self.graph.inputs[-1]
@@ -92,21 +113,45 @@ class Net:
         return self.pointwise(x, filters, stride, kept=1, name=name)
 
     def vectors(self, batch, length):
-        self.inputs.append(self.random.normal(0, 3, (batch, length)).astype(np.float32))
-        self.graph.inputs.append(self._activation((batch, length), "input"))
-        return self.graph.inputs[-1]
+        return self.tensor(batch, length)
 
-    def matrix(self, rows, columns, kept):
-        mask = self.random.random((rows, columns)) < kept
-        return self.constant(
-            (self.random.normal(0, 1 / math.sqrt(1 + mask.sum() / rows), mask.shape) * mask).astype("f")
-        )
+    def matrix(self, rows, columns, kept, block=(1, 1)):
+        mask = self.random.random((-(-rows // block[0]), -(-columns // block[1]))) < kept
+        mask = mask.repeat(block[0], 0).repeat(block[1], 1)[:rows, :columns]
+        return self._filters(self.random.normal(0, 1 / math.sqrt(1 + mask.sum() / rows), mask.shape) * mask, axis=0)
 
     def dense(self, x, weights, activation=None, bias=True):
         rows = self.shape(weights)[0]
         inputs = [x, weights, self._bias(x, weights, rows) if bias else -1]
-        options = schema.FullyConnectedOptionsT(ACTIVATIONS[activation])
-        return self.op("FULLY_CONNECTED", inputs, (self.shape(x)[0], rows), options)
+        options = schema.FullyConnectedOptionsT(ACTIVATIONS[activation], keepNumDims=len(self.shape(x)) > 2)
+        return self.op("FULLY_CONNECTED", inputs, (*self.shape(x)[:-1], rows), options)
+
+    def matrix_product(self, x, y, is_transposed=False):
+        shape = (*self.shape(x)[:-1], self.shape(y)[-1 - is_transposed])
+        product = self.op("BATCH_MATMUL", [x, y], shape, schema.BatchMatMulOptionsT(adjY=is_transposed))
+        return self.scaled(product, 0.3 * math.sqrt(self.shape(x)[-1]))
+
+    def softmax(self, x, beta=1.0):
+        return self.unary("SOFTMAX", x, options=schema.SoftmaxOptionsT(beta))
+
+    def channel_mean(self, x, keeps_rank=True, operation="MEAN"):
+        shape = (*self.shape(x)[:-1], *[1] * keeps_rank)
+        return self.op(operation, [x, self.ints(-1)], shape, schema.ReducerOptionsT(keeps_rank))
+
+    def scaled(self, x, scale, zero_point=None):
+        """Gives a tensor that nothing reads yet another scale, in int8."""
+        if self.int8:
+            zero_point = self.graph.tensors[x].quantization.zeroPoint[0] if zero_point is None else zero_point
+            self.graph.tensors[x].quantization = schema.QuantizationParametersT(scale=[scale], zeroPoint=[zero_point])
+        return x
+
+    def like(self, x, other):
+        """The same values at the other's scale."""
+        wanted = self.graph.tensors[other].quantization
+        if self.graph.tensors[x].quantization is not wanted:
+            x = self.unary("QUANTIZE", x)
+            self.graph.tensors[x].quantization = wanted
+        return x
 
     def lookup(self, table, rows):
         """The rows' numbers are a new input."""
@@ -119,8 +164,7 @@ class Net:
         batch, height, width, channels = self.shape(x)
         inputs = [x, self.constant(np.array([[0, 0], [top, bottom], [left, right], [0, 0]], np.int32))]
         if value is not None:
-            stored = np.array([value]).clip(-128, 127).astype(np.int8) if self.int8 else np.array([value], np.float32)
-            inputs.append(self.constant(stored, self.graph.tensors[x].quantization))
+            inputs.append(self._padding(x, value))
         shape = (batch, height + top + bottom, width + left + right, channels)
         return self.op("PAD" if value is None else "PADV2", inputs, shape, name=name)
 
@@ -142,14 +186,23 @@ class Net:
         return self.constant(np.array(values, np.int32))
 
     def floats(self, *shape):
-        return self.constant(self.random.normal(0, 1, shape).astype(np.float32))
+        return self.reals(self.random.normal(0, 1, shape))
+
+    def reals(self, values):
+        if not self.int8:
+            return self.constant(np.array(values, np.float32))
+        scale = max(np.abs(values).max(), 0.01) / 100
+        return self.constant(
+            np.array(np.round(np.divide(values, scale)) + 9, np.int8),
+            schema.QuantizationParametersT(scale=[scale], zeroPoint=[9]),
+        )
 
     def add(self, x, y, activation=None, name=None):
         return self.binary("ADD", x, y, activation, name)
 
     def binary(self, operation, x, y, activation=None, name=None):
         """A float is a constant's value, and an int a tensor."""
-        x, y = (self.constant(np.array(each, np.float32)) if isinstance(each, float) else each for each in (x, y))
+        x, y = (self.reals(each) if isinstance(each, float) else each for each in (x, y))
         options = (
             getattr(schema, f"{operation.title()}OptionsT")(ACTIVATIONS[activation]) if len(operation) == 3 else None
         )
@@ -160,7 +213,9 @@ class Net:
 
     def concatenate(self, *tensors, axis=3):
         shape = np.concatenate([np.empty(self.shape(tensor)) for tensor in tensors], axis).shape
-        return self.op("CONCATENATION", list(tensors), shape, schema.ConcatenationOptionsT(axis))
+        return self.op(
+            "CONCATENATION", [self.like(x, tensors[0]) for x in tensors], shape, schema.ConcatenationOptionsT(axis)
+        )
 
     def channels(self, x, first, end):
         shape = (*self.shape(x)[:3], end - first)
@@ -182,12 +237,14 @@ class Net:
         else:
             first = self.op("SPLIT_V", [x, self.ints(*sizes), where], shapes[0], schema.SplitVOptionsT(len(sizes)))
         self.graph.operators[-1].outputs += [self._activation(shape, "part") for shape in shapes[1:]]
+        for part in self.graph.tensors[first:]:
+            part.quantization = self.graph.tensors[x].quantization
         return list(range(first, first + len(sizes)))
 
     def pad_channels(self, x, before, after, value=0.0):
         amounts = self.constant(np.array([[0, 0]] * 3 + [[before, after]], np.int32))
         shape = (*self.shape(x)[:3], before + self.shape(x)[3] + after)
-        return self.op("PADV2", [x, amounts, self.constant(np.array([value], np.float32))], shape)
+        return self.op("PADV2", [x, amounts, self._padding(x, value)], shape)
 
     def transpose(self, x, *order):
         return self.op("TRANSPOSE", [x, self.ints(*order)], [self.shape(x)[axis] for axis in order])
@@ -215,11 +272,18 @@ class Net:
         shape = (batch, height * block, width * block, channels // block**2)
         return self.op("DEPTH_TO_SPACE", [x], shape, schema.DepthToSpaceOptionsT(block))
 
+    def space_to_depth(self, x, block):
+        batch, height, width, channels = self.shape(x)
+        shape = (batch, height // block, width // block, channels * block**2)
+        return self.op("SPACE_TO_DEPTH", [x], shape, schema.SpaceToDepthOptionsT(block))
+
     def op(self, operation, inputs, shape, options=None, name=None):
         code = getattr(schema.BuiltinOperator, operation)
         self.model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
         output = self._activation(shape, name or f"{operation.lower()}{len(self.graph.operators)}")
-        if operation not in ("CONV_2D", "DEPTHWISE_CONV_2D", "ADD"):
+        if operation in FIXED_SCALES:
+            self.scaled(output, *FIXED_SCALES[operation])
+        elif operation not in ("TRANSPOSE_CONV", "PRELU", "LEAKY_RELU") and any(word in operation for word in MOVES):
             self.graph.tensors[output].quantization = self.graph.tensors[inputs[0]].quantization
         kind = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T")) if options else 0
         self.graph.operators.append(
@@ -249,10 +313,14 @@ class Net:
         self.graph.tensors.append(tensor)
         return len(self.graph.tensors) - 1
 
+    def _padding(self, x, value):
+        stored = np.array([value]).clip(-128, 127).astype(np.int8) if self.int8 else np.array([value], np.float32)
+        return self.constant(stored, self.graph.tensors[x].quantization)
+
     def _filters(self, values, axis):
         if not self.int8:
             return self.constant(values.astype(np.float32))
-        others = tuple(other for other in range(4) if other != axis)
+        others = tuple(other for other in range(values.ndim) if other != axis)
         scales = np.maximum(np.abs(values).max(others, keepdims=True), 0.01) / 127
         return self.constant((values / scales).round().astype(np.int8), _symmetric(scales.ravel(), axis))
 

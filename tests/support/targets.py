@@ -45,6 +45,7 @@ if not IS_ARM:
 
 
 FLOAT_VARIANTS = [name for name, (_, precision) in VARIANTS.items() if precision != "int8"]
+INT8_VARIANTS = [name for name in VARIANTS if name not in FLOAT_VARIANTS]
 
 
 @dataclass(frozen=True)

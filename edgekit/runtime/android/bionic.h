@@ -55,6 +55,7 @@ enum {
 };
 
 #define INFINITY __builtin_inff()
+#define abs __builtin_abs
 #define fabs __builtin_fabs
 #define errno (*__errno())
 

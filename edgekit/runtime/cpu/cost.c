@@ -1,5 +1,6 @@
 #include "cost.h"
 
+#include "int8_matrix.h"
 #include "matrix.h"
 
 typedef struct {
@@ -16,7 +17,7 @@ static const Core MEDIUM_CORE = {28 << 10, 400 << 10, 1.1, 0.65, 2, 1.0, 4, 24};
 static const Core NARROW_CORE = {40 << 10, 160 << 10, 1.0, 1.0, 1.5, 1.0, 4, 16};
 
 static const double POSITION_OVERHEAD = 4;  // locating one position of a panel
-static const double REQUANTISE_COST = 4;    // from one vector of sums to bytes
+static const double REQUANTISE_COST = 3;    // from one vector of sums to bytes
 static const double TILE_OVERHEAD = 100, LINE_OVERHEAD = 4;
 static const double COPY_COST = 4, CONVERSION_COST = 12;
 static const double DENSE_EFFICIENCY = 0.95;  // XNNPACK's share of the core's peak on large layers
@@ -53,8 +54,10 @@ double convolution_cost(const Problem *problem, const Tiling *tiling) {
   const double load = core->load + far * core->far_load * (is_direct ? 1 : 1.5);
 
   const bool has_classes = tile->loop == LOOP_PATTERNS;
+  // Where pairs of products saturate, the more filters an entry has, the likelier it is to be split.
+  const double splits = problem->variant->pairs_saturate && tile->filters > 1 ? 1.15 : 1;
   const double entries = has_classes         ? statistics->entries_beside_classes
-                         : tile->filters > 1 ? statistics->dense_entries
+                         : tile->filters > 1 ? statistics->dense_entries * splits
                                              : statistics->sparse_entries;
   double cost = entries * overlapped(tile->filters * cells * problem->variant->product_cost,
                                      cells * load + (1 + tile->filters) * core->scalar);
@@ -66,8 +69,10 @@ double convolution_cost(const Problem *problem, const Tiling *tiling) {
   const double rows = filters / tile->filters * tiling->blocks, sums = filters * cells;
   const double sums_far = miss_share(sums * vector_bytes + block_bytes, core->l1_bytes);
   cost += rows * core->loop * (has_classes ? 2.5 : 1);
-  cost += sums * (tiling->blocks - 1 + as_int8) * (core->store + sums_far * core->far_load) * (is_direct ? 2 : 1);
-  cost += sums * (as_int8 ? REQUANTISE_COST : core->store);
+  cost += sums * (tiling->blocks - 1) * (core->store + sums_far * core->far_load) * (is_direct ? 2 : 1);
+  // One filter's sums are requantised four cells at a time.
+  const double spare = tile->filters == 1 ? 0.4 * (round_up((int)(cells + 0.5), QUAD) - cells) / cells : 0;
+  cost += sums * (as_int8 ? REQUANTISE_COST * (1 + spare) : core->store);
   cost += units * (copied + gathered) * (core->load + core->store + far * core->far_load);
   cost += copied * POSITION_OVERHEAD * tiling->blocks + TILE_OVERHEAD;
   return cost * tiling->whole_tiles;
@@ -90,15 +95,35 @@ static double strips_cost(const Problem *problem, Layout output) {
   return strip * strips * output.patch_height * problem->layer->output.channels;
 }
 
+static double int8_strips_cost(const Problem *problem, Layout output) {
+  const Layer *layer = problem->layer;
+  const Slide slide = layer->slide;
+  const int phases = min_int(slide.dilation_x, output.patch_width),
+            groups = line_groups(layer, problem->variant->depthwise_lines);
+  const double strips = phases * divide_up(divide_up(output.patch_width, phases), longest_strip(layer));
+  const double columns = (output.patch_width - strips) * slide.stride_x + strips * slide.width;
+  const double product = problem->variant->pairs_saturate ? 1.1 : problem->variant->product_cost;
+  const double band = columns * groups * 2 * QUAD + strips * 10 * LINE_OVERHEAD;
+  const double row = output.patch_width * QUAD * (slide.width * groups * product + REQUANTISE_COST);
+  const int bands = divide_up(output.patch_height, 1 + pairs_rows(layer));
+  return (band * bands + row * output.patch_height) * divide_up(layer->output.channels, QUAD);
+}
+
 double channelwise_cost(const Problem *problem, Layout output) {
   const Layer *layer = problem->layer;
-  if (suits_strips(layer)) return strips_cost(problem, output);
-  const Core *core = core_of(problem->variant);
-  const bool keeps_bytes = is_int8(layer) && layer->operation == OP_max_pool && !layer->adds;
-  const double per_tap = layer->operation == OP_depthwise ? 2 + problem->variant->product_cost : 2.5;
-  const double ending = is_int8(layer) && !keeps_bytes ? REQUANTISE_COST : core->store;
-  const int vectors = unit_count(round_up(layer->output.channels, QUAD), keeps_bytes);
-  return (double)patch_positions(output) * vectors * (per_tap * tap_count(layer->slide) + ending);
+  if (suits_strips(layer)) return (is_int8(layer) ? int8_strips_cost : strips_cost)(problem, output);
+  const bool keeps_bytes = is_int8(layer) && layer->operation == OP_max_pool;
+  const double per_tap = layer->operation == OP_depthwise ? 3 : 2.5;
+  const int vectors = round_up(unit_count(layer->output.channels, keeps_bytes), QUAD);
+  return (double)patch_positions(output) * vectors *
+         (per_tap * tap_count(layer->slide) + core_of(problem->variant)->store);
+}
+
+// With zeros at random, each weight may be a quad of its own.
+double int8_product_cost(const Weights *weights, int batch) {
+  const double quads = all_weights(weights) / QUAD, sparse = 1.2 * SPARSE_COLUMN_COST * (double)weights->count;
+  const double most = quads * (part_count(weights) > 1 ? SPARSE_COLUMN_COST : 1);
+  return batch * ((sparse < most ? sparse : most) * 0.45 + 4.0 * weights->filters + weights->channels);
 }
 
 double sparse_product_cost(const Variant *variant, const Weights *weights, int batch) {
@@ -111,9 +136,29 @@ double sparse_product_cost(const Variant *variant, const Weights *weights, int b
   return divide_up(batch, PANEL_WIDTH) * per_panel + 2.0 * batch * weights->filters;
 }
 
+// Without a dot product, XNNPACK widens its operands, and takes two multiply-adds for a quad.
+static double host_int8_product(const Variant *variant) {
+  return variant->vector_bytes == 32 || (variant->precision == INT8 && variant->product_cost > 1) ? 2.4 : 1;
+}
+
+double int8_advantage(const Variant *variant, const Weights *weights) {
+  return weights->is_hybrid ? QUAD / host_int8_product(variant) : 1;
+}
+
+// XNNPACK leaves int8 hard-swish to LiteRT's own kernel, which has vectors only on ARM.
+int host_int8_passes(FunctionId function) {
+#if defined(__aarch64__)
+  return function == FUNCTION_hard_swish ? 4 : 1;
+#else
+  return function == FUNCTION_hard_swish ? 30 : 1;
+#endif
+}
+
 // With a small batch, the time goes into reading the weights, which the rest of the model has pushed out of L2.
 double dense_product_cost(const Variant *variant, const Weights *weights, int batch) {
-  return all_weights(weights) * max_double((double)batch / variant->lanes, 0.4) + 12.0 * batch * weights->filters;
+  const bool as_int8 = has_int8_weights(weights) || weights->is_hybrid;
+  const double arithmetic = (double)batch / variant->lanes * (as_int8 ? host_int8_product(variant) : 1);
+  return all_weights(weights) / (as_int8 ? QUAD : 1) * max_double(arithmetic, 0.4) + 12.0 * batch * weights->filters;
 }
 
 double copy_cost(const Variant *variant, const Tensor *tensor) { return COPY_COST * vector_count(variant, tensor); }
@@ -132,8 +177,8 @@ double dense_cost(const Variant *variant, const Layer *layer) {
   const double vectors = (double)layer->output.height * layer->output.width * divide_up(layer->output.channels, lanes);
   const double ending = is_int8(layer) ? REQUANTISE_COST : core->store;
   if (layer->operation != OP_convolution) return vectors * (taps * (layer->operation == OP_depthwise ? 2 : 1) + ending);
-  // Without a dot product, XNNPACK widens its operands once for a whole tile, and gets by with half the instructions.
-  const double product = max_double(1, variant->product_cost / 2) / dense_advantage(variant) / DENSE_EFFICIENCY;
+  const double product =
+      (is_int8(layer) ? host_int8_product(variant) : 1) / dense_advantage(variant) / DENSE_EFFICIENCY;
   const int units = unit_count(layer->input.channels, is_int8(layer));
   const double weight_bytes = (double)taps * units * layer->output.channels * variant->vector_bytes / variant->lanes;
   return max_double(vectors * (taps * (units * product + DENSE_TAP_OVERHEAD) + ending),

@@ -7,6 +7,8 @@
 double convolution_cost(const Problem *problem, const Tiling *tiling);
 double channelwise_cost(const Problem *problem, Layout output);
 double sparse_product_cost(const Variant *variant, const Weights *weights, int batch);
+double int8_product_cost(const Weights *weights, int batch);
+// XNNPACK's, and that of edgekit's dense kernel for a few rows of floats.
 double dense_product_cost(const Variant *variant, const Weights *weights, int batch);
 
 // Reading a tensor and writing it elsewhere, as it is.
@@ -16,6 +18,12 @@ double conversion_cost(const Variant *variant, const Tensor *tensor);
 
 // XNNPACK's for a convolution or a pool, on the hopeful side, so that a close call leaves the layer there.
 double dense_cost(const Variant *variant, const Layer *layer);
+
+// How many times faster the host is for having int8 weights where edgekit has floats.
+double int8_advantage(const Variant *variant, const Weights *weights);
+
+// Of the host's kernel for a function of int8, counted in look-ups of a table.
+int host_int8_passes(FunctionId function);
 
 // The bytes that a core can expect to keep in its own caches.
 size_t private_cache_bytes(const Variant *variant);

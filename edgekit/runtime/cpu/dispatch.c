@@ -50,13 +50,16 @@ double dense_advantage(const Variant *variant) {
 extern const Variant neon_variant, neon_fp16_variant, neon_int8_variant, neon_sdot_variant;
 
 // Linux sets a bit only if every core has the feature.
-enum { HAS_FP16 = 1 << 9 | 1 << 10, HAS_SDOT = 1 << 20, HAS_I8MM = 1 << 13 };
+enum { HAS_FP16 = 1 << 9 | 1 << 10, HAS_SDOT = 1 << 20, HAS_I8MM = 1 << 13, HAS_SME = 1 << 23 };
 
 static bool has_fp16(void) { return (getauxval(AT_HWCAP) & HAS_FP16) == HAS_FP16; }
 static bool has_sdot(void) { return getauxval(AT_HWCAP) & HAS_SDOT; }
 
+// A matrix unit is shared by the cores, and is taken to be about as fast as six of them.
 double dense_advantage(const Variant *variant) {
-  return variant->precision == INT8 && getauxval(AT_HWCAP2) & HAS_I8MM ? 2 : 1;
+  const unsigned long features = getauxval(AT_HWCAP2);
+  if (features & HAS_SME) return 6;
+  return variant->precision == INT8 && features & HAS_I8MM ? 2 : 1;
 }
 #endif
 

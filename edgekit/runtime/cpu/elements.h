@@ -27,7 +27,8 @@ static inline char *put_real(char *to, float value, [[maybe_unused]] Precision p
 // int8 kernels multiply stored values, so the bias takes back what their zero point adds.
 static inline char *put_bias(char *to, const Variant *variant, const Layer *layer, const Weights *weights, int filter,
                              int weight_sum) {
-  const bool has_bias = weights->bias && filter < layer->output.channels;
+  const bool has_bias =
+      weights->bias && filter < (layer->operation == OP_depthwise ? weights->channels : weights->filters);
   if (!has_int8_weights(weights))
     return put_real(to, has_bias ? ((const float *)weights->bias)[filter] : 0, variant->precision);
   const uint32_t zero = (uint32_t)(layer->quantisation.input.zero_point + variant->stored_offset);

@@ -14,7 +14,7 @@ static bool sort_rows(const Weights *weights, PackedMatrix *matrix) {
   for (int row = 0; row < weights->filters; row++) {
     uint32_t length = 0;
     for (int i = row_start(weights, row), end = row_start(weights, row + 1); i < end; i++)
-      length += weight_at(weights, i) != 0;
+      length += weight_at(weights, row, i) != 0;
     ranks[row] = length << 16 | (uint32_t)row;
   }
   qsort(ranks, (size_t)weights->filters, sizeof *ranks, descending);
@@ -31,7 +31,7 @@ static void fill_slice(const Weights *weights, const PackedMatrix *matrix, int s
     const int row = rank < weights->filters ? matrix->order[rank] : 0;
     const int end = rank < weights->filters ? row_start(weights, row + 1) : 0;
     for (int i = row_start(weights, row); i < end; i++) {
-      const float value = weight_at(weights, i);
+      const float value = weight_at(weights, row, i);
       if (value == 0) continue;
       column->weights[lane] = value;
       column++->places[lane] = (uint16_t)(channel_at(weights, row, i) * PLACES_PER_COLUMN);

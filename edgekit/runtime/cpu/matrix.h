@@ -13,6 +13,9 @@
 enum { SLICE_ROWS = 16, PANEL_WIDTH = 4, PLACES_PER_COLUMN = PANEL_WIDTH * sizeof(float) / OFFSET_BYTES };
 enum { MAX_MATRIX_COLUMNS = UINT16_MAX / PLACES_PER_COLUMN };
 
+// With more rows of inputs than this, a 1x1 convolution is faster.
+enum { MOST_MATRIX_ROWS = 2 * PANEL_WIDTH };
+
 // One weight from each row of a slice.
 struct SliceColumn {
   float weights[SLICE_ROWS];

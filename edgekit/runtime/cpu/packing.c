@@ -6,13 +6,21 @@
 static bool pack_rescales(Pool *pool, PackedLayer *packed, const Weights *weights) {
   const int filters = packed->layer.output.channels;
   packed->rescales = POOL_ARRAY(pool, Rescale, round_up(filters, QUAD));
-  for (int i = 0; packed->rescales && i < filters; i++)
+  char *quick = packed->quick_factors = POOL_ARRAY(pool, uint32_t, round_up(filters, QUAD));
+  if (!packed->rescales || !quick) return false;
+  const Step *next = packed->steps + packed->layer.step_count;
+  packed->is_exact =
+      packed->layer.step_count < packed->step_count && next->function == FUNCTION_add && reads_pixels(next);
+  for (int i = 0; i < filters; i++) {
     packed->rescales[i] = filter_rescale(&packed->layer, weights, i);
-  return packed->rescales;
+    packed->is_exact |= packed->rescales[i].left_shift > 0;
+    quick = put_bits(quick, quick_factor(packed->rescales[i]));
+  }
+  return true;
 }
 
 static float depthwise_weight(const Weights *weights, int tap, int channel) {
-  return channel < weights->channels ? weight_at(weights, (size_t)tap * weights->channels + channel) : 0;
+  return channel < weights->channels ? weight_at(weights, channel, (size_t)tap * weights->channels + channel) : 0;
 }
 
 static bool pack_for_strips(Pool *pool, PackedLayer *packed, const Variant *variant, const Weights *weights) {
@@ -26,21 +34,47 @@ static bool pack_for_strips(Pool *pool, PackedLayer *packed, const Variant *vari
   return to;
 }
 
-// In int8, a weight stands in its own channel's byte, so that a dot product picks that channel out of the quad.
-static bool pack_depthwise(Pool *pool, PackedLayer *packed, const Variant *variant, const Weights *weights) {
+static bool pack_by_fours(Pool *pool, PackedLayer *packed, const Variant *variant, const Weights *weights) {
   const size_t count = (size_t)round_up(weights->channels, QUAD) * (1 + weights->taps);
-  const bool as_int8 = has_int8_weights(weights);
   char *to = packed->weights = pool_allocate(pool, count * element_bytes(variant));
+  for (int first = 0; to && first < weights->channels; first += QUAD) {
+    for (int i = 0; i < QUAD; i++) to = put_bias(to, variant, &packed->layer, weights, first + i, 0);
+    for (int tap = 0; tap < weights->taps; tap++)
+      for (int i = 0; i < QUAD; i++) to = put_real(to, depthwise_weight(weights, tap, first + i), variant->precision);
+  }
+  return to;
+}
+
+// One channel's weights for a group of lines, of which the first meets the kernel's row `top`.
+static uint32_t column_of_weights(const Variant *variant, const Weights *weights, Slide slide, int top, int x,
+                                  int channel, int part) {
+  const int bits = 32 / variant->depthwise_lines;
+  uint32_t lane = 0;
+  for (int y = max_int(top, 0); y < min_int(top + variant->depthwise_lines, slide.height); y++)
+    lane |= ((uint32_t)part_of((int)depthwise_weight(weights, y * slide.width + x, channel), part) & ((1u << bits) - 1))
+            << bits * (y - top);
+  return lane;
+}
+
+// For each quad: its biases, and then by part, the kernel's column, group of lines and row of outputs.
+static bool pack_for_int8_strips(Pool *pool, PackedLayer *packed, const Variant *variant, const Weights *weights) {
+  const Layer *layer = &packed->layer;
+  const int rows = 1 + pairs_rows(layer), groups = line_groups(layer, variant->depthwise_lines),
+            terms = layer->slide.width * groups;
+  const int parts = packed->parts = part_count(weights);
+  char *to = packed->weights =
+      POOL_ARRAY(pool, uint32_t, (size_t)round_up(weights->channels, QUAD) * (1 + parts * terms * rows));
   for (int first = 0; to && first < weights->channels; first += QUAD) {
     for (int channel = first; channel < first + QUAD; channel++) {
       int sum = 0;
-      for (int tap = 0; as_int8 && tap < weights->taps; tap++) sum += (int)depthwise_weight(weights, tap, channel);
-      to = put_bias(to, variant, &packed->layer, weights, channel, sum);
+      for (int tap = 0; tap < weights->taps; tap++) sum += (int)depthwise_weight(weights, tap, channel);
+      to = put_bias(to, variant, layer, weights, channel, sum);
     }
-    for (int tap = 0; tap < weights->taps; tap++)
-      for (int i = 0; i < QUAD; i++) {
-        const float weight = depthwise_weight(weights, tap, first + i);
-        to = as_int8 ? put_bits(to, (uint32_t)(uint8_t)(int)weight << 8 * i) : put_real(to, weight, variant->precision);
+    for (int term = 0; term < parts * terms; term++)
+      for (int i = 0; i < rows * QUAD; i++) {
+        const int top = term % groups * variant->depthwise_lines - i / QUAD;
+        to = put_bits(to, column_of_weights(variant, weights, layer->slide, top, term % terms / groups,
+                                            first + i % QUAD, term / terms));
       }
   }
   return to;
@@ -61,7 +95,7 @@ static bool is_linear(const PackedLayer *packed, Strip strip) {
 // The outputs from `first` up to `end` that are a dilation apart.
 static void add_strips(PackedLayer *packed, int first, int end) {
   const int dilation = packed->layer.slide.dilation_x;
-  const int outputs = divide_up(end - first, dilation), count = divide_up(outputs, MAX_STRIP);
+  const int outputs = divide_up(end - first, dilation), count = divide_up(outputs, longest_strip(&packed->layer));
   for (int i = 0; i < count; i++) {
     const int start = share_start(outputs, i, count);
     Strip strip = {first + start * dilation, share_start(outputs, i + 1, count) - start};
@@ -72,7 +106,7 @@ static void add_strips(PackedLayer *packed, int first, int end) {
 
 static bool cut_strips(Pool *pool, PackedLayer *packed) {
   const int width = packed->tiling.output.patch_width, dilation = packed->layer.slide.dilation_x;
-  if (!(packed->strips = POOL_ARRAY(pool, Strip, width / MAX_STRIP + dilation + 1))) return false;
+  if (!(packed->strips = POOL_ARRAY(pool, Strip, width / longest_strip(&packed->layer) + dilation + 1))) return false;
   const int edge = edge_to_cut_at(&packed->layer, width);
   if (edge) add_strips(packed, 0, edge);
   for (int phase = 0; phase < min_int(dilation, width); phase++) add_strips(packed, edge + phase, width);
@@ -103,10 +137,13 @@ PackedLayer *pack_layer(Pool *pool, const Problem *problem, const Tiling *tiling
   if (!is_direct &&
       !locate_lines(pool, variant, layer, tiling->input, tiling->output, ring_rows, &packed->rows, &packed->columns))
     return NULL;
-  if (is_int8(layer) && !pack_rescales(pool, packed, weights)) return NULL;
+  if (has_int8_weights(weights) && !pack_rescales(pool, packed, weights)) return NULL;
   if (suits_strips(layer))
-    return pack_for_strips(pool, packed, variant, weights) && cut_strips(pool, packed) ? packed : NULL;
-  if (layer->operation == OP_depthwise && !pack_depthwise(pool, packed, variant, weights)) return NULL;
+    return (is_int8(layer) ? pack_for_int8_strips : pack_for_strips)(pool, packed, variant, weights) &&
+                   cut_strips(pool, packed)
+               ? packed
+               : NULL;
+  if (layer->operation == OP_depthwise && !pack_by_fours(pool, packed, variant, weights)) return NULL;
   if (!tiling->tile) return packed;
   packed->planes = problem->statistics->planes;
   locate_tiles(packed, variant);

@@ -18,11 +18,16 @@ struct PackedLayer {
   const Step *steps;  // the node's, of which the layer has the first few
   int step_count;
   Lines rows, columns;
-  Rescale *rescales;  // by filter, in int8
-  // A depthwise layer's weights go by channel for strips, and otherwise by fours of channels. Biases come before taps.
+  // In int8, by filter. An exact layer rounds as LiteRT's reference does, which matters before an addition: that can
+  // magnify one step into several.
+  Rescale *rescales;
+  void *quick_factors;
+  bool is_exact;
+  // A depthwise layer's weights go by channel for strips of floats, and otherwise by fours of channels. Biases come
+  // before taps.
   void *weights;
   Strip *strips;
-  int strip_count;
+  int strip_count, parts;
 
   // The rest is a convolution's.
   Planes planes;
@@ -42,9 +47,17 @@ static inline size_t panel_vectors(const Tiling *tiling) {
   return tiling->tile->loop == LOOP_DIRECT ? 0 : (size_t)tiling->block_units * tiling->panel.unit_length;
 }
 
-// Each thread of a convolution needs room for the panel, and then for every filter's running sums.
-static inline size_t scratch_vectors(const PackedLayer *packed) {
+static inline size_t running_sums(const PackedLayer *packed) {
   const Tiling *tiling = &packed->tiling;
-  const size_t filters = tiling->blocks > 1 || packed->rescales ? round_up(packed->layer.output.channels, QUAD) : 0;
-  return panel_vectors(tiling) + filters * tiling->tile->height * tiling->tile->width;
+  return tiling->blocks == 1
+             ? 0
+             : (size_t)round_up(packed->layer.output.channels, QUAD) * tiling->tile->height * tiling->tile->width;
+}
+
+// Each thread of a convolution needs room for the panel, for every filter's sums between blocks, and in int8 for the
+// staging area (vector/staging.h).
+static inline size_t scratch_vectors(const PackedLayer *packed) {
+  const Tile *tile = packed->tiling.tile;
+  const size_t quads = packed->rescales ? divide_up(packed->layer.output.channels, QUAD) : 0;
+  return panel_vectors(&packed->tiling) + running_sums(packed) + quads * round_up(tile->height * tile->width, QUAD);
 }

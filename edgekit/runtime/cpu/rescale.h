@@ -11,8 +11,8 @@ typedef struct {
 } Rescale;
 
 static inline Rescale filter_rescale(const Layer *layer, const Weights *weights, int filter) {
-  const double weight_scale = weights->scales ? weights->scales[weights->has_one_scale ? 0 : filter] : 1;
-  const double factor = layer->quantisation.input.scale * weight_scale / layer->quantisation.before_add.scale;
+  const double factor =
+      layer->quantisation.input.scale * (double)filter_scale(weights, filter) / layer->quantisation.result.scale;
   uint64_t bits;
   __builtin_memcpy(&bits, &factor, sizeof bits);
   const uint64_t significand = (bits & ((1ull << 52) - 1)) | 1ull << 52, rounded = (significand + (1 << 21)) >> 22;
@@ -20,4 +20,16 @@ static inline Rescale filter_rescale(const Layer *layer, const Weights *weights,
   if (exponent < -31) return (Rescale){0};
   return (Rescale){(float)factor, (int32_t)(rounded >> carry), min_int(max_int(exponent, 0), 30),
                    max_int(-exponent, 0)};
+}
+
+// The form that takes the fewest instructions, and may round the other way: on x86 a float, and on ARM a fraction of
+// 31 bits. It is for factors below one.
+static inline uint32_t quick_factor(Rescale rescale) {
+#if defined(__aarch64__)
+  return (uint32_t)((rescale.multiplier + (1ll << rescale.right_shift >> 1)) >> rescale.right_shift);
+#else
+  uint32_t bits;
+  __builtin_memcpy(&bits, &rescale.factor, sizeof bits);
+  return bits;
+#endif
 }

@@ -7,7 +7,8 @@
 typedef struct {
   const PackedLayer *packed;
   const Variant *variant;
-  Spread spreads[DENSE_FILTERS];
+  Spread spreads[2 * DENSE_FILTERS];  // by part, then filter
+  int parts;
   int unit_offset, tap_offsets[MAX_TAPS], plane_offsets[MAX_PLANES][QUAD];
   uint8_t plane_of[PATTERN_COUNT];
   uint16_t *listed;    // room for every channel, twice
@@ -80,16 +81,17 @@ static Cursor write_planes(const Encoder *encoder, Cursor to, int first_quad, in
 }
 
 // Whatever the pattern classes and planes have left. A float and a quad both take four bytes of a spread.
-static inline __attribute__((always_inline)) Cursor write_entries(const Encoder *encoder, Cursor to, int first, int end,
-                                                                  int filters, int unit) {
+static inline __attribute__((always_inline)) Cursor write_entries(const Encoder *encoder, const Spread *spreads,
+                                                                  Cursor to, int first, int end, int filters,
+                                                                  int unit) {
   const Precision precision = encoder->variant->precision;
-  const int unit_offset = encoder->unit_offset, row_units = encoder->spreads[0].channels / unit;
-  uint64_t *patterns = encoder->spreads[0].patterns;
+  const int unit_offset = encoder->unit_offset, row_units = spreads->channels / unit;
+  uint64_t *patterns = spreads->patterns;
   uint16_t *listed = encoder->listed;
   int count = 0;
   for (int number = first; number < end; number++) {
     uint64_t taps = 0;
-    for (int i = 0; i < filters * unit; i++) taps |= encoder->spreads[i / unit].patterns[number * unit + i % unit];
+    for (int i = 0; i < filters * unit; i++) taps |= spreads[i / unit].patterns[number * unit + i % unit];
     patterns[number * unit] = taps;
     listed[count] = (uint16_t)number;
     count += taps != 0;
@@ -100,7 +102,7 @@ static inline __attribute__((always_inline)) Cursor write_entries(const Encoder 
       const int tap = __builtin_ctzll(taps), from = tap * row_units + number;
       *to.codes++ = (uint16_t)((number - first) * unit_offset + encoder->tap_offsets[tap]);
       for (int filter = 0; filter < filters; filter++) {
-        const void *values = encoder->spreads[filter].values;
+        const void *values = spreads[filter].values;
         to.weights = unit == QUAD ? put_bits(to.weights, ((const uint32_t *)values)[from])
                                   : put_real(to.weights, ((const float *)values)[from], precision);
       }
@@ -115,12 +117,30 @@ static Cursor write_csr_row(const Encoder *encoder, Cursor to, int filter, int f
   const int row_end = csr.row_starts[filter + 1], unit_offset = encoder->unit_offset;
   int i = to.next_in_row;
   for (; i < row_end && csr.row_channels[i] < end; i++) {
-    const float value = weight_at(&csr, i);
+    const float value = weight_at(&csr, filter, i);
     if (value == 0) continue;
     *to.codes++ = (uint16_t)((csr.row_channels[i] - first) * unit_offset);
     to.weights = put_real(to.weights, value, precision);
   }
   to.next_in_row = i;
+  return to;
+}
+
+static bool may_saturate(const int8_t *quad) { return abs(quad[0] + quad[1]) > 128 || abs(quad[2] + quad[3]) > 128; }
+
+// An input is at most 255, so a pair of weights must not add up to more than 128. The few entries in which one does
+// hand their odd weights to a new entry.
+static Cursor split_entries(Cursor from, Cursor to, int filters) {
+  for (const uint16_t *end = to.codes; from.codes < end; from.codes++, from.weights += filters * QUAD) {
+    bool splits = false;
+    for (int i = 0; i < filters; i++) splits |= may_saturate((int8_t *)from.weights + i * QUAD);
+    if (!splits) continue;
+    *to.codes++ = *from.codes;
+    for (int i = 0; i < filters * QUAD; i += 2) {
+      *to.weights++ = 0, *to.weights++ = from.weights[i + 1];
+      from.weights[i + 1] = 0;
+    }
+  }
   return to;
 }
 
@@ -135,14 +155,18 @@ static Cursor write_row(const Encoder *encoder, Cursor to, int filter, int block
   to.codes += loop_count(tile);
   if (tile->loop == LOOP_PATTERNS) to = write_classes(encoder, to, first, end, counts);
 
-  const uint16_t *entries = to.codes;
+  const Cursor entries = to;
   if (tiling->panel.planes) to = write_planes(encoder, to, first, end);
-#define ENTRIES(filters)                                                  \
-  (is_int8(layer) ? write_entries(encoder, to, first, end, filters, QUAD) \
-                  : write_entries(encoder, to, first, end, filters, 1))
+#define ENTRIES(filters)                                                           \
+  (is_int8(layer) ? write_entries(encoder, spreads, to, first, end, filters, QUAD) \
+                  : write_entries(encoder, spreads, to, first, end, filters, 1))
   if (encoder->csr) to = write_csr_row(encoder, to, filter, first, end);
-  else to = tile->filters == 1 ? ENTRIES(1) : ENTRIES(DENSE_FILTERS);
-  counts[loop_count(tile) - 1] = (uint16_t)(to.codes - entries);
+  for (int part = 0; !encoder->csr && part < encoder->parts; part++) {
+    const Spread *spreads = encoder->spreads + part * tile->filters;
+    to = tile->filters == 1 ? ENTRIES(1) : ENTRIES(DENSE_FILTERS);
+  }
+  if (encoder->variant->pairs_saturate) to = split_entries(entries, to, tile->filters);
+  counts[loop_count(tile) - 1] = (uint16_t)(to.codes - entries.codes);
   return to;
 }
 
@@ -167,13 +191,15 @@ static void encode_filters(const Encoder *encoder, const Weights *weights, Packe
     const int filter = number * tile->filters;
     Cursor start = to;
     for (int i = 0; i < tile->filters; i++) {
-      const int sum = encoder->csr ? 0 : spread_filter(weights, filter + i, &encoder->spreads[i]);
+      int sum = 0;
+      for (int part = 0; !encoder->csr && part < encoder->parts; part++)
+        sum += spread_part(weights, filter + i, part, &encoder->spreads[part * tile->filters + i]);
       to.weights = put_bias(to.weights, encoder->variant, &packed->layer, weights, filter + i, sum);
     }
     for (int block = 0; block <= last_block; block++, start = to) {
       to = write_row(encoder, to, filter, block);
-      // The first block starts the sums, and the last one ends those of floats, so these list every filter.
-      if (to.weights == start.weights && (block < last_block || has_int8_weights(weights))) to.codes = start.codes;
+      // The first block starts the sums, and the last one ends them, so these list every filter.
+      if (to.weights == start.weights && block < last_block) to.codes = start.codes;
       rows->rows[block * rows->per_block + number] =
           (PackedRow){start.codes, start.weights, (int)(to.codes - start.codes), (int)(to.weights - start.weights)};
     }
@@ -187,15 +213,16 @@ bool encode_rows(const PackedLayer *packed, const Variant *variant, const Weight
   *rows = (PackedRows){.per_block = divide_up(weights->filters, tile->filters)};
   // Upper bounds, of which the unused ends are never touched.
   const size_t count = (size_t)rows->per_block * packed->tiling.blocks;
-  const size_t most_entries = weights->count + count;
+  const size_t most_entries = weights->count * part_count(weights) + count;
   rows->rows = malloc(count * sizeof(PackedRow));
   rows->codes = malloc((count * (1 + loop_count(tile)) + most_entries) * sizeof(uint16_t));
   rows->weights = malloc(most_entries * tile->filters * element_bytes(variant));
-  Encoder encoder = {packed, variant, .listed = malloc(2 * round_up(weights->channels, QUAD) * sizeof(uint16_t))};
+  Encoder encoder = {packed, variant, .parts = part_count(weights),
+                     .listed = malloc(2 * round_up(weights->channels, QUAD) * sizeof(uint16_t))};
   if (weights->row_starts && weights->taps == 1 && tile->filters == 1 && !has_int8_weights(weights))
     encoder.csr = weights;
-  const bool has_memory = allocate_spreads(weights, encoder.spreads, tile->filters) && rows->rows && rows->codes &&
-                          rows->weights && encoder.listed;
+  const bool has_memory = allocate_spreads(weights, encoder.spreads, encoder.parts * tile->filters) && rows->rows &&
+                          rows->codes && rows->weights && encoder.listed;
   if (has_memory) {
     prepare_offsets(&encoder);
     encode_filters(&encoder, weights, rows);

@@ -17,15 +17,17 @@ static int patch_side(int output, int input, int stride, int grid, int multiple)
 }
 
 // A later layer with a stride needs patches whose sides it divides, so longer ones than need be may save a conversion.
-int list_layouts(const Variant *variant, const Layer *layer, Layout layouts[MAX_LAYOUTS]) {
+int list_layouts(const Variant *variant, const Layer *layer, bool is_one_patch_high, Layout layouts[MAX_LAYOUTS]) {
   const Slide slide = layer->slide;
   size_t fewest = SIZE_MAX;
+  const int highest = is_one_patch_high ? 1 : variant->lanes;
   int count = 0, kept = 0;
-  for (size_t i = 0; i < sizeof GRID_HEIGHTS / sizeof *GRID_HEIGHTS && GRID_HEIGHTS[i] <= variant->lanes; i++)
+  for (size_t i = 0; i < sizeof GRID_HEIGHTS / sizeof *GRID_HEIGHTS && GRID_HEIGHTS[i] <= highest; i++)
     for (int multiple = layer->pools ? 2 : 1; multiple <= 4; multiple *= 2) {
       const int height = GRID_HEIGHTS[i], width = variant->lanes / height;
       const Layout layout = {height, width,
-                             patch_side(layer->output.height, layer->input.height, slide.stride_y, height, multiple),
+                             patch_side(layer->output.height, layer->input.height, slide.stride_y, height,
+                                        is_one_patch_high ? 1 : multiple),
                              patch_side(layer->output.width, layer->input.width, slide.stride_x, width, multiple)};
       if (!count || !same_layout(layout, layouts[count - 1])) layouts[count++] = layout;
       if (patch_positions(layout) < fewest) fewest = patch_positions(layout);

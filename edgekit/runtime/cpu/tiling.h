@@ -37,7 +37,7 @@ typedef struct {
 enum { MAX_LAYOUTS = 21, MAX_TILINGS = 256 };
 
 // The output's layouts that are worth pricing. Returns how many there are, which is at least one.
-int list_layouts(const Variant *variant, const Layer *layer, Layout layouts[MAX_LAYOUTS]);
+int list_layouts(const Variant *variant, const Layer *layer, bool is_one_patch_high, Layout layouts[MAX_LAYOUTS]);
 
 // With the input's and the result's layouts that go with this one, and no more.
 Tiling layouts_around(const Layer *layer, Layout output);
@@ -66,14 +66,30 @@ static inline int plane_slot(const PanelShape *panel, int plane, int channel_in_
 // Whether a depthwise layer has a kernel that goes by strips.
 static inline bool suits_strips(const Layer *layer) {
   const Slide slide = layer->slide;
-  if (layer->operation != OP_depthwise || is_int8(layer) || slide.width % 2 == 0 || slide.width == 1) return false;
+  if (layer->operation != OP_depthwise) return false;
+  if (is_int8(layer)) return true;
+  if (slide.width % 2 == 0 || slide.width == 1) return false;
   return slide.stride_x == 1 || (slide.stride_x == 2 && slide.dilation_x == 1 && slide.width <= 5);
 }
 
-// A strip that the image's right edge runs through must mask each input. This is where to cut a row of the patch so
-// that none does, or zero if there is no such edge or the cut would take another strip.
+static inline int longest_strip(const Layer *layer) {
+  return is_int8(layer) ? (MAX_INT8_STRIP_INPUTS - layer->slide.width) / layer->slide.stride_x + 1 : MAX_STRIP;
+}
+
+// An int8 depthwise layer does two rows at a time where they share all but one of their lines.
+static inline bool pairs_rows(const Layer *layer) {
+  return layer->operation == OP_depthwise && is_int8(layer) && layer->slide.stride_y == 1 &&
+         layer->slide.dilation_y == 1;
+}
+
+static inline int line_groups(const Layer *layer, int lines) {
+  return divide_up(layer->slide.height + pairs_rows(layer), lines);
+}
+
+// A strip of floats that the image's right edge runs through must mask each input. This is where to cut a row of the
+// patch so that none does, or zero if there is no such edge or the cut would take another strip.
 static inline int edge_to_cut_at(const Layer *layer, int patch_width) {
-  const int edge = layer->slide.dilation_x == 1 ? layer->output.width % patch_width : 0;
+  const int edge = layer->slide.dilation_x == 1 && !is_int8(layer) ? layer->output.width % patch_width : 0;
   const int strips = divide_up(edge, MAX_STRIP) + divide_up(patch_width - edge, MAX_STRIP);
   return strips > divide_up(patch_width, MAX_STRIP) ? 0 : edge;
 }

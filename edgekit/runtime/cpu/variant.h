@@ -10,6 +10,7 @@
 #include "graph/graph.h"
 #include "layout.h"
 
+typedef struct Int8Matrix Int8Matrix;
 typedef struct PackedLayer PackedLayer;
 typedef struct Pass Pass;
 typedef struct SliceColumn SliceColumn;
@@ -24,7 +25,7 @@ typedef enum {
 
 // Offsets into a panel count in these, which x86 scales for free. A direct loop's count units.
 enum { OFFSET_BYTES = 8, MAX_PANEL_BYTES = OFFSET_BYTES * UINT16_MAX };
-enum { MAX_TILE_HEIGHT = 4, MAX_TILE_WIDTH = 7, MAX_DIRECT_WIDTH = 16, MAX_STRIP = 8 };
+enum { MAX_TILE_HEIGHT = 4, MAX_TILE_WIDTH = 7, MAX_DIRECT_WIDTH = 16, MAX_STRIP = 8, MAX_INT8_STRIP_INPUTS = 32 };
 
 // The packed rows of some filters for one block, in the order in which they are used. For each, `codes` holds its
 // first filter, how many kernels it has of each pattern class if the loop has those, its number of entries, and then
@@ -68,19 +69,35 @@ typedef struct {
   int first_channel, end_channel, first_row, end_row;
 } Region;
 
+typedef struct {
+  int first, end;
+} Positions;
+
+// Channel-last weights that are known only when the model runs. The steps count in elements.
+typedef struct {
+  const char *data;
+  size_t channel_step, filter_step;
+  Quantisation quantisation;
+} Matrix;
+
 // One element-wise function over `count` vectors, which need not be aligned. `operands` may be null, for `a`.
 typedef void Apply(void *to, const void *from, const void *operands, size_t count, float a, float b);
 
 typedef void Convert(Layout, Extent, char *channel_last, View patches, int row);
 
-typedef struct {
+typedef struct Variant Variant;
+struct Variant {
   const char *name;
   KernelNames kernels;
   Precision precision;
   int lanes;  // zero for the reference kernels, which have none of the rest
   int vector_bytes;
-  int stored_offset;    // added to int8 values in patches, since x86 multiplies unsigned bytes by signed ones
-  double product_cost;  // the instructions in one multiply-add
+  int stored_offset;      // added to int8 values in patches, since x86 multiplies unsigned bytes by signed ones
+  double product_cost;    // the instructions in one multiply-add
+  double lookup_cost;     // and in looking up a vector's bytes in a table
+  bool pairs_saturate;    // in a quad, the first two products and the last two each add up in 16 bits
+  int depthwise_lines;    // that one of an int8 depthwise layer's multiply-adds covers
+  const Variant *floats;  // in fp32, with vectors of the same size
   const Tile *tiles;
   int tile_count;
   // A task is one tile of one group of filters. Going by rows needs a tile that is one row high.
@@ -90,10 +107,22 @@ typedef struct {
   void (*run_channelwise)(const PackedLayer *, const Operands *, Region);
   Convert *to_patches, *from_patches;
 
-  // Only for floats.
   void (*run_steps)(const PackedLayer *, const Operands *, Region);
   void (*average_pool)(const PackedLayer *, const Operands *, Region);
   void (*sum_planes)(const PackedLayer *, const Operands *, Region, float factor);
+  void (*sum_channels)(const PackedLayer *, const Operands *, Positions, float factor);
+  void (*softmax)(const PackedLayer *, const Operands *, Positions, float factor, void *scratch);
+  // The region is one row high.
+  void (*multiply_matrix)(const PackedLayer *, const Operands *, Region, Matrix, void *scratch);
+  // Not in fp16. to[column][row] = from[row][column], with these many elements between the rows of each.
+  void (*transpose)(void *to, size_t to_step, const void *from, size_t from_step, int rows, int columns);
+
+  // Only in int8.
+  void (*pack_table)(Table *);
+  // Like Apply, on bytes that have the stored offset.
+  void (*apply_int8)(const Step *, void *to, const void *from, const void *operands, size_t count);
+  // Some of a matrix's slices (int8_matrix.h) times one vector.
+  void (*multiply_int8)(const Int8Matrix *, int first, int end, const char *inputs, char *result, void *scratch);
 
   // Only in fp32, for channel-last tensors.
   Apply *const *functions;
@@ -103,9 +132,9 @@ typedef struct {
   // The products of a dense matrix's rows from `first` to `end`, for `batch` vectors.
   void (*multiply_rows)(const Weights *, int first, int end, const float *inputs, int batch, float *result);
   void (*blend)(float *to, const float *first, const float *second, float share_of_second, size_t count);
-  // to[column][row] = from[row][column], with these many floats between the rows of each.
-  void (*transpose)(float *to, size_t to_step, const float *from, size_t from_step, int rows, int columns);
-} Variant;
+  void (*quantise)(int8_t *to, const float *from, size_t count, Quantisation);
+  void (*dequantise)(float *to, const int8_t *from, size_t count, Quantisation);
+};
 
 static inline size_t element_bytes(const Variant *variant) { return (size_t)(variant->vector_bytes / variant->lanes); }
 

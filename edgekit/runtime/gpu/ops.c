@@ -42,7 +42,8 @@ static bool (*const CONDITIONS[OP_COUNT])(const Graph *, const Node *) = {
 };
 
 bool runs_on_gpu(const Graph *graph, const Node *node) {
-  if (!CONDITIONS[node->kind] || output_of(graph, node)->type != TYPE_FLOAT32) return false;
+  if (!CONDITIONS[node->kind] || output_of(graph, node)->type != TYPE_FLOAT32 || node->weights.storage == STORED_SCALED)
+    return false;
   for (int read = 0; read < read_count(node); read++)
     if (tensor_read(node, read) != NO_TENSOR && graph->tensors[tensor_read(node, read)].constant) return false;
   return CONDITIONS[node->kind](graph, node) && layer_of(graph, node, true).step_count == node->step_count;

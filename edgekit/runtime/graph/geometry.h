@@ -53,6 +53,18 @@ static inline float clamp(float value, Range range) {
   return value < range.low ? range.low : value > range.high ? range.high : value;
 }
 
+static inline bool same_quantisation(Quantisation a, Quantisation b) {
+  return a.scale == b.scale && a.zero_point == b.zero_point;
+}
+
+static inline double real_value(int stored, Quantisation of) { return (double)of.scale * (stored - of.zero_point); }
+
+// Ties go away from zero, and a NaN to the least value.
+static inline int8_t quantise(double real, Quantisation to) {
+  const double steps = real / to.scale, bounded = steps > 256 ? 256 : steps > -256 ? steps : -256;
+  return (int8_t)min_int(INT8_MAX, max_int(INT8_MIN, (int)(bounded + (bounded < 0 ? -0.5 : 0.5)) + to.zero_point));
+}
+
 static inline Range chain_ranges(Range first, Range second) {
   return (Range){clamp(first.low, second), clamp(first.high, second)};
 }

@@ -71,6 +71,12 @@ bool same_shape(const Tensor *a, const Tensor *b) {
   return a->rank == b->rank && !memcmp(a->dims, b->dims, a->rank * sizeof(int));
 }
 
+bool same_sides(const Tensor *a, const Tensor *b) {
+  for (int axis = 0; axis < MAX_RANK; axis++)
+    if (side_from_end(a, axis) != side_from_end(b, axis)) return false;
+  return true;
+}
+
 bool is_image(const Tensor *tensor) {
   if (tensor->rank != IMAGE_RANK || (tensor->type != TYPE_FLOAT32 && tensor->type != TYPE_INT8)) return false;
   return max_int(tensor->dims[1], max_int(tensor->dims[2], tensor->dims[3])) <= LONGEST_SIDE;

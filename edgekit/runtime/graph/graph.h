@@ -5,7 +5,7 @@
 #include "pool.h"
 #include "statistics.h"
 
-enum { MAX_RANK = 6, IMAGE_RANK = 4, MAX_STEPS = 8, NO_TENSOR = -1, NO_NODE = -1 };
+enum { MAX_RANK = 6, IMAGE_RANK = 4, MAX_STEPS = 8, TABLE_LENGTH = 256, NO_TENSOR = -1, NO_NODE = -1 };
 
 // Filter numbers are 16 bits wide in packed weights. The other limit keeps every count and index within an int.
 enum { LONGEST_SIDE = 65535, MAX_ELEMENTS = 1 << 28 };
@@ -18,6 +18,7 @@ typedef struct {
   ElementType type;
   int rank, dims[MAX_RANK];
   Quantisation quantisation;
+  bool is_unsigned;  // the host has it as uint8, which is 128 more
   const void *constant;
   bool is_output;  // something outside the graph reads it
   int producer, last_reader, reads;
@@ -27,17 +28,27 @@ typedef struct {
 // How a step's operand lines up with the node's result.
 typedef enum { BY_VALUE, PER_CHANNEL, PER_PIXEL, PER_ELEMENT, OTHER_BROADCAST } Broadcast;
 
+// What each value of int8 becomes, from -128 up, and the same in the order that a variant's look-up needs.
+typedef struct {
+  int8_t values[TABLE_LENGTH];
+  uint8_t packed[TABLE_LENGTH];
+} Table;
+
 // x = function(x, a, b) for each element. The operand, if there is one, takes the place of `a`.
+// In int8 the function is of the real values, and its result is rounded. Only a clamp is of stored ones.
 typedef struct {
   FunctionId function;
   float a, b;
   Broadcast broadcast;
-  int operand;         // unless it goes by value
-  Quantisation given;  // of x, in an int8 addition
+  int operand;  // unless it goes by value
+  Quantisation of_x, of_operand, of_result;
+  const Table *table;  // if this is set, it takes the place of the function
+  int host_passes;     // of a table: how many of the host's ops it stands for, where a slow one counts as many
 } Step;
 
 typedef struct {
   bool is_bilinear, aligns_corners, has_half_pixels;
+  bool has_coarse_scale;  // of ten bits after the point, as in LiteRT's reference for bilinear int8
 } Resizing;
 
 // output = pool(steps(op(inputs)))
@@ -62,6 +73,7 @@ typedef struct {
   int starts[MAX_RANK], strides[MAX_RANK], permutation[MAX_RANK];
   const int *channels;
   Resizing resizing;
+  bool is_transposed;  // the second input of a matrix product
 } Node;
 
 // One of the host's nodes. It may have become several of the graph's, or be fused into another.
@@ -122,10 +134,13 @@ static inline int tensor_read(const Node *node, int read) {
 
 size_t element_count(const Tensor *tensor);
 bool same_shape(const Tensor *a, const Tensor *b);
+// The same, but for ones in front.
+bool same_sides(const Tensor *a, const Tensor *b);
 
 // Batch, height, width and channels, within the limits, of float32 or int8.
 bool is_image(const Tensor *tensor);
 
+static inline bool holds_int8(const Tensor *tensor) { return tensor->type == TYPE_INT8; }
 static inline size_t element_size(const Tensor *tensor) { return tensor->type == TYPE_INT8 ? 1 : 4; }
 static inline Extent extent_of(const Tensor *image) { return (Extent){image->dims[1], image->dims[2], image->dims[3]}; }
 

@@ -26,15 +26,14 @@ Layer layer_of(const Graph *graph, const Node *node, bool may_add) {
       .padding = node->padding,
       .before_add = everything,
       .pools = node->pools,
-      .quantisation = {input->quantisation, output->quantisation, .result = output->quantisation},
+      .quantisation = {input->quantisation, output->quantisation},
   };
   layer.after_add = take_clamp(node, &layer, everything);
+  if (layer.step_count < node->step_count) layer.quantisation.result = node->steps[layer.step_count].of_x;
   const Step *add = next_step(node, &layer, FUNCTION_add);
-  if (!may_add || !add || add->broadcast != PER_ELEMENT) return layer;
+  if (!may_add || holds_int8(output) || !add || add->broadcast != PER_ELEMENT) return layer;
   layer.adds = true;
   layer.residual_step = layer.step_count++;
-  layer.quantisation.before_add = add->given;
-  layer.quantisation.residual = graph->tensors[add->operand].quantisation;
   layer.before_add = layer.after_add;
   layer.after_add = take_clamp(node, &layer, everything);
   return layer;

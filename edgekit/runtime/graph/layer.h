@@ -1,5 +1,5 @@
 // The part of a node that a sliding-window kernel does before its sums leave the registers. On a CPU, any further
-// steps follow while the results are in L1. int8 and the GPU have no further steps.
+// steps follow while the results are in L1. The GPU has no further steps, and an int8 layer no addition.
 #pragma once
 
 #include "graph.h"
@@ -15,7 +15,7 @@ typedef struct {
   int residual_step;  // if it adds
   int step_count;     // how many of the node's first steps these are
   struct {
-    Quantisation input, before_add, residual, result;
+    Quantisation input, result;
   } quantisation;
 } Layer;
 

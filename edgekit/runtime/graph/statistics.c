@@ -54,13 +54,14 @@ void match_planes(const Planes *planes, uint8_t plane_of[PATTERN_COUNT]) {
   }
 }
 
-bool gather_statistics(const Weights *weights, Slide slide, Statistics *statistics) {
+const Statistics *gather_statistics(Pool *pool, const Weights *weights, Slide slide) {
   const int all_groups = divide_up(weights->filters, DENSE_FILTERS), unit = has_int8_weights(weights) ? QUAD : 1;
   const bool has_planes = has_int8_weights(weights) && is_pattern_sized(slide);
   const int kernels = has_planes ? SAMPLED_FOR_PLANES : SAMPLED_KERNELS;
   const int wanted_groups = max_int(FEWEST_SAMPLED_GROUPS, kernels / DENSE_FILTERS / weights->channels);
   Sample sample = {weights, .groups = min_int(all_groups, wanted_groups)};
-  if (!allocate_spreads(weights, sample.spreads, DENSE_FILTERS)) return false;
+  Statistics *statistics = POOL_ARRAY(pool, Statistics, 1);
+  if (!statistics || !allocate_spreads(weights, sample.spreads, DENSE_FILTERS)) return NULL;
   const Planes planes = has_planes ? choose_planes(&sample) : (Planes){0};
   const Fit *fits = !has_int8_weights(weights) && suits_classes(slide) ? pattern_fits() : NULL;
   uint8_t plane_of[PATTERN_COUNT];
@@ -101,5 +102,5 @@ bool gather_statistics(const Weights *weights, Slide slide, Statistics *statisti
       .four_tap_share = (double)CLASS_TAPS * with_four_taps / seen,
       .planes = planes,
   };
-  return true;
+  return statistics;
 }

@@ -24,8 +24,8 @@ typedef struct {
   Planes planes;
 } Statistics;
 
-// False if memory runs out.
-bool gather_statistics(const Weights *weights, Slide slide, Statistics *statistics);
+// Null if memory runs out.
+const Statistics *gather_statistics(Pool *pool, const Weights *weights, Slide slide);
 
 // For each pattern, the first plane that has all of its taps.
 void match_planes(const Planes *planes, uint8_t plane_of[PATTERN_COUNT]);

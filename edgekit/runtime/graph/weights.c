@@ -6,8 +6,10 @@
 size_t count_weights(const Weights *weights) {
   const size_t stored = stored_count(weights);
   unsigned count = 0;
-  if (weights->storage == STORED_INT8)
+  if (storage_bytes(weights->storage) == 1)
     for (size_t i = 0; i < stored; i++) count += ((const int8_t *)weights->values)[i] != 0;
+  else if (weights->storage == STORED_INT16)
+    for (size_t i = 0; i < stored; i++) count += ((const int16_t *)weights->values)[i] != 0;
   else if (weights->storage == STORED_FLOAT16)
     for (size_t i = 0; i < stored; i++) count += (((const uint16_t *)weights->values)[i] & 0x7fff) != 0;
   else
@@ -26,7 +28,7 @@ bool open_csr(CsrWriter *writer, Pool *pool, Weights shape, size_t most) {
 }
 
 void copy_to_csr(CsrWriter *writer, const Weights *from, size_t index, int channel) {
-  if (weight_at(from, index) == 0) return;
+  if (stored_value(from->values, from->storage, index) == 0) return;
   const size_t bytes = storage_bytes(from->storage), place = writer->weights.count++;
   memcpy(writer->values + place * bytes, (const char *)from->values + index * bytes, bytes);
   writer->row_channels[place] = channel;
@@ -50,8 +52,9 @@ bool allocate_spreads(const Weights *weights, Spread *spreads, int count) {
 }
 
 // This runs once for each weight at load time, so its two tests are made constants.
-static inline __attribute__((always_inline)) int spread_rows(const Weights weights, int filter, const Spread spread,
-                                                             Storage storage, bool as_csr) {
+static inline __attribute__((always_inline)) int spread_rows(const Weights weights, int filter, int part,
+                                                             const Spread spread, Storage storage, bool as_csr) {
+  const float scale = storage == STORED_SCALED ? filter_scale(&weights, filter) : 1;
   int sum = 0;
   for (int tap = 0; tap < weights.taps; tap++) {
     const int row = filter * weights.taps + tap;
@@ -59,12 +62,14 @@ static inline __attribute__((always_inline)) int spread_rows(const Weights weigh
     const int end = as_csr ? weights.row_starts[row + 1] : start + weights.channels;
     for (int i = start; i < end; i++) {
       const int channel = as_csr ? weights.row_channels[i] : i - start, to = tap * spread.channels + channel;
-      if (storage == STORED_INT8) {
-        const int8_t value = ((int8_t *)spread.values)[to] = ((const int8_t *)weights.values)[i];
+      if (storage >= STORED_INT8) {
+        const int8_t value = ((int8_t *)spread.values)[to] = storage == STORED_INT8
+                                                                 ? ((const int8_t *)weights.values)[i]
+                                                                 : part_of(((const int16_t *)weights.values)[i], part);
         spread.patterns[channel] |= (uint64_t)(value != 0) << tap;
         sum += value;
       } else {
-        const float value = ((float *)spread.values)[to] = stored_value(weights.values, storage, i);
+        const float value = ((float *)spread.values)[to] = stored_value(weights.values, storage, i) * scale;
         spread.patterns[channel] |= (uint64_t)(value != 0) << tap;
       }
     }
@@ -72,12 +77,14 @@ static inline __attribute__((always_inline)) int spread_rows(const Weights weigh
   return sum;
 }
 
-int spread_filter(const Weights *weights, int filter, const Spread *spread) {
+int spread_part(const Weights *weights, int filter, int part, const Spread *spread) {
   memset(spread->patterns, 0, spread_bytes(weights, spread->channels));
   if (filter >= weights->filters) return 0;
-#define SPREAD(storage)                                                        \
-  (weights->row_starts ? spread_rows(*weights, filter, *spread, storage, true) \
-                       : spread_rows(*weights, filter, *spread, storage, false))
+#define SPREAD(storage)                                                              \
+  (weights->row_starts ? spread_rows(*weights, filter, part, *spread, storage, true) \
+                       : spread_rows(*weights, filter, part, *spread, storage, false))
   if (weights->storage == STORED_INT8) return SPREAD(STORED_INT8);
+  if (weights->storage == STORED_INT16) return SPREAD(STORED_INT16);
+  if (weights->storage == STORED_SCALED) return SPREAD(STORED_SCALED);
   return weights->storage == STORED_FLOAT16 ? SPREAD(STORED_FLOAT16) : SPREAD(STORED_FLOAT32);
 }

@@ -9,7 +9,15 @@
 #include "geometry.h"
 #include "pool.h"
 
-typedef enum { STORED_FLOAT32, STORED_FLOAT16, STORED_INT8 } Storage;
+typedef enum {
+  STORED_FLOAT32,
+  STORED_FLOAT16,
+  STORED_SCALED,  // int8 that stands for floats, in a layer whose activations are floats
+  STORED_INT8,
+  STORED_INT16,  // uint8 less its zero point, which int8 kernels take in two parts
+} Storage;
+
+enum { LARGEST_IN_TWO_PARTS = 2 * INT8_MAX };
 
 // Filters by taps by channels. A depthwise layer counts as one filter, with a bias and a scale for each channel.
 typedef struct {
@@ -21,6 +29,7 @@ typedef struct {
   const void *bias;                      // float32 or int32; may be null
   const float *scales;
   bool has_one_scale;
+  bool is_hybrid;  // the host would quantise the activations as it runs, and multiply in int8
 } Weights;
 
 // One filter with its zeros filled in, as float32 or int8. Channels are rounded up to whole quads.
@@ -44,19 +53,33 @@ static inline float widen_half(uint16_t half) {
 }
 
 static inline size_t storage_bytes(Storage storage) {
-  return storage == STORED_INT8 ? 1 : storage == STORED_FLOAT16 ? 2 : 4;
+  return storage == STORED_FLOAT32 ? 4 : storage == STORED_FLOAT16 || storage == STORED_INT16 ? 2 : 1;
 }
 
 static inline float stored_value(const void *values, Storage storage, size_t index) {
   if (storage == STORED_FLOAT16) return widen_half(((const uint16_t *)values)[index]);
-  return storage == STORED_INT8 ? ((const int8_t *)values)[index] : ((const float *)values)[index];
+  if (storage == STORED_INT16) return ((const int16_t *)values)[index];
+  return storage == STORED_FLOAT32 ? ((const float *)values)[index] : ((const int8_t *)values)[index];
 }
 
-static inline float weight_at(const Weights *weights, size_t index) {
-  return stored_value(weights->values, weights->storage, index);
+static inline float filter_scale(const Weights *weights, int filter) {
+  return weights->scales ? weights->scales[weights->has_one_scale ? 0 : filter] : 1;
 }
 
-static inline bool has_int8_weights(const Weights *weights) { return weights->storage == STORED_INT8; }
+// What the layer multiplies by: a real number if its activations are, and otherwise a whole one.
+static inline float weight_at(const Weights *weights, int filter, size_t index) {
+  const float value = stored_value(weights->values, weights->storage, index);
+  return weights->storage == STORED_SCALED ? value * filter_scale(weights, filter) : value;
+}
+
+static inline bool has_int8_weights(const Weights *weights) { return weights->storage >= STORED_INT8; }
+static inline int part_count(const Weights *weights) { return weights->storage == STORED_INT16 ? 2 : 1; }
+
+static inline int8_t part_of(int weight, int part) {
+  const int first = max_int(-INT8_MAX, min_int(INT8_MAX, weight));
+  return (int8_t)(part ? weight - first : first);
+}
+
 static inline double all_weights(const Weights *weights) {
   return (double)weights->filters * weights->taps * weights->channels;
 }
@@ -94,4 +117,7 @@ bool allocate_spreads(const Weights *weights, Spread *spreads, int count);
 static inline void *spreads_memory(const Spread *spreads) { return spreads->patterns; }
 
 // A filter past the last is all zero. Returns the sum of its weights, in int8.
-int spread_filter(const Weights *weights, int filter, const Spread *spread);
+int spread_part(const Weights *weights, int filter, int part, const Spread *spread);
+static inline void spread_filter(const Weights *weights, int filter, const Spread *spread) {
+  spread_part(weights, filter, 0, spread);
+}

@@ -13,7 +13,11 @@ static const char *check(const Graph *graph, const Node *node) {
   return length == output->dims[node->axis] ? NULL : BAD_SHAPE;
 }
 
-static bool suits_patches(const Graph *graph, const Node *node) { return node->axis == 3 && keeps_pixels(graph, node); }
+static bool suits_patches(const Graph *graph, const Node *node) {
+  for (int i = 0; i < node->input_count - 1; i++)
+    if (!starts_unit(graph, node, graph->tensors[node->inputs[i]].dims[3])) return false;
+  return node->axis == 3 && keeps_pixels(graph, node);
+}
 
 static void run_plainly(const Kernel *kernel, const Operands *operands, int task, void *) {
   const Node *node = kernel->node;
@@ -39,6 +43,7 @@ const Op concatenate_op = {
     .name = "concatenate",
     .check = check,
     .suits_patches = suits_patches,
+    .only_moves = true,
     .reference = {.run = run_plainly},
     .patches = {planes_cost, prepare_one_task, run, .sharing = INPUTS_IN_OUTPUT},
 };

@@ -19,9 +19,10 @@ static void copy_axis(const Box *box, int axis, size_t run_bytes, char *to, cons
   }
   const ptrdiff_t to_step = box->to[axis] * (ptrdiff_t)box->element_bytes;
   const ptrdiff_t from_step = box->from[axis] * (ptrdiff_t)box->element_bytes;
-  const bool has_single_floats = axis == box->rank - 1 && run_bytes == sizeof(float);
+  const size_t single_bytes = axis == box->rank - 1 ? run_bytes : 0;
   for (int i = 0; i < box->dims[axis]; i++) {
-    if (has_single_floats) memcpy(to + i * to_step, from + i * from_step, sizeof(float));
+    if (single_bytes == sizeof(float)) memcpy(to + i * to_step, from + i * from_step, sizeof(float));
+    else if (single_bytes == 1) to[i * to_step] = from[i * from_step];
     else copy_axis(box, axis + 1, run_bytes, to + i * to_step, from + i * from_step);
   }
 }
@@ -48,21 +49,24 @@ ptrdiff_t start_offset(const Node *node, const Box *box, const ptrdiff_t *stride
 
 bool keeps_pixels(const Graph *graph, const Node *node) {
   const Tensor *input = input_of(graph, node), *output = output_of(graph, node);
-  return is_image(input) && is_image(output) && output->type == TYPE_FLOAT32 &&
-         !memcmp(input->dims, output->dims, 3 * sizeof(int));
+  return is_image(input) && is_image(output) && !memcmp(input->dims, output->dims, 3 * sizeof(int));
+}
+
+bool starts_unit(const Graph *graph, const Node *node, int channel) {
+  return !holds_int8(output_of(graph, node)) || channel % QUAD == 0;
 }
 
 void copy_planes(const Kernel *kernel, View to, int first_to, View from, int first_from, int count) {
-  char *destination = to.data + first_to * to.plane;
-  const char *source = from.data + first_from * from.plane;
+  const bool as_int8 = is_int8(&kernel->layer);
+  char *destination = to.data + unit_count(first_to, as_int8) * to.plane;
+  const char *source = from.data + unit_count(first_from, as_int8) * from.plane;
   const size_t last_plane = patch_positions(kernel->tiling.output) * kernel->variant->vector_bytes;
-  if (destination != source) memcpy(destination, source, (count - 1) * to.plane + last_plane);
+  if (destination != source) memcpy(destination, source, (unit_count(count, as_int8) - 1) * to.plane + last_plane);
 }
 
 // Where memory is shared this only weighs the layouts against each other.
 double planes_cost(Kernel *kernel) {
-  const double vectors = (double)patch_positions(kernel->tiling.output) * kernel->layer.output.channels;
-  return vectors * (kernel->method->sharing == SHARES_NOTHING ? 3 : 0.2);
+  return patch_vectors(kernel, kernel->tiling.output) * (kernel->method->sharing == SHARES_NOTHING ? 3 : 0.2);
 }
 
 bool prepare_one_task(Kernel *kernel, Pool *) { return (kernel->tasks = 1); }

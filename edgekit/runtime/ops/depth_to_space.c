@@ -19,14 +19,15 @@ static void run(const Kernel *kernel, const Operands *operands, int task, void *
   const Extent input = kernel->layer.input, output = kernel->layer.output;
   const int down = kernel->node->slide.stride_y, across = kernel->node->slide.stride_x;
   const int end = share_start(output.height, task + 1, kernel->tasks);
-  const size_t run = (size_t)across * output.channels, row_length = (size_t)output.width * output.channels;
+  const size_t size = element_size(kernel_output(kernel)), input_pixel = input.channels * size;
+  const size_t run = across * size * output.channels, row_length = output.width * size * output.channels;
   for (int y = share_start(output.height, task, kernel->tasks); y < end; y++) {
-    const float *from =
-        (float *)operands->input.data + (size_t)(y / down) * input.width * input.channels + y % down * run;
-    float *to = (float *)operands->output.data + y * row_length;
-    for (size_t done = 0; done < row_length; done += run, from += input.channels)
-      memcpy(to + done, from, (run < row_length - done ? run : row_length - done) * sizeof(float));
+    const char *from = operands->input.data + y / down * input_pixel * input.width + y % down * run;
+    char *to = operands->output.data + y * row_length;
+    for (size_t done = 0; done < row_length; done += run, from += input_pixel)
+      memcpy(to + done, from, run < row_length - done ? run : row_length - done);
   }
 }
 
-const Op depth_to_space_op = {"depth-to-space", check, .reference = {.run = run, .goes_by_image = true}};
+const Op depth_to_space_op = {"depth-to-space", check, .only_moves = true,
+                              .reference = {.run = run, .goes_by_image = true}};

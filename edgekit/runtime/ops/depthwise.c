@@ -46,7 +46,6 @@ const Op depthwise_op = {
     .check = check,
     .lower = lower,
     .host_cost = host_window_cost,
-    .has_int8 = true,
     .fuses = FUSES_ANY_OPERAND,
     .reference = {.prepare = name_kernel, WINDOW_REFERENCE},
     .patches = {cost_channelwise, prepare, run_channelwise, run_rows, A_CLAMP},

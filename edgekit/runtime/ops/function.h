@@ -14,5 +14,8 @@ typedef struct {
 
 extern const Function FUNCTIONS[FUNCTION_COUNT];
 
+// One step of one value, which in int8 is a stored one, like the operand.
+double plain_step(const Step *step, double x, double operand);
+
 // Makes the step one that gives the same with x and its operand swapped. False if there is none.
 bool swap_operands(Step *step);

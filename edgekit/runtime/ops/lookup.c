@@ -6,7 +6,8 @@
 
 static const char *check(const Graph *graph, const Node *node) {
   const Tensor *input = input_of(graph, node);
-  if (input->type != TYPE_INT32 || has_int8_weights(&node->weights)) return "edgekit's kernel for it is for float32";
+  if (input->type != TYPE_INT32 || has_int8_weights(&node->weights) || holds_int8(output_of(graph, node)))
+    return "edgekit's kernel for it is for float32";
   return element_count(output_of(graph, node)) == element_count(input) * node->weights.channels ? NULL : BAD_SHAPE;
 }
 
@@ -33,7 +34,7 @@ static void run(const Kernel *kernel, const Operands *operands, int, void *) {
     }
     memset(result, 0, table->channels * sizeof *result);
     for (int j = row_start(table, row); j < row_start(table, row + 1); j++)
-      result[channel_at(table, row, j)] = weight_at(table, j);
+      result[channel_at(table, row, j)] = weight_at(table, row, j);
   }
 }
 

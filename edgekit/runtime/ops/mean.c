@@ -19,15 +19,19 @@ static void run_plainly(const Kernel *kernel, const Operands *operands, int task
   const Extent extent = extent_of(kernel_input(kernel));
   for (int channel = task; channel < extent.channels; channel += kernel->tasks) {
     double sum = 0;
-    for (size_t i = channel; i < extent_size(extent); i += extent.channels) sum += ((float *)operands->input.data)[i];
-    ((float *)operands->output.data)[channel] = (float)(sum * kernel->node->factor);
+    for (size_t i = channel; i < extent_size(extent); i += extent.channels)
+      sum += real_at(kernel_input(kernel), operands->input.data, i);
+    put_result(kernel, operands->output.data, channel, sum * kernel->node->factor);
   }
 }
 
-static double host_cost(const Kernel *kernel) { return 2 * vector_count(kernel->variant, kernel_input(kernel)); }
+static double host_cost(const Kernel *kernel) {
+  return (is_int8(&kernel->layer) ? 6 : 2) * vector_count(kernel->variant, kernel_input(kernel));
+}
 
 static double cost(Kernel *kernel) {
-  return kernel->layer.input.channels * (2.0 * (double)patch_positions(kernel->tiling.input) + 8);
+  const double per_vector = is_int8(&kernel->layer) ? 1 + QUAD * kernel->variant->product_cost : 2;
+  return per_vector * patch_vectors(kernel, kernel->tiling.input) + 8.0 * kernel->layer.input.channels;
 }
 
 static void run(const Kernel *kernel, const Operands *operands, int task, void *) {

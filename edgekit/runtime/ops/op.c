@@ -10,12 +10,15 @@ static const Op *const OP_TABLE[OP_COUNT] = {OPS(LIST_OP)};
 const Op *op_of(const Node *node) { return OP_TABLE[node->kind]; }
 
 static const char *check_types(const Graph *graph, const Node *node) {
-  const ElementType type = output_of(graph, node)->type;
-  bool is_alike = type == TYPE_FLOAT32 || type == TYPE_INT8;
-  for (int read = node->kind == OP_lookup; read < read_count(node); read++)
-    if (tensor_read(node, read) != NO_TENSOR) is_alike &= graph->tensors[tensor_read(node, read)].type == type;
+  const Tensor *output = output_of(graph, node);
+  bool is_alike = output->type == TYPE_FLOAT32 || output->type == TYPE_INT8;
+  for (int read = node->kind == OP_lookup || node->kind == OP_quantise; read < read_count(node); read++)
+    if (tensor_read(node, read) != NO_TENSOR) is_alike &= graph->tensors[tensor_read(node, read)].type == output->type;
   if (!is_alike) return "needs float32 or int8 tensors of one type, within the size limits";
-  return type == TYPE_INT8 && !op_of(node)->has_int8 ? "edgekit's kernel for it is for float32" : NULL;
+  for (int i = 0; op_of(node)->only_moves && i < node->input_count; i++)
+    if (!same_quantisation(graph->tensors[node->inputs[i]].quantisation, output->quantisation))
+      return "it changes the int8 scale";
+  return NULL;
 }
 
 const char *add_node(Graph *graph, Node node) {

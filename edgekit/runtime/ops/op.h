@@ -41,8 +41,9 @@ struct Method {
   // Which of the node's first steps its `layer` has. Methods in patches do the rest too, and others leave them.
   enum { NO_STEPS, A_CLAMP, CLAMPS_AND_AN_ADDITION } layer_steps;
   Sharing sharing;
-  bool goes_by_image;  // of the batch, as all methods in patches do
-  bool reduces;        // it reads patches, but its result is channel-last
+  bool goes_by_image;         // of the batch, as all methods in patches do
+  bool reduces;               // it reads patches, but its result is channel-last
+  bool reads_one_in_patches;  // its other inputs are channel-last
 };
 
 typedef struct {
@@ -53,10 +54,12 @@ typedef struct {
   bool (*lower)(Graph *, Node);
   // XNNPACK's time without the steps. If this is null, it is that of a copy.
   double (*host_cost)(const Kernel *);
-  bool has_int8;
   enum { FUSES_NOTHING, FUSES_SMALL_OPERANDS, FUSES_ANY_OPERAND } fuses;
-  // If this is set, the op goes by patches only where it says so and an input is in patches already.
+  // If this is set, the op goes by patches only where it says so, and either seeks them or has an input in them.
   bool (*suits_patches)(const Graph *, const Node *);
+  bool seeks_patches;
+  bool keeps_rows_apart;  // in its patches, all lanes are in one row of the image
+  bool only_moves;        // values, so that in int8 its tensors have one scale
   // The reference is the specification. It also serves where neither of the others does.
   Method reference, channel_last, patches;
 } Op;
@@ -80,5 +83,20 @@ static inline Problem problem_of(const Kernel *kernel) {
   return (Problem){kernel->variant, &kernel->layer, kernel->node->statistics};
 }
 
+// Of an image with the output's channels.
+static inline double patch_vectors(const Kernel *kernel, Layout layout) {
+  return (double)patch_positions(layout) * unit_count(kernel->layer.output.channels, is_int8(&kernel->layer));
+}
+
 static inline const Tensor *kernel_input(const Kernel *kernel) { return input_of(kernel->graph, kernel->node); }
 static inline const Tensor *kernel_output(const Kernel *kernel) { return output_of(kernel->graph, kernel->node); }
+
+// For references: an element of a channel-last tensor as a real number, and the output's before the node's steps.
+static inline double real_at(const Tensor *tensor, const char *data, size_t index) {
+  return holds_int8(tensor) ? real_value((int8_t)data[index], tensor->quantisation) : ((const float *)data)[index];
+}
+
+static inline void put_result(const Kernel *kernel, char *data, size_t index, double real) {
+  if (holds_int8(kernel_output(kernel))) data[index] = (char)quantise(real, kernel->layer.quantisation.result);
+  else ((float *)data)[index] = (float)real;
+}

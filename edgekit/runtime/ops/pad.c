@@ -6,8 +6,6 @@
 
 static const char *check(const Graph *graph, const Node *node) {
   const Tensor *input = input_of(graph, node), *output = output_of(graph, node);
-  const Quantisation before = input->quantisation, after = output->quantisation;
-  if (before.scale != after.scale || before.zero_point != after.zero_point) return "it changes the int8 scale";
   if (input->rank != output->rank) return BAD_SHAPE;
   for (int axis = 0; axis < input->rank; axis++)
     if (node->starts[axis] < 0 || node->starts[axis] > output->dims[axis] - input->dims[axis]) return BAD_SHAPE;
@@ -26,12 +24,20 @@ static void run_plainly(const Kernel *kernel, const Operands *operands, int, voi
   copy_box(part, operands->output.data + start_offset(kernel->node, &whole, whole.to), operands->input.data, 0, 1);
 }
 
-static void fill_planes(const Kernel *kernel, View view, int first, int end) {
+static bool suits_patches(const Graph *graph, const Node *node) {
+  return keeps_pixels(graph, node) && starts_unit(graph, node, node->starts[3]) &&
+         starts_unit(graph, node, input_of(graph, node)->dims[3]);
+}
+
+static void fill_planes(const Kernel *kernel, View view, int first_channel, int end_channel) {
+  const bool as_int8 = is_int8(&kernel->layer);
+  const int first = unit_count(first_channel, as_int8), end = unit_count(end_channel, as_int8);
   if (first == end) return;
   const Variant *variant = kernel->variant;
   char *start = view.data + first * view.plane;
   const size_t bytes = (end - first - 1) * view.plane + patch_positions(kernel->tiling.output) * variant->vector_bytes;
-  put_real(start, kernel->node->padding, variant->precision);
+  if (as_int8) memset(start, (int)kernel->node->padding + variant->stored_offset, QUAD);
+  else put_real(start, kernel->node->padding, variant->precision);
   for (size_t done = element_bytes(variant); done < bytes; done *= 2)
     memcpy(start + done, start, done < bytes - done ? done : bytes - done);
 }
@@ -46,8 +52,8 @@ static void run(const Kernel *kernel, const Operands *operands, int, void *) {
 const Op pad_op = {
     .name = "pad",
     .check = check,
-    .has_int8 = true,
-    .suits_patches = keeps_pixels,
+    .suits_patches = suits_patches,
+    .only_moves = true,
     .reference = {.prepare = prepare_one_task, .run = run_plainly},
     .patches = {planes_cost, prepare_one_task, run, .sharing = INPUTS_IN_OUTPUT},
 };

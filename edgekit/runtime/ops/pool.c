@@ -5,9 +5,10 @@ enum { LONGEST_WINDOW = 64 };
 
 // The input's patches are a stride times the output's, so a stride far beyond the image would take memory for nothing.
 static const char *check(const Graph *graph, const Node *node) {
-  const char *reason = check_window(graph, node, LONGEST_WINDOW, LONGEST_WINDOW) ?: check_same_values(graph, node);
+  const char *reason = check_window(graph, node, LONGEST_WINDOW, LONGEST_WINDOW);
   if (reason) return reason;
   const Extent input = extent_of(input_of(graph, node));
+  if (input.channels != output_of(graph, node)->dims[3]) return BAD_SHAPE;
   const bool overshoots = node->slide.stride_y > max_int(MAX_STRIDE, input.height) ||
                           node->slide.stride_x > max_int(MAX_STRIDE, input.width);
   return overshoots ? "the stride is too long" : NULL;
@@ -21,8 +22,8 @@ const Op max_pool_op = {
     .name = "max-pool",
     .check = check,
     .host_cost = host_window_cost,
-    .has_int8 = true,
     .fuses = FUSES_ANY_OPERAND,
+    .only_moves = true,
     .reference = {WINDOW_REFERENCE},
     .patches = {cost_channelwise, prepare_channelwise, run_channelwise, .layer_steps = A_CLAMP},
 };
@@ -32,6 +33,7 @@ const Op average_pool_op = {
     .check = check,
     .host_cost = host_window_cost,
     .fuses = FUSES_ANY_OPERAND,
+    .only_moves = true,
     .reference = {WINDOW_REFERENCE},
     .patches = {cost_channelwise, prepare_channelwise, run_average, .layer_steps = A_CLAMP},
 };

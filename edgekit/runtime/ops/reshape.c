@@ -9,10 +9,22 @@ static const char *check(const Graph *graph, const Node *node) {
 static double host_cost(const Kernel *) { return 0; }
 static double cost(Kernel *) { return 0; }
 
-static void run(const Kernel *kernel, const Operands *operands, int, void *) {
+static void run_plainly(const Kernel *kernel, const Operands *operands, int, void *) {
+  const Tensor *output = kernel_output(kernel);
   if (operands->output.data != operands->input.data)
-    memcpy(operands->output.data, operands->input.data, element_count(kernel_output(kernel)) * sizeof(float));
+    memcpy(operands->output.data, operands->input.data, element_count(output) * element_size(output));
 }
 
-const Op reshape_op = {"reshape", check, .host_cost = host_cost,
-                       .reference = {cost, prepare_one_task, run, .sharing = OUTPUT_IN_INPUT}};
+static void run(const Kernel *kernel, const Operands *operands, int, void *) {
+  copy_planes(kernel, operands->output, 0, operands->input, 0, kernel->layer.output.channels);
+}
+
+const Op reshape_op = {
+    .name = "reshape",
+    .check = check,
+    .host_cost = host_cost,
+    .suits_patches = keeps_pixels,
+    .only_moves = true,
+    .reference = {cost, prepare_one_task, run_plainly, .sharing = OUTPUT_IN_INPUT},
+    .patches = {planes_cost, prepare_one_task, run, .sharing = OUTPUT_IN_INPUT},
+};

@@ -13,7 +13,7 @@ static const char *check(const Graph *graph, const Node *node) {
 }
 
 static bool suits_patches(const Graph *graph, const Node *node) {
-  return keeps_pixels(graph, node) && node->strides[3] == 1;
+  return keeps_pixels(graph, node) && node->strides[3] == 1 && starts_unit(graph, node, node->starts[3]);
 }
 
 static void run_plainly(const Kernel *kernel, const Operands *operands, int task, void *) {
@@ -32,6 +32,7 @@ const Op slice_op = {
     .name = "slice",
     .check = check,
     .suits_patches = suits_patches,
+    .only_moves = true,
     .reference = {.run = run_plainly},
     .patches = {planes_cost, prepare_one_task, run, .sharing = OUTPUT_IN_INPUT},
 };

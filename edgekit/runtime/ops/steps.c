@@ -5,14 +5,20 @@
 #include "function.h"
 
 // A whole number of any variant's vectors.
-enum { CHUNK = 512 };
-static const double PASS_COST = 1.5;
+enum { CHUNK_BYTES = 2048 };
+static const double PASS_COST = 1.5, WIDENING_COST = 9;
+
+typedef union {
+  float reals[CHUNK_BYTES / sizeof(float)];
+  uint8_t bytes[CHUNK_BYTES];
+} Chunk;
 
 // `count` elements of the tensor as if it had the result's shape, from the `first` on.
-static void broadcast(const Tensor *tensor, const float *data, const Tensor *result, size_t first, size_t count,
-                      float *to) {
+static void broadcast(const Tensor *tensor, const char *data, const Tensor *result, size_t first, size_t count,
+                      Chunk *to) {
+  const size_t size = element_size(tensor);
   if (element_count(tensor) == element_count(result)) {
-    memcpy(to, data + first, count * sizeof *to);
+    memcpy(to, data + first * size, count * size);
     return;
   }
   const size_t row_length = (size_t)side_from_end(result, 0);
@@ -25,19 +31,31 @@ static void broadcast(const Tensor *tensor, const float *data, const Tensor *res
     }
     length = row_length - (first + done) % row_length;
     if (length > count - done) length = count - done;
-    if (side_from_end(tensor, 0) > 1) memcpy(to + done, data + offset, length * sizeof *to);
+    if (side_from_end(tensor, 0) > 1) memcpy(to->bytes + done * size, data + offset * size, length * size);
+    else if (holds_int8(tensor)) memset(to->bytes + done, data[offset], length);
     else
-      for (size_t i = 0; i < length; i++) to[done + i] = data[offset];
+      for (size_t i = 0; i < length; i++) to->reals[done + i] = ((const float *)data)[offset];
   }
 }
 
-static void apply(const Variant *variant, const Step *step, float *values, const float *operands, size_t count) {
-  if (variant->lanes) {
+// Between a channel-last tensor's bytes and those that the variant's kernels take.
+static void flip_offset(const Variant *variant, Chunk *chunk, size_t count) {
+  if (variant->stored_offset)
+    for (size_t i = 0; i < count; i++) chunk->bytes[i] ^= 0x80;
+}
+
+static void apply(const Variant *variant, const Step *step, Chunk *values, const Chunk *operands, size_t count) {
+  const bool as_int8 = variant->precision == INT8;
+  if (variant->lanes && as_int8)
+    variant->apply_int8(step, values, values, operands, (count - 1) / variant->vector_bytes + 1);
+  else if (variant->lanes)
     variant->functions[step->function](values, values, operands, (count - 1) / variant->lanes + 1, step->a, step->b);
-    return;
+  for (size_t i = 0; !variant->lanes && i < count; i++) {
+    if (!as_int8) values->reals[i] = (float)plain_step(step, values->reals[i], operands ? operands->reals[i] : 0);
+    else
+      values->bytes[i] =
+          (uint8_t)(int)plain_step(step, (int8_t)values->bytes[i], operands ? (int8_t)operands->bytes[i] : 0);
   }
-  for (size_t i = 0; i < count; i++)
-    values[i] = (float)FUNCTIONS[step->function].reference(values[i], operands ? operands[i] : step->a, step->b);
 }
 
 static void run_from(const Kernel *kernel, const Operands *operands, int task, const Tensor *input, const char *data,
@@ -45,18 +63,22 @@ static void run_from(const Kernel *kernel, const Operands *operands, int task, c
   const Node *node = kernel->node;
   const Tensor *output = kernel_output(kernel);
   const size_t total = element_count(output), end = (size_t)share_start((int64_t)total, task + 1, kernel->tasks);
-  float values[CHUNK] = {0}, others[CHUNK] = {0};
-  for (size_t first = (size_t)share_start((int64_t)total, task, kernel->tasks); first < end; first += CHUNK) {
-    const size_t count = end - first < CHUNK ? end - first : CHUNK;
-    broadcast(input, (const float *)data, output, first, count, values);
+  const size_t size = element_size(output), most = CHUNK_BYTES / size;
+  Chunk values = {0}, others = {0};
+  for (size_t first = (size_t)share_start((int64_t)total, task, kernel->tasks); first < end; first += most) {
+    const size_t count = end - first < most ? end - first : most;
+    broadcast(input, data, output, first, count, &values);
+    flip_offset(kernel->variant, &values, count);
     for (int i = first_step; i < node->step_count; i++) {
       const Step *step = &node->steps[i];
-      if (has_operand(step))
-        broadcast(&kernel->graph->tensors[step->operand], (float *)operands->steps[i].data, output, first, count,
-                  others);
-      apply(kernel->variant, step, values, has_operand(step) ? others : NULL, count);
+      if (has_operand(step)) {
+        broadcast(&kernel->graph->tensors[step->operand], operands->steps[i].data, output, first, count, &others);
+        flip_offset(kernel->variant, &others, count);
+      }
+      apply(kernel->variant, step, &values, has_operand(step) ? &others : NULL, count);
     }
-    memcpy((float *)operands->output.data + first, values, count * sizeof *values);
+    flip_offset(kernel->variant, &values, count);
+    memcpy(operands->output.data + first * size, &values, count * size);
   }
 }
 
@@ -70,9 +92,14 @@ void run_all_steps(const Kernel *kernel, const Operands *operands, int task, voi
   run_from(kernel, operands, task, kernel_input(kernel), operands->input.data, 0);
 }
 
+double step_cost(const Variant *variant, const Step *step) {
+  const double function = FUNCTIONS[step->function].cost / 2;
+  if (variant->precision != INT8 || step->function == FUNCTION_clamp) return PASS_COST + function;
+  return PASS_COST + (step->table ? variant->lookup_cost : WIDENING_COST * (1 + reads_pixels(step)) + QUAD * function);
+}
+
 double steps_cost(const Kernel *kernel, int first, double vectors) {
   double cost = 0;
-  for (int i = first; i < kernel->node->step_count; i++)
-    cost += PASS_COST + FUNCTIONS[kernel->node->steps[i].function].cost / 2;
+  for (int i = first; i < kernel->node->step_count; i++) cost += step_cost(kernel->variant, &kernel->node->steps[i]);
   return cost * vectors;
 }

@@ -4,6 +4,7 @@
 // Each has a file here that defines NAME_op.
 #define OPS(X)       \
   X(average_pool)    \
+  X(channel_mean)    \
   X(concatenate)     \
   X(convolution)     \
   X(depth_to_space)  \
@@ -12,12 +13,16 @@
   X(fully_connected) \
   X(gather_channels) \
   X(lookup)          \
+  X(matrix_product)  \
   X(max_pool)        \
   X(mean)            \
   X(pad)             \
+  X(quantise)        \
   X(reshape)         \
   X(resize)          \
   X(slice)           \
+  X(softmax)         \
+  X(space_to_depth)  \
   X(transpose)       \
   X(transposed_convolution)
 

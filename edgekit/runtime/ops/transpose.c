@@ -15,7 +15,7 @@ static const char *check(const Graph *graph, const Node *node) {
 // Axes that stay neighbours become one, and those of one element go.
 static Box merged_box(const Kernel *kernel) {
   const Box input = box_of(kernel_input(kernel)), output = box_of(kernel_output(kernel));
-  Box box = {.element_bytes = sizeof(float)};
+  Box box = {.element_bytes = input.element_bytes};
   for (int axis = 0; axis < output.rank; axis++) {
     const ptrdiff_t from = input.from[kernel->node->permutation[axis]];
     if (output.dims[axis] == 1) continue;
@@ -52,10 +52,14 @@ static void run(const Kernel *kernel, const Operands *operands, int task, void *
   const int columns = box.dims[box.rank - 2], rows = box.dims[box.rank - 1];
   const size_t from_step = (size_t)box.from[box.rank - 1], first = (size_t)share_start(rows, task, kernel->tasks);
   for (int i = 0; i < (box.rank == 3 ? box.dims[0] : 1); i++)
-    kernel->variant->transpose((float *)operands->output.data + i * box.to[0] + first, (size_t)rows,
-                               (float *)operands->input.data + i * box.from[0] + first * from_step, from_step,
-                               share_start(rows, task + 1, kernel->tasks) - (int)first, columns);
+    kernel->variant->transpose(operands->output.data + (i * box.to[0] + first) * box.element_bytes, (size_t)rows,
+                               operands->input.data + (i * box.from[0] + first * from_step) * box.element_bytes,
+                               from_step, share_start(rows, task + 1, kernel->tasks) - (int)first, columns);
 }
 
-const Op transpose_op = {"transpose", check, .host_cost = host_cost, .reference = {.run = run_plainly},
+const Op transpose_op = {"transpose",
+                         check,
+                         .host_cost = host_cost,
+                         .only_moves = true,
+                         .reference = {.run = run_plainly},
                          .channel_last = {cost, .run = run}};

@@ -22,9 +22,10 @@ static Slide lowered_slide(Slide slide) {
 
 static Tensor blocks_of(const Tensor *output, Slide slide) {
   return (Tensor){
-      NO_TENSOR, TYPE_FLOAT32, IMAGE_RANK,
+      NO_TENSOR, output->type, IMAGE_RANK,
       .dims = {output->dims[0], divide_up(output->dims[1], slide.stride_y), divide_up(output->dims[2], slide.stride_x),
-               output->dims[3] * slide.stride_y * slide.stride_x}};
+               output->dims[3] * slide.stride_y * slide.stride_x},
+      output->quantisation};
 }
 
 static const char *check(const Graph *graph, const Node *node) {
@@ -33,7 +34,7 @@ static const char *check(const Graph *graph, const Node *node) {
   if (reason) return reason;
   const Slide lowered = lowered_slide(node->slide);
   const Tensor blocks = blocks_of(output, node->slide);
-  if (has_int8_weights(&node->weights)) return "the weights and the activations differ in type";
+  if (has_int8_weights(&node->weights) != holds_int8(input)) return "the weights and the activations differ in type";
   if (max_int(lowered.height, lowered.width) > MAX_SIDE) return "the kernel is too large for its stride";
   if (!is_image(&blocks) || element_count(&blocks) > MAX_ELEMENTS ||
       (double)blocks.dims[3] * tap_count(lowered) * input->dims[3] > MAX_ELEMENTS)
@@ -45,13 +46,17 @@ static bool split_weights(Pool *pool, Node *convolution, Slide slide) {
   const Weights given = convolution->weights;
   const Slide lowered = convolution->slide;
   const int filters = given.filters * slide.stride_y * slide.stride_x;
-  float *bias = POOL_ARRAY(pool, float, filters);
+  // A bias has 32 bits, and its zero is the same, in either type.
+  uint32_t *bias = POOL_ARRAY(pool, uint32_t, filters);
+  float *scales = POOL_ARRAY(pool, float, filters);
   CsrWriter writer;
-  const Weights shape = {filters, tap_count(lowered), given.channels, given.storage, .bias = bias};
-  if (!bias || !open_csr(&writer, pool, shape, given.count)) return false;
+  const Weights shape = {filters,          tap_count(lowered),          given.channels, given.storage, .bias = bias,
+                         .scales = scales, .is_hybrid = given.is_hybrid};
+  if (!bias || !scales || !open_csr(&writer, pool, shape, given.count)) return false;
   for (int filter = 0; filter < filters; filter++) {
     const int place = filter / given.filters, original = filter % given.filters;
-    bias[filter] = given.bias ? ((const float *)given.bias)[original] : 0;
+    bias[filter] = given.bias ? ((const uint32_t *)given.bias)[original] : 0;
+    scales[filter] = filter_scale(&given, original);
     for (int tap = 0; tap < shape.taps; tap++) {
       const int y = place / slide.stride_x + slide.pad_top - (tap / lowered.width - lowered.pad_top) * slide.stride_y;
       const int x = place % slide.stride_x + slide.pad_left - (tap % lowered.width - lowered.pad_left) * slide.stride_x;

@@ -13,13 +13,6 @@ const char *check_window(const Graph *graph, const Node *node, int longest_side,
   return input->dims[0] == output->dims[0] ? NULL : BAD_SHAPE;
 }
 
-const char *check_same_values(const Graph *graph, const Node *node) {
-  const Tensor *input = input_of(graph, node), *output = output_of(graph, node);
-  const Quantisation before = input->quantisation, after = output->quantisation;
-  if (before.scale != after.scale || before.zero_point != after.zero_point) return "it changes the int8 scale";
-  return side_from_end(input, 0) == side_from_end(output, 0) ? NULL : BAD_SHAPE;
-}
-
 double host_window_cost(const Kernel *kernel) { return dense_cost(kernel->variant, &kernel->layer); }
 
 double cost_channelwise(Kernel *kernel) {

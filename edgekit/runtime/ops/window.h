@@ -5,9 +5,6 @@
 #include "op.h"
 
 const char *check_window(const Graph *graph, const Node *node, int longest_side, int longest_stride);
-// Of an op that has no weights to explain a change of channels or of the int8 scale.
-const char *check_same_values(const Graph *graph, const Node *node);
-
 double host_window_cost(const Kernel *kernel);
 
 // For layers in which each channel keeps to itself. A task is a region.
@@ -15,6 +12,9 @@ double cost_channelwise(Kernel *kernel);
 bool prepare_channelwise(Kernel *kernel, Pool *pool);
 Region region_of(const Kernel *kernel, int task);
 void run_channelwise(const Kernel *kernel, const Operands *operands, int task, void *scratch);
+
+// A sum of int8 products as a stored value, to the bit as LiteRT's reference kernels have it.
+float requantise_plainly(double sum, const Layer *layer, const Weights *weights, int filter);
 
 // The specification of a layer (graph/layer.h): plain loops over channel-last tensors.
 void run_window_plainly(const Kernel *kernel, const Operands *operands, int task, void *scratch);

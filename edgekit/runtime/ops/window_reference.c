@@ -42,42 +42,35 @@ static double operate(const Window *window, int y, int x, int filter) {
     } else if (operation == OP_average_pool) {
       result += input_at(window, pixel, filter);
     } else if (operation == OP_depthwise) {
-      result += weight_at(weights, (size_t)tap * weights->channels + filter) * input_at(window, pixel, filter);
+      result += weight_at(weights, filter, (size_t)tap * weights->channels + filter) * input_at(window, pixel, filter);
     } else {
       const int row = filter * weights->taps + tap;
       for (int i = row_start(weights, row); i < row_start(weights, row + 1); i++)
-        result += weight_at(weights, i) * input_at(window, pixel, channel_at(weights, row, i));
+        result += weight_at(weights, filter, i) * input_at(window, pixel, channel_at(weights, row, i));
     }
   }
   return operation == OP_average_pool ? result / inside : result;
 }
 
 // LiteRT rounds twice: half up after the multiplier, and half away from zero after the shift.
-static float rescaled(double sum, Rescale rescale) {
+float requantise_plainly(double sum, const Layer *layer, const Weights *weights, int filter) {
+  const Rescale rescale = filter_rescale(layer, weights, filter);
   const int32_t shifted = (int32_t)((uint32_t)(int64_t)sum << rescale.left_shift);
   const int64_t product = ((int64_t)shifted * rescale.multiplier + (1 << 30)) >> 31;
   const int64_t size = ((product < 0 ? -product : product) + (1ll << rescale.right_shift >> 1)) >> rescale.right_shift;
-  return (float)(product < 0 ? -size : size);
+  return clamp((float)((product < 0 ? -size : size) + layer->quantisation.result.zero_point), layer->after_add);
 }
 
 static float output_at(const Window *window, int y, int x, int filter) {
   const Layer *layer = window->layer;
   const double sum = operate(window, y, x, filter);
+  const Quantisation result = layer->quantisation.result;
+  if (is_int8(layer) && layer->operation == OP_average_pool)
+    return clamp(quantise(sum * result.scale, result), layer->after_add);
+  if (is_int8(layer)) return requantise_plainly(sum, layer, window->weights, filter);
   const size_t index = ((size_t)y * layer->output.width + x) * layer->output.channels + filter;
-  const float residual = layer->adds ? stored_value(window->residual, storage_of(layer), index) : 0;
-  if (!is_int8(layer)) return clamp(clamp((float)sum, layer->before_add) + residual, layer->after_add);
-
-  const Quantisation first = layer->quantisation.before_add, second = layer->quantisation.residual,
-                     result = layer->quantisation.result;
-  float value = rescaled(sum, filter_rescale(layer, window->weights, filter)) + (float)first.zero_point;
-  value = clamp(value, layer->before_add);
-  if (layer->adds) {
-    const float real =
-        first.scale * (value - (float)first.zero_point) + second.scale * (residual - (float)second.zero_point);
-    const float steps = clamp(real / result.scale, (Range){-256, 256});
-    value = (float)((int)(steps + (steps < 0 ? -0.5f : 0.5f)) + result.zero_point);
-  }
-  return clamp(value, layer->after_add);
+  const float residual = layer->adds ? ((const float *)window->residual)[index] : 0;
+  return clamp(clamp((float)sum, layer->before_add) + residual, layer->after_add);
 }
 
 static void put_pixel(const Window *window, int y, int x, void *result) {

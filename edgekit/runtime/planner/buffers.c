@@ -12,7 +12,7 @@ Buffer describe_buffer(const Tensor *tensor, Layout layout, const Variant *varia
   } else {
     buffer.plane = element_size(tensor);
     buffer.image_bytes = element_count(tensor) / buffer.images * element_size(tensor);
-    buffer.is_external = tensor->is_output || tensor->producer == NO_NODE;
+    buffer.is_external = (tensor->is_output || tensor->producer == NO_NODE) && !needs_flipping(tensor);
   }
   return buffer;
 }
@@ -37,7 +37,8 @@ static int count_covering(Buffer *const *buffers, int count) {
 
 void share_memory(const Kernel *kernel, Buffer *const *inputs, Buffer *output) {
   const Node *node = kernel->node;
-  size_t offset = is_patches(output->layout) ? node->starts[3] * output->plane : 0;
+  size_t offset =
+      is_patches(output->layout) ? unit_count(node->starts[3], holds_int8(output->tensor)) * output->plane : 0;
   if (kernel->method->sharing == OUTPUT_IN_INPUT && !output->is_external) {
     output->parent = inputs[0];
     output->offset = offset;

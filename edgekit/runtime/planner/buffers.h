@@ -16,6 +16,9 @@ struct Buffer {
   Buffer *next, *next_of_tensor;
 };
 
+// The host's uint8 is copied to and from int8, which is all that the kernels know.
+static inline bool needs_flipping(const Tensor *tensor) { return tensor->is_unsigned && !tensor->constant; }
+
 // `variant` is that of the tensor's patches.
 Buffer describe_buffer(const Tensor *tensor, Layout layout, const Variant *variant, int time);
 

@@ -17,8 +17,12 @@ static int ring_rows(const Kernel *middle, int band_rows) {
   return (band_rows - 1) * middle->layer.slide.stride_y + reach_down(middle);
 }
 
+static int wide_units(const Kernel *middle) {
+  return unit_count(middle->layer.output.channels, is_int8(&middle->layer));
+}
+
 static size_t row_bytes(const Kernel *middle, Layout layout) {
-  return (size_t)layout.patch_width * middle->layer.output.channels * middle->variant->vector_bytes;
+  return (size_t)layout.patch_width * wide_units(middle) * middle->variant->vector_bytes;
 }
 
 static double wide_bytes(const Kernel *middle) {
@@ -53,9 +57,8 @@ static double ring_cost(const Kernel *middle, int tasks) {
 }
 
 double memory_cost(const Kernel *kernel) {
-  if (kernel->node->kind != OP_depthwise || is_int8(&kernel->layer) || !outgrows_cache(kernel)) return 0;
-  const double vectors = (double)patch_positions(kernel->tiling.input) * kernel->layer.input.channels;
-  return vectors *
+  if (kernel->node->kind != OP_depthwise || !outgrows_cache(kernel)) return 0;
+  return patch_vectors(kernel, kernel->tiling.input) *
          (ring_cost(kernel, 1) < whole_tensor_cost(kernel) ? ring_cost(kernel, 1) : whole_tensor_cost(kernel));
 }
 
@@ -90,6 +93,8 @@ static double band_cost(const Chain *chain, int rows) {
       cost += (double)divide_up(positions, kernel->tiling.tile->width) / positions;
     bytes += (double)row_bytes(middle, layout) * (member == EXPANSION ? ring_rows(middle, rows) : rows);
   }
+  // An int8 depthwise layer does two rows for little more than one.
+  if (pairs_rows(&middle->layer)) cost += 0.15 * (rows % 2) / rows;
   return cost + 0.2 * bytes / (double)private_cache_bytes(middle->variant);
 }
 
@@ -99,21 +104,20 @@ static void size_bands(Chain *chain, int threads) {
   chain->band_rows = 1;
   for (int rows = 2; rows <= most_rows; rows++)
     if (band_cost(chain, rows) < band_cost(chain, chain->band_rows)) chain->band_rows = rows;
-  const int vector_bytes = middle->variant->vector_bytes, channels = middle->layer.output.channels;
+  const int vector_bytes = middle->variant->vector_bytes, units = wide_units(middle);
   if (chain->kernels[EXPANSION]) {
     middle->ring_rows = ring_rows(middle, chain->band_rows);
     chain->ring_plane = plane_bytes((size_t)middle->ring_rows * middle->tiling.input.patch_width, vector_bytes);
   }
   if (chain->kernels[PROJECTION])
     chain->band_plane = plane_bytes((size_t)chain->band_rows * middle->tiling.output.patch_width, vector_bytes);
-  chain->band_offset = MAX_VECTOR_BYTES + footprint(chain->ring_plane * channels);
-  chain->scratch_offset = chain->band_offset + footprint(chain->band_plane * channels);
+  chain->band_offset = MAX_VECTOR_BYTES + footprint(chain->ring_plane * units);
+  chain->scratch_offset = chain->band_offset + footprint(chain->band_plane * units);
 }
 
 bool find_chain(Kernel *kernels, int number, const bool *is_taken, int threads, Chain *chain) {
   Kernel *middle = &kernels[number];
-  if (!middle->method->run_rows || middle->tiling.tile || is_int8(&middle->layer) || !outgrows_cache(middle))
-    return false;
+  if (!middle->method->run_rows || middle->tiling.tile || !outgrows_cache(middle)) return false;
   const int height = middle->tiling.output.patch_height;
   // Rows that do not share out evenly would leave a thread idle.
   if (round_up(height, threads) > 1.15 * height) return false;

@@ -1,5 +1,6 @@
 #include "fusion.h"
 
+#include "images.h"
 #include "kernels.h"
 #include "ops/function.h"
 #include "rewrites.h"
@@ -33,7 +34,6 @@ static bool fuse_steps(Graph *graph, Node *next, bool swaps, const Options *opti
     first.operand = next->inputs[0];
     first.broadcast = broadcast_of(input_of(graph, next), output_of(graph, next));
   }
-  first.given = graph->tensors[tensor].quantisation;
   Node *root = producer_of(graph, tensor);
   if (!root || root->kind == OP_UNSUPPORTED || !is_private(&graph->tensors[tensor]) ||
       !same_shape(&graph->tensors[tensor], output_of(graph, next)))
@@ -44,9 +44,9 @@ static bool fuse_steps(Graph *graph, Node *next, bool swaps, const Options *opti
     if (!can_take(graph, root, step) || !append_step(&fused, *step)) return false;
   }
   fused.output = next->output;
-  const bool has_only_layers = !options || output_of(graph, next)->type == TYPE_INT8;
+
   const bool slides = root->kind != OP_fully_connected && root->kind != OP_mean;
-  if (has_only_layers && (!slides || !is_one_layer(graph, &fused))) return false;
+  if (!options && (!slides || !is_one_layer(graph, &fused))) return false;
   replace(graph, root, next, &fused);
   return true;
 }
@@ -76,8 +76,7 @@ static void fuse_pool(Graph *graph, Node *pool, const Options *options) {
   for (int i = 0; i < pool->step_count; i++)
     if (pool->steps[i].function != FUNCTION_clamp || !append_step(&fused, pool->steps[i])) return;
   const Layer layer = layer_of(graph, &fused, true);
-  // int8 pools its raw sums, which an addition would have to come before.
-  if (layer.step_count < fused.step_count || (layer.adds && is_int8(&layer))) return;
+  if (layer.step_count < fused.step_count) return;
   fused.pools = true;
   fused.unpooled = layer.output;
   fused.output = pool->output;
@@ -100,8 +99,7 @@ static void fuse(Graph *graph, const Options *options) {
 
 bool fuse_for_cpu(Graph *graph, const Options *options) {
   fold_pads(graph);
-  if (!simplify(graph)) return false;
-  name_activations(graph);
+  if (!make_images(graph) || !simplify(graph) || !name_activations(graph, options->int8)) return false;
   fuse(graph, options);
   return true;
 }

@@ -25,7 +25,8 @@ static const Kernel *producer_in_patches(const Kernel *kernels, const Graph *gra
 }
 
 static bool reads_image(const Node *node, int read) {
-  return read < node->input_count || reads_pixels(&node->steps[read - node->input_count]);
+  if (read < node->input_count) return !read || !op_of(node)->patches.reads_one_in_patches;
+  return reads_pixels(&node->steps[read - node->input_count]);
 }
 
 // Which of the node's reads is the first to be in patches, or -1.
@@ -38,9 +39,8 @@ static int first_in_patches(const Kernel *kernels, const Graph *graph, const Nod
 static const Method *method_for(const Graph *graph, const Node *node, const Options *options, bool follows_patches) {
   const Op *op = op_of(node);
   if (!options->floats->lanes) return &op->reference;
-  // An element-wise node has no other kernel for int8.
-  follows_patches |= output_of(graph, node)->type == TYPE_INT8;
-  if (op->patches.run && (!op->suits_patches || (follows_patches && op->suits_patches(graph, node))))
+  const bool may_go_by_patches = follows_patches || op->seeks_patches;
+  if (op->patches.run && (!op->suits_patches || (may_go_by_patches && op->suits_patches(graph, node))))
     return &op->patches;
   return op->channel_last.run ? &op->channel_last : &op->reference;
 }
@@ -51,8 +51,8 @@ static Kernel start_kernel(const Graph *graph, const Node *node, const Method *m
   const bool as_int8 = output_of(graph, node)->type == TYPE_INT8;
   Kernel kernel = {graph, node, method, .name = op_of(node)->name};
   kernel.variant = as_int8 ? options->int8 : goes_by_patches(&kernel) ? options->floats : options->fp32;
-  kernel.layer = layer_of(graph, node, as_int8 || method->layer_steps == CLAMPS_AND_AN_ADDITION);
-  if (!as_int8 && method->layer_steps == NO_STEPS) kernel.layer.step_count = 0;
+  kernel.layer = layer_of(graph, node, method->layer_steps == CLAMPS_AND_AN_ADDITION);
+  if (method->layer_steps == NO_STEPS) kernel.layer.step_count = 0;
   if (method->reduces) kernel.layer.output = kernel.layer.input;
   return kernel;
 }
@@ -64,7 +64,7 @@ static void price(Kernel *kernel, Layout layout) {
   if (is_patches(layout)) {
     kernel->tiling = layouts_around(&kernel->layer, layout);
     images = kernel_input(kernel)->dims[0];
-    if (!method->reduces) vectors = images * (double)patch_positions(layout) * kernel->layer.output.channels;
+    if (!method->reduces) vectors = images * patch_vectors(kernel, layout);
   }
   const double own = method->cost ? method->cost(kernel) : copy_cost(kernel->variant, output);
   kernel->tiling.cost = images * (own + CALL_COST) + steps_cost(kernel, kernel->layer.step_count, vectors);
@@ -75,7 +75,7 @@ double least_cost(const Graph *graph, const Node *node, const Options *options) 
   Kernel kernel = start_kernel(graph, node, &op_of(node)->patches, options);
   Layout layouts[MAX_LAYOUTS];
   double least = INFINITY;
-  for (int i = list_layouts(kernel.variant, &kernel.layer, layouts) - 1; i >= 0; i--) {
+  for (int i = list_layouts(kernel.variant, &kernel.layer, false, layouts) - 1; i >= 0; i--) {
     price(&kernel, layouts[i]);
     if (kernel.tiling.cost < least) least = kernel.tiling.cost;
   }
@@ -83,7 +83,7 @@ double least_cost(const Graph *graph, const Node *node, const Options *options) 
 }
 
 static Layout wanted(const Node *node, int read, Layout input, Layout output, Layout result) {
-  if (read < node->input_count) return input;
+  if (read < node->input_count) return reads_image(node, read) ? input : CHANNEL_LAST;
   return is_patches(result) && reads_image(node, read) ? output : CHANNEL_LAST;
 }
 
@@ -115,7 +115,7 @@ double conversions_cost(const Kernel *kernels, const Kernel *kernel) {
 
 static bool list_choices(Pool *pool, Kernel *kernel, Branch *branch) {
   Layout layouts[MAX_LAYOUTS];
-  branch->count = list_layouts(kernel->variant, &kernel->layer, layouts);
+  branch->count = list_layouts(kernel->variant, &kernel->layer, op_of(kernel->node)->keeps_rows_apart, layouts);
   branch->choices = POOL_ARRAY(pool, Choice, branch->count);
   for (int i = 0; branch->choices && i < branch->count; i++) {
     price(kernel, layouts[i]);

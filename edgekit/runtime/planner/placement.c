@@ -5,7 +5,8 @@
 
 #include "fusion.h"
 #include "kernels.h"
-#include "ops/function.h"
+#include "ops/steps.h"
+#include "reasons.h"
 
 // Estimates err, and a model must not get slower, so a partition must be expected to save this share of its time.
 static const double LEAST_SAVING = 0.2;
@@ -14,21 +15,28 @@ static const double DENSEST_SPARSE = 0.8;
 // model's time, and keeps a close call from cutting the model in two.
 static const double SWITCH_COST = 1500, HANDOVER_COST = 100000, SWITCH_SHARE = 0.02;
 // XNNPACK makes a pass over memory for each step but a clamp.
-static const double HOST_CALL_COST = 200, HOST_PASS_COST = 3;
-
-static const char NOT_SPARSE[] = "not next to a sparse convolution";
+static const double HOST_CALL_COST = 200, HOST_PASS_COST = 1.5;
+// Of a weight, over XNNPACK's, where the sizes are not known.
+static const double SPARSE_WEIGHT_COST = 1.8, DENSE_WEIGHT_COST = 1.15;
 
 enum { THEIRS, OURS };
 
 typedef struct {
   double cost[2];
   double switch_cost;  // of the conversions for changing sides just before this node
-  bool is_sparse, is_taken;
+  bool is_sparse, is_tuned, is_taken;
   bool switched[2];  // on the cheapest way to each side
 } Estimate;
 
 static bool has_zeros(const Node *node) {
   return (double)node->weights.count < DENSEST_SPARSE * node->factor * all_weights(&node->weights);
+}
+
+// Such as a table in place of int8 hard-swish, which gains with or without zeros.
+static bool has_slow_step(const Node *node) {
+  for (int i = 0; i < node->step_count; i++)
+    if (node->steps[i].host_passes >= host_int8_passes(FUNCTION_hard_swish)) return true;
+  return false;
 }
 
 static double host_cost(const Kernel *kernel) {
@@ -38,26 +46,19 @@ static double host_cost(const Kernel *kernel) {
   if (is_patches(kernel->tiling.result)) cost *= output->dims[0];
   for (const Step *step = node->steps; step < node->steps + node->step_count; step++)
     if (step->function != FUNCTION_clamp || node->kind == OP_elementwise)
-      cost += (HOST_PASS_COST + FUNCTIONS[step->function].cost / 2) * vector_count(kernel->variant, output);
+      cost += (HOST_PASS_COST + step_cost(kernel->variant, step)) * max_int(1, step->host_passes) *
+              vector_count(kernel->variant, output);
   if (node->pools) cost += 4 * copy_cost(kernel->variant, output);
   return cost + HOST_CALL_COST;
 }
 
-static const char *reason_to_leave(const Node *node, const Estimate *estimate) {
-  const bool gains = estimate->is_sparse && estimate->cost[OURS] < estimate->cost[THEIRS];
-  if (node->kind == OP_lookup) return "the table is stored densely";
-  if (node->kind == OP_fully_connected) return "too small, or too few zeros, to beat the dense kernel";
-  if (node->kind != OP_convolution) return NOT_SPARSE;
-  return gains ? "it would gain too little, after changing the layout" : "too few zeros to beat the dense kernel";
-}
-
-static void estimate_node(Graph *graph, const Options *options, const Kernel *kernels, int number, Estimate *estimate) {
+static void estimate_node(const Graph *graph, const Options *options, const Kernel *kernels, int number,
+                          Estimate *estimate) {
   const Kernel *kernel = &kernels[number];
   const Node *node = kernel->node;
-  estimate->is_sparse = kernel->uses_zeros && has_zeros(node);
+  estimate->is_sparse = (kernel->uses_zeros && has_zeros(node)) || has_slow_step(node);
   estimate->cost[OURS] = kernel->tiling.cost;
   estimate->cost[THEIRS] = host_cost(kernel);
-  graph->sources[node->source].reason = graph->sources[node->source].reason ?: reason_to_leave(node, estimate);
   estimate->cost[OURS] += conversions_cost(kernels, kernel);
   if (output_of(graph, node)->is_output && is_patches(kernel->tiling.result))
     estimate->cost[OURS] += conversion_cost(kernel->variant, output_of(graph, node));
@@ -66,7 +67,7 @@ static void estimate_node(Graph *graph, const Options *options, const Kernel *ke
   if (!choice) return;
   estimate->is_sparse = strcmp(choice, LEAVE_TO_XNNPACK);
   estimate->cost[estimate->is_sparse ? THEIRS : OURS] = INFINITY;
-  graph->sources[node->source].reason = "the tuning file leaves it to XNNPACK";
+  estimate->is_tuned = true;
 }
 
 static void price_switches(const Graph *graph, const Kernel *kernels, Estimate *estimates) {
@@ -114,35 +115,26 @@ static void drop_doubtful_partitions(int count, Estimate *estimates, double swit
   }
 }
 
-static bool estimate_nodes(Graph *graph, const Options *options, Estimate *estimates) {
-  Kernel *kernels = choose_kernels(graph, options);
-  if (!kernels) return false;
+static void estimate_nodes(const Graph *graph, const Options *options, const Kernel *kernels, Estimate *estimates) {
   for (int i = 0; i < graph->node_count; i++) {
     if (kernels[i].method) estimate_node(graph, options, kernels, i, &estimates[i]);
     else estimates[i].cost[OURS] = INFINITY;
   }
   price_switches(graph, kernels, estimates);
-  free(kernels);
-  return true;
 }
 
 // Without sizes, each layer counts as having one pixel, and ops with no weights as free.
 static void estimate_by_weights(const Graph *graph, Estimate *estimates) {
-  static const double SPARSE_WEIGHT_COST = 1.8, DENSE_WEIGHT_COST = 1.15;
   for (int i = 0; i < graph->node_count; i++) {
     const Node *node = &graph->nodes[i];
     const double all = all_weights(&node->weights), sparse = SPARSE_WEIGHT_COST * (double)node->weights.count;
     estimates[i] = (Estimate){{all, sparse < DENSE_WEIGHT_COST * all ? sparse : DENSE_WEIGHT_COST * all}};
     estimates[i].is_sparse = has_zeros(node);
     if (node->kind == OP_UNSUPPORTED) estimates[i].cost[OURS] = INFINITY;
-    else graph->sources[node->source].reason = reason_to_leave(node, &estimates[i]);
   }
 }
 
-static bool choose_partitions(Graph *graph, const Options *options, Estimate *estimates) {
-  if (graph->has_open_sizes) estimate_by_weights(graph, estimates);
-  else if (!fuse_for_cpu(graph, options) || !estimate_nodes(graph, options, estimates)) return false;
-  const double switch_cost = graph->has_open_sizes ? 0 : SWITCH_COST + (options->threads > 1 ? HANDOVER_COST : 0);
+static void choose_partitions(const Graph *graph, double switch_cost, Estimate *estimates) {
   double total = 0;
   for (int i = 0; i < graph->node_count; i++)
     if (estimates[i].cost[THEIRS] < INFINITY) total += estimates[i].cost[THEIRS];
@@ -151,6 +143,38 @@ static bool choose_partitions(Graph *graph, const Options *options, Estimate *es
   for (int i = 0; i < graph->node_count; i++) parts += graph->nodes[i].kind == OP_UNSUPPORTED;
   follow_cheapest_way(graph->node_count, estimates, switch_cost + SWITCH_SHARE * total / parts / parts);
   drop_doubtful_partitions(graph->node_count, estimates, switch_cost);
+}
+
+// A layer must save its share among neighbours that edgekit takes. If it does that already, it must do so alone.
+static double shortfall(const Estimate *estimate, double switch_cost) {
+  const double among_others = estimate->cost[OURS] - (1 - LEAST_SAVING) * estimate->cost[THEIRS];
+  return among_others > 0 ? among_others
+                          : among_others + estimate[0].switch_cost + estimate[1].switch_cost + 2 * switch_cost;
+}
+
+// `kernels` is null if the sizes are open. Of a source's several nodes, a layer's reason says the most.
+static void give_reasons(Graph *graph, const Kernel *kernels, const Estimate *estimates, double switch_cost) {
+  for (int i = 0; i < graph->node_count; i++) {
+    const Node *node = &graph->nodes[i];
+    const char **reason = &graph->sources[node->source].reason;
+    if (estimates[i].is_taken || (*reason && *reason != NOT_SPARSE)) continue;
+    if (estimates[i].is_tuned) *reason = "the tuning file leaves it to XNNPACK";
+    else if (kernels) *reason = reason_to_leave(&kernels[i], shortfall(&estimates[i], switch_cost));
+    else *reason = reason_by_weights(node, (1 - LEAST_SAVING) / SPARSE_WEIGHT_COST);
+  }
+}
+
+static bool place(Graph *graph, const Options *options, Estimate *estimates) {
+  Kernel *kernels = NULL;
+  if (graph->has_open_sizes) estimate_by_weights(graph, estimates);
+  else if (!fuse_for_cpu(graph, options) || !(kernels = choose_kernels(graph, options))) return false;
+  else estimate_nodes(graph, options, kernels, estimates);
+  const double switch_cost = graph->has_open_sizes ? 0 : SWITCH_COST + (options->threads > 1 ? HANDOVER_COST : 0);
+  choose_partitions(graph, switch_cost, estimates);
+  give_reasons(graph, kernels, estimates, switch_cost);
+  free(kernels);
+  for (int i = 0; i < graph->node_count; i++)
+    if (estimates[i].is_taken) graph->sources[graph->nodes[i].source].reason = NULL;
   return true;
 }
 
@@ -162,9 +186,7 @@ bool place_nodes(Graph *graph, const Options *options) {
   // The reference kernels are never faster, and whoever asks for them wants to see them run.
   if (!options->floats || options->claims_all || !options->floats->lanes) return true;
   Estimate *estimates = calloc((size_t)graph->node_count + 1, sizeof *estimates);
-  const bool is_placed = estimates && choose_partitions(graph, options, estimates);
-  for (int i = 0; is_placed && i < graph->node_count; i++)
-    if (estimates[i].is_taken) sources[graph->nodes[i].source].reason = NULL;
+  const bool is_placed = estimates && place(graph, options, estimates);
   for (int i = 0; is_placed && i < graph->source_count; i++)
     if (sources[i].root != i && sources[fusion_root(graph, i)].reason) sources[i].reason = NOT_SPARSE;
   free(estimates);

@@ -72,6 +72,24 @@ static Kernel *keep_kernel(Builder *builder, Kernel kernel) {
   return kept;
 }
 
+static bool add_conversion(Builder *builder, Kernel conversion, Buffer *from, Buffer *to) {
+  Kernel *kernel = keep_kernel(builder, conversion);
+  Call call = {.images = conversion.method->goes_by_image ? to->images : 1};
+  if (!kernel || !open_binding(builder, &call.members[MIDDLE], kernel)) return false;
+  call.members[MIDDLE].reads[0] = from;
+  call.members[MIDDLE].output = to;
+  return add_call(builder, call);
+}
+
+// Copies a channel-last buffer from the host's uint8 or to it, if the tensor is that.
+static bool add_flip(Builder *builder, Buffer *own, bool is_inward) {
+  if (!needs_flipping(own->tensor)) return true;
+  Buffer *theirs = POOL_ARRAY(&builder->graph->pool, Buffer, 1);
+  if (!theirs) return false;
+  *theirs = (Buffer){own->tensor, .images = 1, .is_external = true};
+  return add_conversion(builder, flipping_kernel(own->tensor), is_inward ? theirs : own, is_inward ? own : theirs);
+}
+
 // The tensor's buffer in this layout, with the calls that convert it if there is none yet. Null if memory runs out.
 static Buffer *require(Builder *builder, int number, Layout layout) {
   Buffer *source = builder->buffers_of[number];
@@ -79,15 +97,16 @@ static Buffer *require(Builder *builder, int number, Layout layout) {
     if (same_layout(buffer->layout, layout)) return buffer;
   if (is_patches(layout) && !(source = require(builder, number, CHANNEL_LAST))) return NULL;
   Buffer *buffer = add_buffer(builder, number, layout);
-  if (!buffer || !source) return buffer;
+  if (!buffer) return NULL;
+  if (!source) return add_flip(builder, buffer, true) ? buffer : NULL;
   const Tensor *tensor = buffer->tensor;
-  Kernel *kernel =
-      keep_kernel(builder, conversion_kernel(patches_variant(builder, tensor), tensor, source->layout, layout));
-  Call call = {.images = buffer->images};
-  if (!kernel || !open_binding(builder, &call.members[MIDDLE], kernel)) return NULL;
-  call.members[MIDDLE].reads[0] = source;
-  call.members[MIDDLE].output = buffer;
-  return add_call(builder, call) ? buffer : NULL;
+  const Kernel conversion = conversion_kernel(patches_variant(builder, tensor), tensor, source->layout, layout);
+  return add_conversion(builder, conversion, source, buffer) ? buffer : NULL;
+}
+
+static bool hand_over(Builder *builder, int number) {
+  Buffer *buffer = require(builder, number, CHANNEL_LAST);
+  return buffer && add_flip(builder, buffer, false);
 }
 
 static bool bind_reads(Builder *builder, Binding *binding, Kernel *kernel, int first_read) {
@@ -111,7 +130,7 @@ static bool prepare(Builder *builder, Kernel *kernel) {
 static bool add_remaining_steps(Builder *builder, Binding binding) {
   const Kernel *kernel = binding.kernel;
   if (is_patches(kernel->tiling.result) || kernel->layer.step_count == kernel->node->step_count) return true;
-  const Variant *variant = builder->options->fp32;
+  const Variant *variant = holds_int8(kernel_output(kernel)) ? builder->options->int8 : builder->options->fp32;
   Kernel steps = {kernel->graph, kernel->node, &REMAINING_STEPS, variant, kernel->layer, .threads = kernel->threads};
   steps.tasks = default_tasks(&steps);
   steps.tiling.cost = variant->lanes ? steps_cost(&steps, 0, vector_count(variant, kernel_output(kernel))) : 0;
@@ -135,7 +154,7 @@ static bool add_kernels(Builder *builder, Kernel *const kernels[CHAIN_LENGTH], C
   if (!(last->output = add_buffer(builder, output, last->kernel->tiling.result))) return false;
   share_memory(last->kernel, last->reads, last->output);
   return add_call(builder, call) && add_remaining_steps(builder, *last) &&
-         (!builder->graph->tensors[output].is_output || require(builder, output, CHANNEL_LAST));
+         (!builder->graph->tensors[output].is_output || hand_over(builder, output));
 }
 
 static int compare_costs(const void *left, const void *right) {
@@ -208,9 +227,10 @@ bool build_plan(Plan *plan, Graph *graph, const Options *options) {
 void free_plan(Plan *plan) { free(plan->kernels); }
 
 void describe_plan(const Plan *plan, Placed *placed) {
-  // Of a source's several nodes, the first speaks for it.
+  // Of a source's several nodes, a convolution speaks for it, or else the first.
   for (const Kernel *kernel = plan->kernels + plan->graph->node_count; kernel-- > plan->kernels;) {
     Placed *entry = &placed[kernel->node->source];
+    if (*entry->key.text) continue;
     *entry = (Placed){kernel->name};
     if (!kernel->tiling.tile) continue;
     entry->key = layer_key(kernel->variant->name, plan->graph, kernel->node);

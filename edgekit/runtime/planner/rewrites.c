@@ -39,7 +39,7 @@ static bool permutes(const Node *transpose, const Graph *graph, int rank, const 
 }
 
 static bool is_pointwise_convolution(const Graph *graph, const Node *node) {
-  if (node->kind != OP_convolution || has_int8_weights(&node->weights)) return false;
+  if (node->kind != OP_convolution) return false;
   const Layer layer = layer_of(graph, node, false);
   return is_pointwise(&layer);
 }
@@ -48,20 +48,19 @@ static bool is_pointwise_convolution(const Graph *graph, const Node *node) {
 // it, where there are fewer pixels. The node's own activation stays last.
 static void move_before_resize(Graph *graph, Node *node) {
   Node *resize = private_producer(graph, node, OP_resize);
-  if (!resize || resize->axis != 1 || resize->step_count) return;
+  // In int8, blending rounds.
+  const bool rounds =
+      resize && holds_int8(input_of(graph, node)) && resize->resizing.is_bilinear && node->kind != OP_transpose;
+  if (!resize || resize->axis != 1 || resize->step_count || rounds) return;
   const Tensor *small = input_of(graph, resize), *output = output_of(graph, node);
   Tensor *between = output_of(graph, resize);
   if (element_count(between) < 2 * element_count(small)) return;
   const Extent extent = extent_of(small);
   const bool transposes = node->kind == OP_transpose;
-  *between =
-      transposes
-          ? (Tensor){NO_TENSOR,
-                     TYPE_FLOAT32,
-                     IMAGE_RANK,
-                     {small->dims[0], extent.channels, extent.height, extent.width}}
-          : (Tensor){
-                NO_TENSOR, TYPE_FLOAT32, IMAGE_RANK, {small->dims[0], extent.height, extent.width, output->dims[3]}};
+  *between = *output;
+  between->id = NO_TENSOR, between->is_output = false;
+  between->dims[transposes ? 2 : 1] = extent.height;
+  between->dims[transposes ? 3 : 2] = extent.width;
   Node first = *node, second = *resize;
   first.inputs = resize->inputs, first.output = resize->output, first.step_count = 0;
   second.inputs = node->inputs, second.output = node->output, second.step_count = node->step_count;
@@ -91,9 +90,20 @@ static bool find_shuffle(Graph *graph, Node *last) {
   return true;
 }
 
+static void absorb_transpose(Graph *graph, Node *product) {
+  Node *transpose = producer_of(graph, product->inputs[1]);
+  if (!transpose || transpose->kind != OP_transpose || !is_private(&graph->tensors[product->inputs[1]]) ||
+      !permutes(transpose, graph, IMAGE_RANK, (int[]){0, 1, 3, 2}))
+    return;
+  product->inputs[1] = transpose->inputs[0];
+  product->is_transposed = !product->is_transposed;
+  remove_node(graph, transpose, product);
+}
+
 bool simplify(Graph *graph) {
   for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     if (node->kind == OP_reshape && !find_shuffle(graph, node)) return false;
+    if (node->kind == OP_matrix_product) absorb_transpose(graph, node);
     if (node->kind == OP_transpose && permutes(node, graph, IMAGE_RANK, (int[]){0, 3, 1, 2}))
       move_before_resize(graph, node);
     if (!is_pointwise_convolution(graph, node)) continue;

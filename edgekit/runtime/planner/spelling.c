@@ -1,5 +1,6 @@
 #include "spelling.h"
 
+#include "cpu/cost.h"
 #include "ops/function.h"
 
 enum { MOST_NODES = 12, MOST_OPEN = 2 * MOST_NODES, NEAR_PROBES = 128, FAR_PROBES = 24 };
@@ -30,10 +31,8 @@ static double evaluate(const Spelling *spelling, double x, double parameter) {
   for (int i = spelling->count - 1; i >= 0; i--) {
     const Node *node = spelling->nodes[i];
     double value = value_of(spelling, values, node->inputs[0], x, parameter);
-    for (const Step *step = node->steps; step < node->steps + node->step_count; step++) {
-      const double a = has_operand(step) ? value_of(spelling, values, step->operand, x, parameter) : step->a;
-      value = FUNCTIONS[step->function].reference(value, a, step->b);
-    }
+    for (const Step *step = node->steps; step < node->steps + node->step_count; step++)
+      value = plain_step(step, value, has_operand(step) ? value_of(spelling, values, step->operand, x, parameter) : 0);
     values[i] = value;
   }
   return values[0];
@@ -107,25 +106,41 @@ static Node *next_producer(const Graph *graph, Frontier *frontier) {
   return producer_of(graph, tensor);
 }
 
-static void name_longest(Graph *graph, Node *last) {
+static bool tabulate(Graph *graph, const Spelling *spelling, const Variant *variant, Step *step) {
+  Table *table = POOL_ARRAY(&graph->pool, Table, 1);
+  if (!table) return false;
+  for (int i = 0; i < TABLE_LENGTH; i++) table->values[i] = (int8_t)evaluate(spelling, i + INT8_MIN, 0);
+  if (variant->lanes) variant->pack_table(table);
+  *step = (Step){FUNCTION_identity, .of_x = graph->tensors[spelling->input].quantisation,
+                 .of_result = output_of(graph, spelling->nodes[0])->quantisation, .table = table};
+  for (int i = 0; i < spelling->count; i++) step->host_passes += host_int8_passes(spelling->nodes[i]->steps->function);
+  return true;
+}
+
+static bool name_longest(Graph *graph, Node *last, const Variant *int8) {
+  const bool as_int8 = holds_int8(output_of(graph, last));
   Spelling spelling = {.parameter = NO_TENSOR}, longest = {0};
   Frontier frontier = {0};
   Step step, named = {0};
   for (Node *node = last; take_in(graph, &spelling, &frontier, node); node = next_producer(graph, &frontier)) {
     spelling.input = frontier.tensors[0];
-    if (spelling.count > 1 && frontier.count == 1 && recognise(graph, &spelling, &step))
-      longest = spelling, named = step;
+    if (frontier.count > 1) continue;
+    if (as_int8 && spelling.parameter == NO_TENSOR && (spelling.count > 1 || last->steps->function != FUNCTION_clamp))
+      longest = spelling;
+    if (!as_int8 && spelling.count > 1 && recognise(graph, &spelling, &step)) longest = spelling, named = step;
   }
-  if (!longest.count) return;
+  if (!longest.count) return true;
+  if (as_int8 && !tabulate(graph, &longest, int8, &named)) return false;
   for (int i = 1; i < longest.count; i++) remove_node(graph, longest.nodes[i], last);
   last->inputs[0] = longest.input;
   last->steps[0] = named;
   last->step_count = 1;
+  return true;
 }
 
-void name_activations(Graph *graph) {
+bool name_activations(Graph *graph, const Variant *int8) {
   for (Node *node = graph->nodes + graph->node_count; node-- > graph->nodes;)
-    if (node->kind == OP_elementwise && node->output != NO_TENSOR && output_of(graph, node)->type == TYPE_FLOAT32)
-      name_longest(graph, node);
+    if (node->kind == OP_elementwise && node->output != NO_TENSOR && !name_longest(graph, node, int8)) return false;
   index_graph(graph);
+  return true;
 }

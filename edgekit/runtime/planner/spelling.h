@@ -2,8 +2,10 @@
 //
 // Converters spell one function in many ways, so spellings are not listed. Instead, a few element-wise nodes with one
 // input and one output are evaluated at some hundred points, and compared with each activation's reference.
+// In int8 such nodes become a table, whatever they spell.
 #pragma once
 
-#include "graph/graph.h"
+#include "cpu/variant.h"
 
-void name_activations(Graph *graph);
+// False if memory runs out.
+bool name_activations(Graph *graph, const Variant *int8);

@@ -1,6 +1,7 @@
 // The input is keys and values, one a line.
 #include "planner/options.h"
 
+#include "adapters/litert/plugin.h"
 #include "harness.h"
 
 enum { MOST_WORDS = 32 };

@@ -9,7 +9,7 @@
 
 typedef enum { LITERT_OK = 0, LITERT_ERROR = 1 } LiteStatus;
 
-enum { LITERT_FLOAT32 = 1, LITERT_INT32 = 2, LITERT_INT64 = 4, LITERT_INT8 = 9, LITERT_FLOAT16 = 10 };
+enum { LITERT_FLOAT32 = 1, LITERT_INT32 = 2, LITERT_UINT8 = 3, LITERT_INT64 = 4, LITERT_INT8 = 9, LITERT_FLOAT16 = 10 };
 enum { LITERT_AFFINE = 1 };                        // quantization_type
 enum { LITERT_CONSTANT = 1, LITERT_DYNAMIC = 4 };  // allocation: mapped from the file, and sized by the data
 enum { LITERT_DENSE_DIMENSION = 0, LITERT_CSR_DIMENSION = 1 };
@@ -35,6 +35,8 @@ enum {
   LITERT_RELU6 = 21,
   LITERT_RESHAPE = 22,
   LITERT_RESIZE_BILINEAR = 23,
+  LITERT_SOFTMAX = 25,
+  LITERT_SPACE_TO_DEPTH = 26,
   LITERT_CUSTOM = 32,
   LITERT_PAD = 34,
   LITERT_GATHER = 36,
@@ -56,7 +58,9 @@ enum {
   LITERT_RESIZE_NEAREST_NEIGHBOR = 97,
   LITERT_LEAKY_RELU = 98,
   LITERT_SPLIT_V = 102,
+  LITERT_QUANTIZE = 114,
   LITERT_DENSIFY = 124,
+  LITERT_BATCH_MATMUL = 126,
   LITERT_GELU = 150,
   LITERT_RELU_0_TO_1 = 152,
 };
@@ -155,6 +159,7 @@ typedef struct {
   uint8_t aligns_corners, has_half_pixels;
 } LiteResizeOptions;
 
+// Of SPACE_TO_DEPTH too.
 typedef struct {
   int block;
 } LiteDepthToSpaceOptions;
@@ -170,6 +175,14 @@ typedef struct {
 typedef struct {
   int activation, weights_format;
 } LiteFullyConnectedOptions;
+
+typedef struct {
+  float beta;
+} LiteSoftmaxOptions;
+
+typedef struct {
+  uint8_t transposes_first, transposes_second;
+} LiteBatchMatMulOptions;
 
 typedef struct LiteContext LiteContext;
 typedef struct LiteDelegate LiteDelegate;

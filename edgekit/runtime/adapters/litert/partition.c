@@ -119,7 +119,7 @@ static bool has_planned_sizes(const Partition *partition) {
        tensor++) {
     if (tensor->id == NO_TENSOR) continue;
     const Tensor now = describe_tensor(&partition->subgraph->context->tensors[tensor->id], tensor->id);
-    if (!same_shape(&now, tensor)) return false;
+    if (!same_sides(&now, tensor)) return false;
   }
   return partition->state;
 }

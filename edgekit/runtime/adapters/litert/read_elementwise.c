@@ -32,13 +32,29 @@ static void read_operand(const Reader *reader, Node *node, Step *step) {
     first = second, second = node->inputs[0];
   const Tensor *operand = &tensors[second];
   node->inputs[0] = first;
-  step->given = tensors[first].quantisation;
-  if (operand->constant && operand->type == TYPE_FLOAT32 && element_count(operand) == 1) {
-    step->a = *(const float *)operand->constant;
+  step->of_x = tensors[first].quantisation;
+  step->of_operand = operand->quantisation;
+  if (operand->constant && operand->type == output->type && element_count(operand) == 1) {
+    step->a = (float)real_at(operand, operand->constant, 0);
     return;
   }
   step->operand = second;
   step->broadcast = broadcast_of(operand, output);
+}
+
+static void set_scales(const Reader *reader, const Node *node, Step *step) {
+  step->of_x = input_of(reader->graph, node)->quantisation;
+  step->of_result = output_of(reader->graph, node)->quantisation;
+}
+
+// From int8 to int8, it is an element-wise node.
+const char *read_quantise(const Reader *reader, Node node) {
+  if (holds_int8(input_of(reader->graph, &node)) && holds_int8(output_of(reader->graph, &node))) {
+    node.kind = OP_elementwise;
+    append_step(&node, (Step){FUNCTION_identity});
+    set_scales(reader, &node, node.steps);
+  }
+  return add_node(reader->graph, node);
 }
 
 const char *read_elementwise(const Reader *reader, Node node) {
@@ -46,8 +62,11 @@ const char *read_elementwise(const Reader *reader, Node node) {
   const void *options = reader->host->options;
   Step step = {0};
   find_step(code, &step);
+  set_scales(reader, &node, &step);
   node.padding = -INFINITY;
   if (step.function == FUNCTION_clamp) {
+    if (!same_quantisation(step.of_x, step.of_result))
+      append_step(&node, (Step){FUNCTION_identity, .of_x = step.of_x, .of_result = step.of_result});
     append_clamp(reader, &node, (Range){step.a, step.b});
     return add_node(reader->graph, node);
   }

@@ -30,8 +30,9 @@ static const char *add_sliding(const Reader *reader, Node node, const Tensor *wi
 static const char *add_weighted(const Reader *reader, Node node, LiteConvOptions options, int bias) {
   Graph *graph = reader->graph;
   const int weights = host_input(reader, 1);
-  const char *problem = read_weights(reader->subgraph, &graph->pool, weights, bias, IMAGE_RANK,
-                                     node.kind == OP_depthwise ? 3 : 0, &node.weights);
+  const char *problem =
+      read_weights(reader->subgraph, &graph->pool, weights, bias, IMAGE_RANK, node.kind == OP_depthwise ? 3 : 0,
+                   !holds_int8(output_of(graph, &node)), &node.weights);
   if (problem) return problem;
   const int *dims = reader->subgraph->context->tensors[weights].dims->data;
   node.weights_tensor = place_tensor(reader, weights);
@@ -82,19 +83,49 @@ const char *read_pool(const Reader *reader, Node node) {
     return add_with_activation(reader, node, options->activation);
   }
   node.slide = (Slide){options->height, options->width, options->stride_y, options->stride_x, 1, 1};
-  node.padding = node.kind == OP_max_pool ? -INFINITY : 0;
+  node.padding = node.kind == OP_max_pool ? -INFINITY : (float)input->quantisation.zero_point;
   return add_sliding(reader, node, input, output, options->padding, options->activation);
 }
 
-const char *read_mean(const Reader *reader, Node node) {
-  int axes[2];
-  const bool has_two = read_ints(reader->subgraph, host_input(reader, 1), 2, axes);
-  for (int i = 0; has_two && i < 2; i++) {
-    if ((axes[i] != 1 && axes[i] != -3) || (axes[!i] != 2 && axes[!i] != -2)) continue;
-    node.factor = reader->host->code == LITERT_SUM;
-    return add_node(reader->graph, node);
+// A bit for each axis, counted from the last. Zero if they are not constant, or not the tensor's.
+static unsigned read_axes(const Reader *reader, const Tensor *input) {
+  int axes[MAX_RANK], count = 1;
+  while (count <= MAX_RANK && !read_ints(reader->subgraph, host_input(reader, 1), count, axes)) count++;
+  unsigned bits = 0;
+  for (int i = 0; count <= MAX_RANK && i < count; i++) {
+    if (axes[i] < -input->rank || axes[i] >= input->rank) return 0;
+    bits |= 1u << (axes[i] < 0 ? -1 - axes[i] : input->rank - 1 - axes[i]);
   }
-  return "it is not over the height and the width";
+  return bits;
+}
+
+const char *read_mean(const Reader *reader, Node node) {
+  enum { LAST = 1, HEIGHT_AND_WIDTH = 6 };
+  const Tensor *input = input_of(reader->graph, &node);
+  unsigned axes = read_axes(reader, input);
+  node.factor = reader->host->code == LITERT_SUM;
+  if (input->rank == IMAGE_RANK && axes == HEIGHT_AND_WIDTH) return add_node(reader->graph, node);
+  // Converters also list a batch of one.
+  if (input->rank > 1 && input->dims[0] == 1) axes &= ~(1u << (input->rank - 1));
+  node.kind = OP_channel_mean;
+  return axes == LAST ? add_node(reader->graph, node)
+                      : "it is neither over the height and the width nor over the last axis";
+}
+
+const char *read_softmax(const Reader *reader, Node node) {
+  const LiteSoftmaxOptions *options = reader->host->options;
+  if (!options) return NO_OPTIONS;
+  node.factor = options->beta;
+  return add_node(reader->graph, node);
+}
+
+const char *read_matrix_product(const Reader *reader, Node node) {
+  const LiteBatchMatMulOptions *options = reader->host->options;
+  if (!options) return NO_OPTIONS;
+  if (options->transposes_first || reader->host->inputs->size != 2) return "it transposes its first input";
+  node.inputs[node.input_count++] = read_tensor(reader, host_input(reader, 1));
+  node.is_transposed = options->transposes_second;
+  return add_node(reader->graph, node);
 }
 
 const char *read_matrix(const Reader *reader, Node node) {
@@ -103,7 +134,9 @@ const char *read_matrix(const Reader *reader, Node node) {
   if (!options) return NO_OPTIONS;
   if (options->weights_format) return "its weights are in another order";
   const char *problem = read_weights(reader->subgraph, &reader->graph->pool, host_input(reader, 1),
-                                     is_lookup ? LITERT_NO_TENSOR : host_input(reader, 2), 2, 0, &node.weights);
+                                     is_lookup ? LITERT_NO_TENSOR : host_input(reader, 2), 2, 0,
+                                     !holds_int8(output_of(reader->graph, &node)), &node.weights);
   node.weights_tensor = place_tensor(reader, host_input(reader, 1));
+  node.padding = (float)input_of(reader->graph, &node)->quantisation.zero_point;
   return problem ?: add_with_activation(reader, node, options->activation);
 }

@@ -9,10 +9,12 @@ static const struct {
   Read *read;
 } READERS[] = {
     {LITERT_AVERAGE_POOL_2D, OP_average_pool, read_pool},
+    {LITERT_BATCH_MATMUL, OP_matrix_product, read_matrix_product},
     {LITERT_CONCATENATION, OP_concatenate, read_concatenation},
     {LITERT_CONV_2D, OP_convolution, read_convolution},
     {LITERT_DEPTH_TO_SPACE, OP_depth_to_space, read_depth_to_space},
     {LITERT_DEPTHWISE_CONV_2D, OP_depthwise, read_depthwise},
+    {LITERT_DEQUANTIZE, OP_quantise, read_quantise},
     {LITERT_EMBEDDING_LOOKUP, OP_lookup, read_matrix},
     {LITERT_EXPAND_DIMS, OP_reshape, read_reshape},
     {LITERT_FULLY_CONNECTED, OP_fully_connected, read_matrix},
@@ -21,10 +23,13 @@ static const struct {
     {LITERT_MEAN, OP_mean, read_mean},
     {LITERT_PAD, OP_pad, read_pad},
     {LITERT_PADV2, OP_pad, read_pad},
+    {LITERT_QUANTIZE, OP_quantise, read_quantise},
     {LITERT_RESHAPE, OP_reshape, read_reshape},
     {LITERT_RESIZE_BILINEAR, OP_resize, read_resize},
     {LITERT_RESIZE_NEAREST_NEIGHBOR, OP_resize, read_resize},
     {LITERT_SLICE, OP_slice, read_slice},
+    {LITERT_SOFTMAX, OP_softmax, read_softmax},
+    {LITERT_SPACE_TO_DEPTH, OP_space_to_depth, read_depth_to_space},
     {LITERT_SPLIT, OP_slice, read_split},
     {LITERT_SPLIT_V, OP_slice, read_split},
     {LITERT_SQUEEZE, OP_reshape, read_reshape},
@@ -51,16 +56,12 @@ int read_tensor(const Reader *reader, int tensor) {
   return own->constant ? place : 0;
 }
 
-static float quantised(float real, Quantisation quantisation) {
-  const float steps = clamp(real / quantisation.scale, (Range){-256, 256});
-  return clamp(roundf(steps) + (float)quantisation.zero_point, (Range){INT8_MIN, INT8_MAX});
-}
-
 void append_clamp(const Reader *reader, Node *node, Range range) {
   const Tensor *output = output_of(reader->graph, node);
   if (output->type == TYPE_INT8)
-    range = (Range){quantised(range.low, output->quantisation), quantised(range.high, output->quantisation)};
-  append_step(node, clamp_step(range));
+    range = (Range){quantise(range.low, output->quantisation), quantise(range.high, output->quantisation)};
+  const bool clamps_nothing = output->type == TYPE_INT8 && range.low == INT8_MIN && range.high == INT8_MAX;
+  if (!clamps_nothing || (node->kind == OP_elementwise && !node->step_count)) append_step(node, clamp_step(range));
 }
 
 const char *add_with_activation(const Reader *reader, Node node, int activation) {

@@ -23,8 +23,9 @@ typedef struct {
 // Returns why it cannot, or null.
 typedef const char *Read(const Reader *reader, Node node);
 
-Read read_convolution, read_depthwise, read_transposed_convolution, read_pool, read_mean, read_matrix;
-Read read_elementwise;
+Read read_convolution, read_depthwise, read_transposed_convolution, read_pool, read_mean, read_matrix,
+    read_matrix_product, read_softmax;
+Read read_elementwise, read_quantise;
 Read read_concatenation, read_depth_to_space, read_gather, read_pad, read_reshape, read_resize, read_slice, read_split,
     read_transpose;
 

@@ -82,7 +82,8 @@ bool unpacks_constant(const Subgraph *subgraph, const HostNode *node) {
   if (node->code == LITERT_DENSIFY) return input->allocation == LITERT_CONSTANT;
   const bool is_densified = producer != NO_NODE && subgraph->nodes[producer].code == LITERT_DENSIFY &&
                             unpacks_constant(subgraph, &subgraph->nodes[producer]);
-  return input->type == LITERT_FLOAT16 && (input->allocation == LITERT_CONSTANT || is_densified);
+  return (input->type == LITERT_FLOAT16 || input->type == LITERT_INT8) &&
+         (input->allocation == LITERT_CONSTANT || is_densified);
 }
 
 HostNode *unpacker_of(const Subgraph *subgraph, int tensor) {

@@ -35,7 +35,7 @@ void release_subgraph(Subgraph *subgraph);
 // Null if memory runs out. `values` may be null.
 LiteInts *make_list(Pool *pool, int count, const int *values);
 
-// A DENSIFY, or a DEQUANTIZE from float16, that only unpacks a constant. edgekit reads the constant itself.
+// A DENSIFY, or a DEQUANTIZE from float16 or int8, that only unpacks a constant. edgekit reads the constant itself.
 bool unpacks_constant(const Subgraph *subgraph, const HostNode *node);
 // The node that unpacks a constant into this tensor, or null.
 HostNode *unpacker_of(const Subgraph *subgraph, int tensor);

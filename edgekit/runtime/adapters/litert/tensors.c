@@ -28,10 +28,13 @@ Tensor describe_tensor(const LiteTensor *given, int id) {
   memcpy(tensor.dims, given->dims->data, tensor.rank * sizeof(int));
   if (given->type == LITERT_FLOAT32) tensor.type = TYPE_FLOAT32;
   if (given->type == LITERT_INT32) tensor.type = TYPE_INT32;
-  if (given->type == LITERT_INT8 && is_scale(given->scale) && given->zero_point >= INT8_MIN &&
-      given->zero_point <= INT8_MAX) {
+  const bool is_unsigned = given->type == LITERT_UINT8;
+  const int64_t zero_point = given->zero_point - 128ll * is_unsigned;
+  if ((given->type == LITERT_INT8 || is_unsigned) && is_scale(given->scale) && zero_point >= INT8_MIN &&
+      zero_point <= INT8_MAX) {
     tensor.type = TYPE_INT8;
-    tensor.quantisation = (Quantisation){given->scale, given->zero_point};
+    tensor.is_unsigned = is_unsigned;
+    tensor.quantisation = (Quantisation){given->scale, (int)zero_point};
   }
   return tensor;
 }
@@ -41,12 +44,15 @@ static bool is_stored_form(const LiteTensor *stored, const LiteTensor *given) {
   if (!stored || !stored->dims || !given->dims || stored->dims->size != given->dims->size ||
       memcmp(stored->dims->data, given->dims->data, given->dims->size * sizeof(int)))
     return false;
-  if (given->type == LITERT_FLOAT32) return stored->type == LITERT_FLOAT32 || stored->type == LITERT_FLOAT16;
-  return stored->type == given->type && (given->type == LITERT_INT8 || given->type == LITERT_INT32);
+  if (given->type == LITERT_FLOAT32)
+    return stored->type == LITERT_FLOAT32 || stored->type == LITERT_FLOAT16 || stored->type == LITERT_INT8;
+  return stored->type == given->type &&
+         (given->type == LITERT_INT8 || given->type == LITERT_UINT8 || given->type == LITERT_INT32);
 }
 
 static Storage storage_of(const LiteTensor *stored) {
-  return stored->type == LITERT_INT8 ? STORED_INT8 : stored->type == LITERT_FLOAT16 ? STORED_FLOAT16 : STORED_FLOAT32;
+  if (stored->type == LITERT_INT8 || stored->type == LITERT_UINT8) return STORED_INT8;
+  return stored->type == LITERT_FLOAT16 ? STORED_FLOAT16 : STORED_FLOAT32;
 }
 
 static const void *dense_values(Pool *pool, const LiteTensor *stored, size_t count) {
@@ -56,12 +62,47 @@ static const void *dense_values(Pool *pool, const LiteTensor *stored, size_t cou
   return dense && expand_sparse(stored, bytes, dense) ? dense : NULL;
 }
 
+// With sound scales: one in all, or one for each index on an axis.
+static const LiteAffine *affine_of(const LiteTensor *stored) {
+  const LiteAffine *affine = stored->quantization;
+  if (stored->quantization_type != LITERT_AFFINE || !affine || !affine->scales || !affine->zero_points ||
+      !affine->zero_points->size)
+    return NULL;
+  const bool has_axis = affine->axis >= 0 && affine->axis < stored->dims->size;
+  if (affine->scales->size != 1 && (!has_axis || affine->scales->size != stored->dims->data[affine->axis])) return NULL;
+  for (int i = 0; i < affine->scales->size; i++)
+    if (!is_scale(affine->scales->data[i])) return NULL;
+  return affine;
+}
+
+static const float *dequantise_constant(Pool *pool, const LiteTensor *stored, const int8_t *values, size_t count) {
+  const LiteAffine *affine = affine_of(stored);
+  float *reals = affine ? POOL_ARRAY(pool, float, count) : NULL;
+  size_t run = 1;
+  for (int axis = stored->dims->size - 1; reals && affine->scales->size > 1 && axis > affine->axis; axis--)
+    run *= stored->dims->data[axis];
+  for (size_t i = 0; reals && i < count; i++) {
+    const size_t place = i / run % affine->scales->size;
+    reals[i] =
+        (values[i] - (float)affine->zero_points->data[place % affine->zero_points->size]) * affine->scales->data[place];
+  }
+  return reals;
+}
+
+static const int8_t *make_signed(Pool *pool, const uint8_t *values, size_t count) {
+  int8_t *lowered = POOL_ARRAY(pool, int8_t, count);
+  for (size_t i = 0; lowered && i < count; i++) lowered[i] = (int8_t)(values[i] - 128);
+  return lowered;
+}
+
 const void *read_constant(const Subgraph *subgraph, Pool *pool, int tensor) {
   const LiteTensor *stored = stored_tensor(subgraph, tensor);
   if (!stored || !is_stored_form(stored, &subgraph->context->tensors[tensor])) return NULL;
   const size_t count = count_elements(stored, MAX_ELEMENTS);
   const void *values = count ? dense_values(pool, stored, count) : NULL;
-  if (!values || stored->type != LITERT_FLOAT16) return values;
+  if (values && stored->type == LITERT_UINT8) return make_signed(pool, values, count);
+  if (!values || stored->type == subgraph->context->tensors[tensor].type) return values;
+  if (stored->type == LITERT_INT8) return dequantise_constant(pool, stored, values, count);
   float *wide = POOL_ARRAY(pool, float, count);
   for (size_t i = 0; wide && i < count; i++) wide[i] = stored_value(values, STORED_FLOAT16, i);
   return wide;
@@ -82,19 +123,29 @@ bool read_ints(const Subgraph *subgraph, int tensor, int count, int *values) {
   return true;
 }
 
-static bool read_scales(const LiteTensor *given, int filter_axis, Weights *weights) {
-  const LiteAffine *affine = given->quantization;
-  if (given->quantization_type != LITERT_AFFINE || !affine || !affine->scales || !affine->zero_points) return false;
+static bool read_scales(const LiteTensor *stored, int filter_axis, Weights *weights) {
+  const LiteAffine *affine = affine_of(stored);
+  if (!affine || (affine->scales->size > 1 && affine->axis != filter_axis)) return false;
   weights->scales = affine->scales->data;
   weights->has_one_scale = affine->scales->size == 1;
-  if (!weights->has_one_scale &&
-      (affine->axis != filter_axis || affine->scales->size != given->dims->data[filter_axis]))
-    return false;
-  for (int i = 0; i < affine->scales->size; i++)
-    if (!is_scale(weights->scales[i])) return false;
   for (int i = 0; i < affine->zero_points->size; i++)
     if (affine->zero_points->data[i]) return false;
-  return !memchr(weights->values, INT8_MIN, stored_count(weights));
+  return weights->storage == STORED_SCALED || !memchr(weights->values, INT8_MIN, stored_count(weights));
+}
+
+// A pruned weight of uint8 is at the zero point.
+static const char *centre_weights(Pool *pool, const LiteTensor *stored, Weights *weights) {
+  const LiteAffine *affine = affine_of(stored);
+  const int zero = affine ? affine->zero_points->data[0] : 0;
+  if (!affine || affine->scales->size > 1 || zero < UINT8_MAX - LARGEST_IN_TWO_PARTS || zero > LARGEST_IN_TWO_PARTS)
+    return "the uint8 weights do not have one scale, with values on both sides of zero";
+  const size_t count = stored_count(weights);
+  const uint8_t *values = weights->values;
+  int16_t *centred = POOL_ARRAY(pool, int16_t, count);
+  for (size_t i = 0; centred && i < count; i++) centred[i] = (int16_t)(values[i] - zero);
+  weights->storage = STORED_INT16, weights->values = centred;
+  weights->scales = affine->scales->data, weights->has_one_scale = true;
+  return centred ? NULL : OUT_OF_MEMORY;
 }
 
 // Blocks and other orders become CSR, so that the dense form lasts only for one layer.
@@ -124,7 +175,7 @@ static const char *read_values(Pool *pool, const LiteTensor *stored, bool is_dep
 }
 
 const char *read_weights(const Subgraph *subgraph, Pool *pool, int tensor, int bias, int rank, int filter_axis,
-                         Weights *weights) {
+                         bool as_floats, Weights *weights) {
   static const char NOT_CONSTANT[] = "the weights are not float or int8 constants within the size limits";
   const LiteTensor *tensors = subgraph->context->tensors, *stored = stored_tensor(subgraph, tensor);
   if (!stored || !is_stored_form(stored, &tensors[tensor]) || stored->type == LITERT_INT32 ||
@@ -133,6 +184,9 @@ const char *read_weights(const Subgraph *subgraph, Pool *pool, int tensor, int b
   const int *dims = stored->dims->data;
   *weights =
       (Weights){dims[0], rank == IMAGE_RANK ? dims[1] * dims[2] : 1, dims[rank - 1], storage_of(stored), stored->data};
+  const bool is_dequantised = tensors[tensor].type == LITERT_FLOAT32;
+  if (stored->type == LITERT_INT8 && (as_floats || is_dequantised))
+    weights->storage = STORED_SCALED, weights->is_hybrid = !is_dequantised;
   if (bias != LITERT_NO_TENSOR) {
     const bool is_fitting = tensors[bias].type == (has_int8_weights(weights) ? LITERT_INT32 : LITERT_FLOAT32) &&
                             count_elements(&tensors[bias], LONGEST_SIDE) == (size_t)dims[filter_axis];
@@ -140,8 +194,9 @@ const char *read_weights(const Subgraph *subgraph, Pool *pool, int tensor, int b
   }
   const char *problem = read_values(pool, stored, filter_axis > 0, weights);
   if (problem) return problem;
-  if (has_int8_weights(weights) && !read_scales(&tensors[tensor], filter_axis, weights))
+  if (stored->type == LITERT_INT8 && !read_scales(stored, filter_axis, weights))
     return "the int8 weights are not symmetric for each filter";
+  if (stored->type == LITERT_UINT8 && (problem = centre_weights(pool, stored, weights))) return problem;
   weights->count = count_weights(weights);
   return NULL;
 }

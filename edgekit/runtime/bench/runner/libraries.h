@@ -47,6 +47,8 @@ struct LiteProfiler {
   X(LiteTensor *, InterpreterGetInputTensor, const LiteInterpreter *, int32_t)               \
   X(LiteTensor *, InterpreterGetOutputTensor, const LiteInterpreter *, int32_t)              \
   X(LiteSignature *, InterpreterGetSignatureRunner, const LiteInterpreter *, const char *)   \
+  X(int32_t, InterpreterGetSignatureCount, const LiteInterpreter *)                          \
+  X(const char *, InterpreterGetSignatureKey, const LiteInterpreter *, int32_t)              \
   X(void, SignatureRunnerDelete, LiteSignature *)                                            \
   X(LiteStatus, SignatureRunnerAllocateTensors, LiteSignature *)                             \
   X(LiteStatus, SignatureRunnerInvoke, LiteSignature *)                                      \

@@ -79,7 +79,16 @@ const char *gpu_fallback(const Session *session) {
   return session->edgekit ? session->libraries->gpu_fallback(session->edgekit) : NULL;
 }
 
+// The delegate chooses a signature's kernels only when that is allocated.
+static void allocate_signatures(const Session *session) {
+  const Libraries *libraries = session->libraries;
+  for (int32_t i = 0; i < libraries->InterpreterGetSignatureCount(session->interpreter); i++)
+    libraries->SignatureRunnerDelete(
+        open_signature(session, libraries->InterpreterGetSignatureKey(session->interpreter, i)));
+}
+
 void describe_session(const Session *session) {
+  if (session->edgekit) allocate_signatures(session);
   fputc('{', replies);
   print_placement(&session->trace);
   const EdgekitGpu *gpu = session->edgekit ? session->libraries->gpu(session->edgekit) : NULL;

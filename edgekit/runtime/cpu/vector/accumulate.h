@@ -5,6 +5,9 @@
 #include "graph/patterns.h"
 #include "cpu/variant.h"
 #include "prefetch.h"
+#if IS_INT8
+#include "staging.h"
+#endif
 
 enum { MAX_SUMS = 24 };
 
@@ -14,10 +17,12 @@ struct Pass {
   const char *source;
   ptrdiff_t source_step;  // the vectors between a panel's rows, or without a panel, the bytes between units
   Vector *sums;           // by filter, between blocks
-  bool starts;
+  bool starts, ends;
   Prefetches *prefetches;
-#if !IS_INT8
-  bool ends, pools;
+#if IS_INT8
+  Staging staging;
+#else
+  bool pools;
 
   int filters;
   View result, residual;  // at the tile's first position; the residual's data may be null
@@ -66,7 +71,17 @@ INLINE void add_entry(int filters, int height, int width, const Vector *inputs, 
   }
 }
 
-#if !IS_INT8
+#if IS_INT8
+INLINE void end_row(int filters, int height, int width, const Pass *pass, int first_filter, const Vector *sums) {
+  if (__builtin_expect(pass->staging.is_quick, true)) {
+    stage_quickly(filters, height * width, &pass->staging, first_filter, sums);
+    return;
+  }
+  Vector values[MAX_SUMS];
+  UNROLLED for (int i = 0; i < filters * height * width; i++) values[i] = sums[i];
+  stage_slowly(filters, height, width, &pass->staging, first_filter, values);
+}
+#else
 INLINE void add_residual(int filters, int height, int width, const Pass *pass, int first_filter, Vector *sums) {
   bound_all(sums, filters * height * width, &pass->before_add);
   UNROLLED for (int i = 0; i < filters; i++) {
@@ -170,12 +185,10 @@ INLINE void accumulate(Loop loop, int filters, int height, int width, const Pass
     }
     UNROLLED for (int i = count; i < sets * count; i++) sums[i % count] += sums[i];
 
-#if !IS_INT8
     if (pass->ends) {
       end_row(filters, height, width, pass, filter, sums);
       continue;
     }
-#endif
     UNROLLED for (int i = 0; i < count; i++) stored[i] = sums[i];
   }
 }

@@ -16,10 +16,27 @@ static void blend(float *to, const float *first, const float *second, float shar
   }
 }
 
+static void quantise_floats(int8_t *to, const float *from, size_t count, Quantisation quantisation) {
+  const float inverse = 1 / quantisation.scale;
+  size_t at = 0;
+  ROLLED for (; at + LANES <= count; at += LANES) {
+    const LaneBytes bytes = nearest_bytes(load(from + at) * inverse + (float)quantisation.zero_point);
+    memcpy(to + at, &bytes, sizeof bytes);
+  }
+  ROLLED for (; at < count; at++) to[at] = nearest_bytes(splat(from[at]) * inverse + (float)quantisation.zero_point)[0];
+}
+
+static void dequantise_bytes(float *restrict to, const int8_t *restrict from, size_t count, Quantisation quantisation) {
+  for (size_t i = 0; i < count; i++) to[i] = (float)(from[i] - quantisation.zero_point) * quantisation.scale;
+}
+
 // So many rows of the source at a time fill whole cache lines of the destination.
 enum { TRANSPOSED_ROWS = 32 };
 
-static void transpose_matrix(float *to, size_t to_step, const float *from, size_t from_step, int rows, int columns) {
+static void transpose_matrix(void *destination, size_t to_step, const void *source, size_t from_step, int rows,
+                             int columns) {
+  float *to = destination;
+  const float *from = source;
   if (rows < LANES || columns < LANES) {
     for (int column = 0; column < columns; column++)
       for (int row = 0; row < rows; row++) to[column * to_step + row] = from[row * from_step + column];

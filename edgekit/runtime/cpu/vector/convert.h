@@ -41,29 +41,23 @@ INLINE Vector flip_offset(Vector value) {
   return value;
 }
 
-// Some pixels of one row of each patch, which lie end to end in a channel-last tensor. So squares run on from one pixel
+// One row of each patch, whose pixels lie end to end in a channel-last tensor. So squares run on from one pixel
 // into the next, and are full however few channels there are.
 typedef struct {
   size_t starts[LANES], lengths[LANES];  // in bytes; the length is of the part that is inside the image
 
 } Segment;
 
-// An int8 pixel that ends inside a quad is a segment by itself.
-INLINE int segment_width(Layout layout, Extent extent) {
-  return IS_INT8 && extent.channels % QUAD ? 1 : layout.patch_width;
-}
-
-INLINE Segment locate_segment(Layout layout, Extent extent, int row, int column) {
-  const int width = segment_width(layout, extent);
+INLINE Segment locate_segment(Layout layout, Extent extent, int row) {
   const size_t pixel_bytes = (size_t)extent.channels * CHANNEL_BYTES;
   Segment segment = {0};
-  for (int lane = 0, y = row, x = column, across = 0; lane < LANES; lane++) {
+  for (int lane = 0, y = row, x = 0, across = 0; lane < LANES; lane++) {
     if (y < extent.height && x < extent.width) {
       segment.starts[lane] = ((size_t)y * extent.width + x) * pixel_bytes;
-      segment.lengths[lane] = min_int(width, extent.width - x) * pixel_bytes;
+      segment.lengths[lane] = min_int(layout.patch_width, extent.width - x) * pixel_bytes;
     }
     x += layout.patch_width;
-    if (++across == layout.grid_width) across = 0, x = column, y += layout.patch_height;
+    if (++across == layout.grid_width) across = x = 0, y += layout.patch_height;
   }
   return segment;
 }
@@ -120,25 +114,53 @@ INLINE void square_from_patches(const Segment *segment, char *channel_last, int 
 // So many planes at a time stay in L1 from one pixel to the next.
 enum { PLANES_AT_ONCE = 32 };
 
+// Where an int8 pixel ends inside a quad, no square is full, and it goes lane by lane. `is_inward` is a constant.
+INLINE void convert_odd_pixels(bool is_inward, const Segment *segment, Extent extent, char *channel_last, View row) {
+  const char *tensor_end = channel_last + extent_size(extent);
+  const uint32_t flip = STORED_OFFSET * 0x01010101u;
+  for (int first = 0; first < extent.channels; first += QUAD)
+    for (int lane = 0; lane < LANES; lane++) {
+      uint32_t *quad = (uint32_t *)plane_of(row, first / QUAD) + lane;
+      char *start = channel_last + segment->starts[lane] + first;
+      const int count = min_int(QUAD, extent.channels - first);
+      ROLLED for (size_t at = 0, end = segment->lengths[lane]; at < end; at += extent.channels, quad += LANES) {
+        uint32_t bytes = is_inward ? 0 : *quad ^ flip;
+        if (is_inward ? tensor_end - (start + at) >= QUAD : count == QUAD) {
+          if (is_inward) memcpy(&bytes, start + at, QUAD);
+          else memcpy(start + at, &bytes, QUAD);
+        } else {
+          ROLLED for (int i = 0; i < count; i++) {
+            if (is_inward) bytes |= (uint32_t)(uint8_t)start[at + i] << 8 * i;
+            else start[at + i] = (char)(bytes >> 8 * i);
+          }
+        }
+        if (is_inward) *quad = bytes ^ flip;
+      }
+    }
+}
+
 // `is_inward` is a constant.
 INLINE void convert_row(bool is_inward, Layout layout, Extent extent, char *channel_last, View patches, int row) {
   const size_t tensor_bytes = extent_size(extent) * CHANNEL_BYTES;
-  const int units = unit_count(extent.channels, IS_INT8), width = segment_width(layout, extent);
+  const int units = unit_count(extent.channels, IS_INT8), width = layout.patch_width;
+  const Segment segment = locate_segment(layout, extent, row);
+  patches = moved(patches, (size_t)row * width);
+  if (extent.channels % UNIT_CHANNELS) {
+    convert_odd_pixels(is_inward, &segment, extent, channel_last, patches);
+    return;
+  }
   // Where no square runs on into the next pixel, a piece is some planes of one pixel. Otherwise it is the segment.
   const bool has_pieces = units > PLANES_AT_ONCE && units % LANES == 0;
-  for (int column = 0; column < layout.patch_width; column += width) {
-    const Segment segment = locate_segment(layout, extent, row, column);
-    for (int unit = 0; unit < (has_pieces ? units : 1); unit += PLANES_AT_ONCE)
-      for (int x = 0; x < (has_pieces ? width : 1); x++) {
-        char *start = (char *)(plane_of(patches, unit) + (size_t)row * layout.patch_width + column + x);
-        Walk walk = {start, start, patches.plane, units, units};
-        const int end = has_pieces ? x * units + min_int(unit + PLANES_AT_ONCE, units) : width * units;
-        for (int first = x * units + unit; first < end; first += LANES) {
-          if (is_inward) square_to_patches(&segment, channel_last, tensor_bytes, first, end - first, &walk);
-          else square_from_patches(&segment, channel_last, first, end - first, &walk);
-        }
+  for (int unit = 0; unit < (has_pieces ? units : 1); unit += PLANES_AT_ONCE)
+    for (int x = 0; x < (has_pieces ? width : 1); x++) {
+      char *start = (char *)(plane_of(patches, unit) + x);
+      Walk walk = {start, start, patches.plane, units, units};
+      const int end = has_pieces ? x * units + min_int(unit + PLANES_AT_ONCE, units) : width * units;
+      for (int first = x * units + unit; first < end; first += LANES) {
+        if (is_inward) square_to_patches(&segment, channel_last, tensor_bytes, first, end - first, &walk);
+        else square_from_patches(&segment, channel_last, first, end - first, &walk);
       }
-  }
+    }
 }
 
 static void to_patches(Layout layout, Extent extent, char *channel_last, View patches, int row) {

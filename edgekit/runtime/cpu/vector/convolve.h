@@ -4,37 +4,6 @@
 #include "accumulate.h"
 #include "panel.h"
 
-#if IS_INT8
-#include "requantise.h"
-
-// `side` is 2 to pool and otherwise 1. It and `adds` are constants, which takes their tests out of the loops.
-INLINE void end_tile(const PackedLayer *packed, const Tile *tile, int side, bool adds, int group, const Vector *sums,
-                     View residual, View result) {
-  const int height = tile->height, width = tile->width, cells = height * width;
-  const ptrdiff_t row_step = packed->tiling.result.patch_width;
-  const Requantiser requantiser = requantiser_of(&packed->layer);
-  const int end = packed->group_starts[group + 1];
-  for (int filter = packed->group_starts[group]; filter < end; filter += QUAD) {
-    Rescale rescales[QUAD];
-    memcpy(rescales, packed->rescales + filter, sizeof rescales);
-    Vector *results = plane_of(result, filter / QUAD), *residuals = adds ? plane_of(residual, filter / QUAD) : NULL;
-    for (int y = 0; y < height; y += side) {
-      ptrdiff_t to = y / side * row_step;
-      for (int x = 0; x < width; x += side, to++) {
-        Vector largest[QUAD];
-        UNROLLED for (int i = 0; i < QUAD; i++) {
-          const Vector *corner = sums + (filter + i) * cells + y * width + x;
-          largest[i] = *corner;
-          UNROLLED for (int j = 1; j < side * side; j++) largest[i] =
-              __builtin_elementwise_max(largest[i], corner[j / side * width + j % side]);
-        }
-        results[to] = requantise(&requantiser, rescales, largest, adds, adds ? residuals[to] : (Vector){0});
-      }
-    }
-  }
-}
-#endif
-
 // A direct tile runs on over the ends of rows, so its `top` is zero and its `left` is a position. One that is smaller
 // than the layer's own reads the far corner of that one's panel.
 static void run_tile(const PackedLayer *packed, const Operands *operands, const Tile *tile, int top, int left,
@@ -46,17 +15,18 @@ static void run_tile(const PackedLayer *packed, const Operands *operands, const 
   const int shrink = layer->pools, above = tiling->tile->height - tile->height,
             before = tiling->tile->width - tile->width;
   const View result = moved(operands->output, (size_t)(top >> shrink) * tiling->result.patch_width + (left >> shrink));
-  const View residual = layer->adds ? moved(operands->steps[layer->residual_step], position) : (View){0};
   Pass pass = {
       .source = (const char *)(panel + (is_direct ? 0 : above * tiling->panel.columns.count + before)),
       .source_step = is_direct ? operands->input.plane : tiling->panel.columns.count,
       .sums = panel + panel_vectors(tiling),
-#if !IS_INT8
+#if IS_INT8
+      .staging = {packed, packed->quick_factors, panel + panel_vectors(tiling) + running_sums(packed),
+                  requantiser_of(layer), !packed->is_exact && !layer->pools},
+#else
       .pools = layer->pools,
-
       .filters = layer->output.channels,
       .result = result,
-      .residual = residual,
+      .residual = layer->adds ? moved(operands->steps[layer->residual_step], position) : (View){0},
       .row_step = tiling->output.patch_width,
       .before_add = to_bounds(layer->before_add),
       .last = to_bounds(last_range(layer)),
@@ -77,15 +47,12 @@ static void run_tile(const PackedLayer *packed, const Operands *operands, const 
     pass.starts = block == 0;
     plan_prefetches(packed, operands, (Rectangle){top, left, tile->height, tile->width}, block,
                     pass.packed_weights.rows, &prefetches);
-#if !IS_INT8
     pass.ends = block == tiling->blocks - 1;
-#endif
     tile->accumulate(&pass);
   }
 #if IS_INT8
-  if (layer->adds) end_tile(packed, tile, 1, true, group, pass.sums, residual, result);
-  else if (layer->pools) end_tile(packed, tile, 2, false, group, pass.sums, residual, result);
-  else end_tile(packed, tile, 1, false, group, pass.sums, residual, result);
+  end_tile(&pass.staging, operands, tile, packed->group_starts[group] / QUAD, packed->group_starts[group + 1] / QUAD,
+           position, result);
 #endif
 }
 

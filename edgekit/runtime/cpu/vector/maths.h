@@ -55,6 +55,11 @@ INLINE Vector logistic(Vector x) {
 #endif
 }
 
+INLINE Vector exp_up_to_zero(Vector x) {
+  const Power power = split_power(larger(all(-EXPONENT_BIAS / LOG2_E), x), LOG2_E);
+  return power.scale * (power.fraction * slope_of(power.fraction) + all(1));
+}
+
 // For x up to zero.
 INLINE Vector exp_minus_one(Vector x) {
   const Power power = split_power(larger(all(-EXPONENT_BIAS / LOG2_E), x), LOG2_E);

@@ -34,8 +34,7 @@ INLINE void swap_corners(Vector *a, Vector *b, int bits) {
   *a = bits == 8 ? (Vector)bytes.val[0] : (Vector)pairs.val[0];
   *b = bits == 8 ? (Vector)bytes.val[1] : (Vector)pairs.val[1];
 #else
-  typedef VECTOR_OF(uint32_t) Words;
-  const Words x = (Words)*a, y = (Words)*b;
+  const Unsigned x = (Unsigned)*a, y = (Unsigned)*b;
   const Mask low = splat(bits == 8 ? 0x00ff00ff : 0x0000ffff);
   *a = choose(low, (Vector)x, (Vector)(y << bits));
   *b = choose(low, (Vector)(x >> bits), (Vector)y);

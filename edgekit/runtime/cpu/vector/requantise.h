@@ -1,70 +1,78 @@
-// From the 32-bit sums of four filters to one quad of int8.
+// From four vectors of 32-bit sums to one of bytes, in the order of narrow() in bytes.h.
 #pragma once
 
+#include "bytes.h"
 #include "cpu/packing.h"
-#include "vector.h"
 
-typedef VECTOR_OF(uint32_t) Unsigned;
-
-// Adding this to a small float rounds it, and leaves the whole number in the low bits.
-#define ROUNDER 0x1.8p23f
-
-// Ranges are in steps from their zero point.
 typedef struct {
-  Range before_add, last;
-  float first_factor, residual_factor;
-  int residual_zero;
-  float rounder;
+  Vector low, high, zero_in_words;
+  Floats zero;
+  bool clamps;
 } Requantiser;
 
-INLINE Range from_zero(Range range, Quantisation quantisation) {
-  return (Range){range.low - (float)quantisation.zero_point, range.high - (float)quantisation.zero_point};
-}
-
 INLINE Requantiser requantiser_of(const Layer *layer) {
-  const Quantisation first = layer->quantisation.before_add, residual = layer->quantisation.residual,
-                     result = layer->quantisation.result;
-  return (Requantiser){from_zero(layer->before_add, first), from_zero(last_range(layer), result),
-                       first.scale / result.scale,          residual.scale / result.scale,
-                       residual.zero_point + STORED_OFFSET, ROUNDER + (float)(result.zero_point + 128)};
+  const Range range = last_range(layer);
+  const int zero = stored_zero(layer->quantisation.result);
+  return (Requantiser){splat_stored(range.low), splat_stored(range.high), (Vector)((int16_t)zero - (SignedWords){0}),
+                       (float)zero - (Floats){0}, range.low > INT8_MIN || range.high < INT8_MAX};
 }
 
-INLINE Floats within(Floats value, Range range) {
-  const Floats low = range.low - (Floats){0}, high = range.high - (Floats){0}, raised = LARGER(low, value);
-  return SMALLER(high, raised);
+INLINE Vector clamp_bytes(const Requantiser *requantiser, Vector bytes) {
+  return smaller(larger(bytes, requantiser->low), requantiser->high);
 }
 
-INLINE Ints stored_byte(Vector quad, int which) {
-  const Unsigned raised = (Unsigned)quad << (24 - 8 * which);
-  return STORED_OFFSET ? (Ints)(raised >> 24) : (Ints)raised >> 24;
-}
-
-// To the bit as LiteRT's reference, which matters before an addition: that can magnify one step into several.
-INLINE Ints rescale_exactly(Ints sums, Rescale rescale) {
-  typedef VECTOR_OF(int64_t) Longs;
-  const Longs wide = __builtin_convertvector((Ints)((Unsigned)sums << rescale.left_shift), Longs);
-  const Ints product = __builtin_convertvector((wide * (int64_t)rescale.multiplier + (1 << 30)) >> 31, Ints);
-  const Ints sign = product >> 31;
-  const Unsigned size = (Unsigned)(product ^ sign) - (Unsigned)sign;
-  return ((Ints)((size + (1u << rescale.right_shift >> 1)) >> rescale.right_shift) ^ sign) - sign;
-}
-
-// `adds` is a constant.
-INLINE Vector requantise(const Requantiser *requantiser, const Rescale *rescales, const Vector sums[QUAD], bool adds,
-                         Vector residual) {
-  // What the rounder's own bits leave in the quad, and the step from unsigned bytes to signed ones.
-  Unsigned quad = (Unsigned){0} + (0x4b400000u ^ 0x40000000u ^ (STORED_OFFSET ? 0 : 0x80808080u));
+// The factors are quick ones (cpu/rescale.h). It leaves clamping to the caller, as few layers need more than
+// saturation.
+INLINE Vector requantise(const Requantiser *requantiser, const Vector sums[QUAD], const Vector factors[QUAD]) {
+#if defined(__aarch64__)
+  Ints steps[QUAD];
+  UNROLLED for (int i = 0; i < QUAD; i++) steps[i] = vqrdmulhq_s32(sums[i], factors[i]);
+  return narrow(steps, true, requantiser->zero_in_words);
+#else
+  Floats values[QUAD];
   UNROLLED for (int i = 0; i < QUAD; i++) {
-    Floats steps;
-    if (adds) {
-      const Floats first = __builtin_convertvector(rescale_exactly(sums[i], rescales[i]), Floats);
-      const Floats second = __builtin_convertvector(stored_byte(residual, i) - requantiser->residual_zero, Floats);
-      steps =
-          within(first, requantiser->before_add) * requantiser->first_factor + second * requantiser->residual_factor;
-    } else {
-      steps = __builtin_convertvector(sums[i], Floats) * rescales[i].factor;
-    }
-    quad ^= (Unsigned)(within(steps, requantiser->last) + requantiser->rounder) << 8 * i;
+    values[i] = __builtin_convertvector(sums[i], Floats) * (Floats)factors[i] + requantiser->zero;
   }
-  return (Vector)quad;
+  return narrow_floats(values);
+#endif
+}
+
+typedef struct {
+  Ints multiplier, left_shift, right_shift;
+} ExactFactors;
+
+// One filter's in every lane if `count` is 1, and four filters' in every block if it is 4.
+INLINE ExactFactors exact_factors(const Rescale *rescales, int count) {
+  ExactFactors factors;
+  UNROLLED for (int lane = 0; lane < LANES; lane++) {
+    factors.multiplier[lane] = rescales[lane % count].multiplier;
+    factors.left_shift[lane] = rescales[lane % count].left_shift;
+    factors.right_shift[lane] = rescales[lane % count].right_shift;
+  }
+  return factors;
+}
+
+// To the bit as LiteRT's reference.
+INLINE Ints rescale_exactly(Ints sums, const ExactFactors *factors) {
+  const Ints shifted = (Ints)((Unsigned)sums << (Unsigned)factors->left_shift);
+#if defined(__aarch64__)
+  // A rounding shift takes ties up, so negative values first go down by one.
+  const Ints product = vqrdmulhq_s32(shifted, factors->multiplier), back = -factors->right_shift;
+  return vrshlq_s32(vqaddq_s32(product, (product & back) >> 31), back);
+#else
+  typedef uint64_t Longs __attribute__((vector_size(VECTOR_BYTES)));
+  const Longs even = (Longs)X86(mul_epi32, shifted, factors->multiplier) + (1 << 30);
+  const Longs odd =
+      (Longs)X86(mul_epi32, (Vector)((Longs)shifted >> 32), (Vector)((Longs)factors->multiplier >> 32)) + (1 << 30);
+  const Ints product = (Ints)((even >> 31 & 0xffffffff) | (odd << 1 & ~0xffffffffull)), sign = product >> 31;
+  const Unsigned size = (Unsigned)(product ^ sign) - (Unsigned)sign, shift = (Unsigned)factors->right_shift;
+  return ((Ints)((size + ((1 - (Unsigned){0}) << shift >> 1)) >> shift) ^ sign) - sign;
+#endif
+}
+
+INLINE Vector requantise_exactly(const Requantiser *requantiser, const Vector sums[QUAD], const ExactFactors *factors,
+                                 int factors_step) {
+  Ints steps[QUAD];
+  UNROLLED for (int i = 0; i < QUAD; i++) steps[i] = rescale_exactly(sums[i], factors + i * factors_step);
+  return narrow(steps, true, requantiser->zero_in_words);
 }

@@ -1,11 +1,13 @@
 // The vector kernels. The build compiles this file once for each name in targets.h.
+#include "averages.h"
 #include "channelwise.h"
 #include "convert.h"
 #include "convolve.h"
-#if !IS_INT8
-#include "averages.h"
-#endif
-#if ELEMENT_BITS == 32
+#include "matrix_product.h"
+#include "rowwise.h"
+#if IS_INT8
+#include "int8_channel_last.h"
+#elif ELEMENT_BITS == 32
 #include "channel_last.h"
 #include "multiply.h"
 #endif
@@ -39,6 +41,10 @@ const Variant VARIANT = {
     .vector_bytes = VECTOR_BYTES,
     .stored_offset = STORED_OFFSET,
     .product_cost = PRODUCT_COST,
+    .lookup_cost = LOOKUP_COST,
+    .pairs_saturate = PAIRS_SATURATE,
+    .depthwise_lines = DEPTHWISE_LINES,
+    .floats = &FLOAT_VARIANT,
     .tiles = tiles,
     .tile_count = sizeof tiles / sizeof *tiles,
     .convolve = convolve,
@@ -46,16 +52,24 @@ const Variant VARIANT = {
     .run_channelwise = run_channelwise,
     .to_patches = to_patches,
     .from_patches = from_patches,
-#if !IS_INT8
     .run_steps = run_steps,
     .average_pool = average_pool,
     .sum_planes = sum_planes,
-#endif
-#if ELEMENT_BITS == 32
+    .sum_channels = sum_channels,
+    .softmax = softmax,
+    .multiply_matrix = multiply_matrix,
+#if IS_INT8
+    .transpose = transpose_bytes,
+    .pack_table = pack_table,
+    .apply_int8 = apply_int8,
+    .multiply_int8 = multiply_int8,
+#elif ELEMENT_BITS == 32
     .functions = functions,
     .sum_slice = sum_slice,
     .multiply_rows = multiply_rows,
     .blend = blend,
+    .quantise = quantise_floats,
+    .dequantise = dequantise_bytes,
     .transpose = transpose_matrix,
 #endif
 };

@@ -63,6 +63,28 @@ INLINE Vector choose(Mask mask, Vector set, Vector clear) { return SELECT(mask, 
 #define SMALLER(a, b) SELECT((a) < (b), a, b)
 #endif
 
+INLINE Floats within(Floats value, Range range) {
+  const Floats low = range.low - (Floats){0}, high = range.high - (Floats){0}, raised = LARGER(low, value);
+  return SMALLER(high, raised);
+}
+
+INLINE float sum_lanes(Floats values) {
+  UNROLLED for (int half = LANES / 2; half; half /= 2) {
+    Floats swapped;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) swapped[lane] = values[lane ^ half];
+    values += swapped;
+  }
+  return values[0];
+}
+
+typedef VECTOR_OF(int8_t) LaneBytes;
+
+// To the nearest value of int8. Adding this much to a small float rounds it, and leaves the whole number in the low
+// bits.
+INLINE LaneBytes nearest_bytes(Floats values) {
+  return __builtin_convertvector((Ints)(within(values, (Range){INT8_MIN, INT8_MAX}) + 0x1.8p23f), LaneBytes);
+}
+
 #if IS_INT8
 #if STORED_OFFSET
 typedef uint8_t Bytes __attribute__((vector_size(VECTOR_BYTES)));
@@ -73,29 +95,58 @@ typedef int8_t Bytes __attribute__((vector_size(VECTOR_BYTES)));
 // Of each byte.
 INLINE Vector larger(Vector a, Vector b) { return (Vector)__builtin_elementwise_max((Bytes)a, (Bytes)b); }
 
+INLINE Vector smaller(Vector a, Vector b) { return (Vector)__builtin_elementwise_min((Bytes)a, (Bytes)b); }
+
 INLINE Vector splat_stored(float value) {
   return splat((Element)((uint8_t)((int)clamp(value, (Range){-128, 127}) + STORED_OFFSET) * 0x01010101u));
 }
 
-// Adds each lane's four products to its sum.
-INLINE Vector multiply_add(Vector sums, Vector inputs, Vector weights) {
+#if defined(__AVX512BW__)
+#define X86(name, a, b) (Vector) _mm512_##name((__m512i)(a), (__m512i)(b))
+#elif defined(__x86_64__)
+// These instructions treat each 128 bits alike, so a test build's wide vectors can take them half by half.
+#define X86(name, a, b)                                                \
+  ({                                                                   \
+    Vector pair_[] = {a, b};                                           \
+    UNROLLED for (int half_ = 0; half_ < VECTOR_BYTES / 32; half_++) { \
+      __m256i *first_ = (__m256i *)&pair_[0] + half_;                  \
+      *first_ = _mm256_##name(*first_, ((__m256i *)&pair_[1])[half_]); \
+    }                                                                  \
+    pair_[0];                                                          \
+  })
+#endif
+
+typedef VECTOR_OF(uint32_t) Unsigned;
+typedef uint16_t Words __attribute__((vector_size(VECTOR_BYTES)));
+typedef int16_t SignedWords __attribute__((vector_size(VECTOR_BYTES)));
+
+// Adds each lane's four products to its sum, whatever the weights are.
+INLINE Vector multiply_add_any(Vector sums, Vector inputs, Vector weights) {
 #if defined(__AVX512VNNI__)
   return (Vector)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)inputs, (__m512i)weights);
 #elif defined(__ARM_FEATURE_DOTPROD)
   return vdotq_s32(sums, (int8x16_t)inputs, (int8x16_t)weights);
 #elif defined(__aarch64__)
-  // Two products fit 16 bits, as no weight is -128.
+  const int8x16_t a = (int8x16_t)inputs, b = (int8x16_t)weights;
+  return vaddq_s32(sums,
+                   vpaddq_s32(vpaddlq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b))), vpaddlq_s16(vmull_high_s8(a, b))));
+#else
+  const Vector even = X86(madd_epi16, inputs & 0x00ff00ff, (Vector)((SignedWords)((Words)weights << 8) >> 8));
+  const Vector odd = X86(madd_epi16, (Vector)((Words)inputs >> 8), (Vector)((SignedWords)weights >> 8));
+  return (Vector)((Unsigned)sums + (Unsigned)even + (Unsigned)odd);
+#endif
+}
+
+// The same for packed weights, in which two neighbouring products fit 16 bits. On ARM that is so as no weight is -128.
+INLINE Vector multiply_add(Vector sums, Vector inputs, Vector weights) {
+#if PAIRS_SATURATE
+  const Vector pairs = X86(maddubs_epi16, inputs, weights);
+  return (Vector)((Unsigned)sums + (Unsigned)X86(madd_epi16, pairs, splat(0x00010001)));
+#elif defined(__aarch64__) && !defined(__ARM_FEATURE_DOTPROD)
   const int8x16_t a = (int8x16_t)inputs, b = (int8x16_t)weights;
   return vpadalq_s16(sums, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
 #else
-  // vpmaddubsw would saturate, so even and odd bytes are widened apart.
-  UNROLLED for (int half = 0; half < VECTOR_BYTES / 32; half++) {
-    const __m256i a = ((__m256i *)&inputs)[half], b = ((__m256i *)&weights)[half];
-    const __m256i even = _mm256_madd_epi16(a & _mm256_set1_epi16(0xff), _mm256_srai_epi16(_mm256_slli_epi16(b, 8), 8));
-    const __m256i odd = _mm256_madd_epi16(_mm256_srli_epi16(a, 8), _mm256_srai_epi16(b, 8));
-    ((__m256i *)&sums)[half] = _mm256_add_epi32(((__m256i *)&sums)[half], _mm256_add_epi32(even, odd));
-  }
-  return sums;
+  return multiply_add_any(sums, inputs, weights);
 #endif
 }
 #else
@@ -103,15 +154,7 @@ INLINE Vector larger(Vector a, Vector b) { return LARGER(a, b); }
 INLINE Vector smaller(Vector a, Vector b) { return SMALLER(a, b); }
 INLINE Vector splat_stored(float value) { return splat((Element)value); }
 INLINE Vector multiply_add(Vector sums, Vector inputs, Vector weights) { return sums + inputs * weights; }
-
-INLINE float sum_lanes(Floats values) {
-  UNROLLED for (int half = LANES / 2; half; half /= 2) {
-    Floats swapped;
-    UNROLLED for (int lane = 0; lane < LANES; lane++) swapped[lane] = values[lane ^ half];
-    values += swapped;
-  }
-  return values[0];
-}
+#define multiply_add_any multiply_add
 
 typedef struct {
   Vector low, high;

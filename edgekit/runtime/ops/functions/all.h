@@ -12,6 +12,7 @@
 #include "hard_sigmoid.h"
 #include "hard_swish.h"
 #include "leaky_relu.h"
+#include "powers.h"
 #include "sigmoid.h"
 #include "silu.h"
 #include "tanh.h"
