@@ -16,7 +16,7 @@ from pathlib import Path
 
 import click
 from ai_edge_litert.schema_py_generated import TensorType
-from emulation.cores import CORES, ZEN3
+from emulation.cores import CAVEATS, CORES, ZEN3
 from emulation.counting import Run
 from emulation.functions import function_rows, loop_listings
 from emulation.pricing import Estimate, estimate, llvm
@@ -97,17 +97,23 @@ def _millions(result: Result) -> str:
     return f"{result.estimate.cycles / 1e6:.2f}"
 
 
-def _compare(model: str, runs: Mapping[str, Run], sparse_probe: Run | None) -> Comparison:
-    """`sparse_probe` is on the first core. XNNPACK takes its sparse path by the graph, so one refusal does for all."""
-    results: dict[str, Result | None] = {}
-    for name, run in runs.items():
-        say(f"{model} on {run.core.name}: {name}")
-        if name in SPARSE and not (sparse_probe and sparse_probe.sparse_ops() and run.sparse_ops()):
-            results[name] = None
-        else:
-            loops, placement = run.count()
-            results[name] = Result(run, estimate(loops, run.core), placement)
-    return Comparison({"model": model, "core": run.core.name}, results)
+def _compare(model: str, runs_by_core: Mapping[str, Sequence[Run]]) -> Iterator[Comparison]:
+    # XNNPACK takes its sparse path by the graph and the precision, so one core answers for all.
+    goes_sparse: dict[str, bool] = {}
+    for core, runs in runs_by_core.items():
+        if not runs:
+            raise EdgekitError(f"none of those engines runs {model} on {core}")
+        results: dict[str, Result | None] = dict.fromkeys(run.spec.name for run in runs)
+        for run in runs:
+            name = run.spec.name
+            say(f"{model} on {core}: {name}")
+            if name in SPARSE and name not in goes_sparse:
+                # fp16 only adds conditions to those of fp32.
+                goes_sparse[name] = goes_sparse.get("litert-sparse", True) and run.takes_sparse_path()
+            if goes_sparse.get(name, True):
+                loops, placement = run.count()
+                results[name] = Result(run, estimate(loops, run.core), placement)
+        yield Comparison({"model": model, "core": core}, results)
 
 
 def _bundle_folder(name: str, folder: Path) -> Path:
@@ -137,8 +143,8 @@ def _pair_specs(pruned: Path, dense: Path, specs: Iterable[EngineSpec]) -> Itera
 
 
 def _echo_table(title: str, rows: Iterable[Row]) -> None:
-    if rows := list(rows):
-        click.echo(f"\n{title}\n\n{tabulate(rows, 'keys', 'github', disable_numparse=True)}")
+    if listed := list(rows):
+        click.echo(f"\n{title}\n\n{tabulate(listed, 'keys', 'github', disable_numparse=True)}")
 
 
 def _echo_costliest(comparison: Comparison, functions: int, loops: int) -> None:
@@ -177,6 +183,8 @@ def _echo_summary(comparisons: Sequence[Comparison]) -> None:
     click.echo("\nAn ESTIMATE by llvm-mca that ignores caches and mispredicted branches, and not a phone's time.")
     if shares:
         click.echo(f"At least {min(shares):.1%} of each run's instructions were priced, and the rest at their mean.")
+    for core in CAVEATS.keys() & {each.labels["core"] for each in comparisons}:
+        click.echo(CAVEATS[core])
 
 
 @click.command(help=__doc__)
@@ -191,7 +199,7 @@ def _echo_summary(comparisons: Sequence[Comparison]) -> None:
     type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
     help="Two .tflite files, both float or both int8, in place of FOLDER.",
 )
-@click.option("--core", "cores", type=click.Choice(CORES), multiple=True, help="By default cortex-x3 and cortex-a55.")
+@click.option("--core", "cores", type=click.Choice(CORES), multiple=True, help="By default cortex-x3 and cortex-a510.")
 @click.option("--engine", "engines", type=click.Choice(SPECS), multiple=True, help="By default, all.")
 @click.option(
     "--tree",
@@ -219,7 +227,7 @@ def main(
         raise click.UsageError("Give either FOLDER, with any --model, or --pair.")
     if check and (cores or f"Host CPU: {ZEN3.name}" not in llvm("mca", ["--version"])):
         raise click.UsageError("--check takes no --core, and needs a Zen 3: qemu must have all that the host has.")
-    cores = [ZEN3.name] if check else cores or ["cortex-x3", "cortex-a55"]
+    cores = [ZEN3.name] if check else cores or ["cortex-x3", "cortex-a510"]
     wanted = [SPECS[name] for name in engines or SPECS]
     chosen = {pair[0].name: list(_pair_specs(*pair, wanted))} if pair else {}
     if folder:
@@ -228,14 +236,13 @@ def main(
 
     comparisons = []
     for model, specs in chosen.items():
-        sparse_probe = None
-        for core in (CORES[name] for name in cores):
-            runs = {spec.name: Run(spec, core, tree, delegate_options) for spec in specs if core.can_run(spec)}
-            if not runs:
-                raise click.UsageError(f"None of those engines runs {model} on {core.name}.")
-            sparse_probe = sparse_probe or next((runs[name] for name in SPARSE if name in runs), None)
-            comparisons.append(_compare(model, runs, sparse_probe))
-            _echo_costliest(comparisons[-1], functions, loops)
+        runs_by_core = {
+            core: [Run(spec, CORES[core], tree, delegate_options) for spec in specs if CORES[core].can_run(spec)]
+            for core in cores
+        }
+        for comparison in _compare(model, runs_by_core):
+            _echo_costliest(comparison, functions, loops)
+            comparisons.append(comparison)
     _echo_summary(comparisons)
     if check:
         _echo_check(comparisons)

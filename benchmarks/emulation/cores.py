@@ -42,6 +42,10 @@ class Core:
 
 # qemu would count each byte of a `rep movsb` as an instruction.
 ZEN3 = Core("znver3", "EPYC-Milan,check=off,erms=off,fsrm=off", "x86_64")
+CAVEATS = {
+    "cortex-a55": "llvm-mca's Cortex-A55 flatters edgekit: unlike the real core, it pairs `fmla` with 128-bit loads,"
+    " and does not pair `sdot` with the 64-bit ones of XNNPACK's kernels."
+}
 CORES = {
     core.name: core
     for core in [

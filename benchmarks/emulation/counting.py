@@ -60,9 +60,8 @@ class Run:
         if not folder.exists():
             with binaries.staged(folder) as output:
                 output.mkdir()
-                plugin, report = (str(path).replace(",", ",,") for path in (binaries.plugin(), output / "loops"))
-                arguments = f"{plugin},read={_READ_CALLS[self.core.machine]},request={_COUNTED_REQUEST},report={report}"
-                with Engine(self._emulated("-plugin", arguments)) as engine:
+                plugin = plugin_arguments(self.core.machine, _COUNTED_REQUEST, output / "loops")
+                with Engine(self._emulated(*plugin)) as engine:
                     (output / "placement").write_text(json.dumps(engine.placement()))
                     engine.run(*self.inputs())
                     engine.time(1)
@@ -70,13 +69,13 @@ class Run:
                     raise EdgekitError("qemu's plugin wrote no counts")
         return read_loops((folder / "loops").read_text()), json.loads((folder / "placement").read_text())
 
-    def sparse_ops(self) -> int:
-        """How many of XNNPACK's ops are on its own sparse path, by its profiler."""
+    def takes_sparse_path(self) -> bool:
+        """XNNPACK's own, by the names in its profile."""
         path = self._cached("ops")
         if not path.exists():
             with binaries.staged(path) as output, Engine(self._emulated()) as engine:
                 output.write_text("\n".join(event["name"] for event in engine.profile(1)[0]))
-        return path.read_text().upper().count("SPMM")
+        return "SPMM" in path.read_text()
 
     def natively(self) -> Engine:
         return Engine(self._command([]))
@@ -122,6 +121,11 @@ def _system_root(core: Core) -> Path:
             core.write_system_files(root)
             (root / "lib").symlink_to(ARM_LIBRARIES)
     return path
+
+
+def plugin_arguments(machine: str, request: int, report: Path) -> list[str]:
+    plugin, path = (str(each).replace(",", ",,") for each in (binaries.plugin(), report))
+    return ["-plugin", f"{plugin},read={_READ_CALLS[machine]},request={request},report={path}"]
 
 
 def read_loops(report: str) -> list[Loop]:

@@ -21,6 +21,9 @@ _WARM_UP = 512
 _TRAPS = {"aarch64": (bytes(4), "udf\t#0"), "x86_64": (b"\x0f\x0b", "ud2")}
 # By default a call costs 100 cycles, but here the function's own blocks follow it.
 _MCA_OPTIONS = ("-all-views=0", "-summary-view", "-call-latency=1")
+# llvm-mca holds an arm64 load's update of its pointer behind earlier loads, which made one of XNNPACK's loops for the
+# Cortex-A55 four times as slow. So such loads and stores are priced without the update.
+_POINTER_UPDATE = re.compile(r"(\[(?:x\d+|sp)[^]]*\])(?:!|, \S+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,11 @@ def estimate(loops: Sequence[Loop], core: Core) -> Estimate:
             covered += loop.count * loop.length
     listings = _disassemble(list({block for loop in hot for block in loop.blocks}), core)
     texts = ["".join(listings[block] for block in loop.blocks) for loop in hot]
-    return Estimate([PricedLoop(*each) for each in zip(hot, texts, prices(texts, core), strict=True)], total)
+    cycles = _prices([_POINTER_UPDATE.sub(r"\1", text) for text in texts], core)
+    return Estimate([PricedLoop(*each) for each in zip(hot, texts, cycles, strict=True)], total)
 
 
-def prices(texts: Sequence[str], core: Core) -> list[float]:
+def _prices(texts: Sequence[str], core: Core) -> list[float]:
     """The cycles that each loop's later passes add, which leaves out filling and draining the pipeline."""
     path = binaries.CACHE / f"prices-{core.name}-{binaries.digest(LLVM, _WARM_UP, _MCA_OPTIONS)}.json"
     known: dict[str, float] = json.loads(path.read_text()) if path.exists() else {}
