@@ -29,7 +29,7 @@ int qemu_plugin_version = 1;
 enum { BUCKETS = 1 << 16, LONGEST_PATH = 1 << 20 };
 
 typedef struct {
-  uintptr_t address;
+  uintptr_t address, last_instruction;
   size_t bytes, instructions;
   size_t place;  // on the path, if it is there
 } Block;
@@ -70,7 +70,13 @@ static void cut_loop(size_t start) {
 
 static void on_block(unsigned thread, void *data) {
   if (thread || request != counted_request) return;
-  Block *block = data;
+  Block *block = data, *previous = depth ? path[depth - 1] : block;
+  // An x86 instruction that crosses a page starts a block, but qemu 7.2 also lists its first bytes in the one before.
+  if (previous->last_instruction == block->address && previous->instructions > 1) {
+    previous->bytes = block->address - previous->address;
+    previous->instructions--;
+    previous->last_instruction = 0;
+  }
   if (block->place < depth && path[block->place] == block) cut_loop(block->place);
   if (depth == LONGEST_PATH) abort();
   block->place = depth;
@@ -81,8 +87,10 @@ static void on_translation(PluginId, Translation *translation) {
   Block *block = allocate(sizeof *block);
   block->address = (uintptr_t)qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(translation, 0));
   block->instructions = qemu_plugin_tb_n_insns(translation);
-  for (size_t i = 0; i < block->instructions; i++)
+  for (size_t i = 0; i < block->instructions; i++) {
+    block->last_instruction = block->address + block->bytes;
     block->bytes += qemu_plugin_insn_size(qemu_plugin_tb_get_insn(translation, i));
+  }
   qemu_plugin_register_vcpu_tb_exec_cb(translation, on_block, NO_REGISTERS, block);
 }
 
