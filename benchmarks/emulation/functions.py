@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from emulation.counting import Block
 from emulation.pricing import Estimate, PricedLoop
@@ -76,8 +77,10 @@ def _symbols(file: Path) -> list[tuple[int, str]]:
     with file.open("rb") as stream:
         elf = ELFFile(stream)
         table, text = elf.get_section_by_name(".symtab"), elf.get_section_by_name(".text")
+        if not isinstance(table, SymbolTableSection) or text is None:
+            return []
         return sorted(
             (symbol["st_value"] - text["sh_addr"] + text["sh_offset"], symbol.name)
-            for symbol in (table.iter_symbols() if table else ())
+            for symbol in table.iter_symbols()
             if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_size"]
         )
