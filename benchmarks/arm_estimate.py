@@ -40,8 +40,9 @@ STOCK = {
     "litert-sparse-fp16": "its sparse fp16",
 }
 SPARSE = ["litert-sparse", "litert-sparse-fp16"]
-# The workload of each model's float files, and that of its int8 files.
-MODELS = {name: f"{name}-blocks" for name in ("mobilenetv2", "mobilenetv3", "detector")} | {"resnet18": "resnet18"}
+# These MobileNets have a pruned classifier. XNNPACK counts a dense one's weights, and then finds too few zeros for its
+# sparse path.
+MODELS = ["mobilenetv2-blocks", "mobilenetv3-blocks", "detector-blocks", "resnet18"]
 ROUNDS, RUNS_PER_TURN = 30, 4
 Row = dict[str, str]
 
@@ -129,10 +130,8 @@ def _bundle_folder(name: str, folder: Path) -> Path:
 
 
 def _workload_specs(name: str, folder: Path, specs: Iterable[EngineSpec]) -> Iterator[EngineSpec]:
-    for spec in specs:
-        path = _bundle_folder(MODELS.get(name, name) if spec.precision == "int8" else name, folder) / spec.file
-        if path.exists():
-            yield replace(spec, file=str(path))
+    bundle = _bundle_folder(name, folder)
+    return (replace(spec, file=str(bundle / spec.file)) for spec in specs if (bundle / spec.file).exists())
 
 
 def _pair_specs(pruned: Path, dense: Path, specs: Iterable[EngineSpec]) -> Iterator[EngineSpec]:
