@@ -9,9 +9,9 @@
 struct Int8Matrix {
   int filters, channels, slices;
   bool skips_zeros;
-  int *starts;       // each slice's first column, and then the number of columns
-  char *weights;     // by column and lane
-  uint16_t *places;  // the same, if it skips zeros: which quad of the inputs
+  int *starts;        // each slice's first column, and then the number of columns
+  uint32_t *weights;  // by column and lane
+  uint16_t *places;   // the same, if it skips zeros: which quad of the inputs
   int32_t *biases;
   float *factors, zero_point;
 };

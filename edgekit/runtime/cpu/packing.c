@@ -45,37 +45,38 @@ static bool pack_by_fours(Pool *pool, PackedLayer *packed, const Variant *varian
   return to;
 }
 
-// One channel's weights for a group of lines, of which the first meets the kernel's row `top`.
-static uint32_t column_of_weights(const Variant *variant, const Weights *weights, Slide slide, int top, int x,
-                                  int channel, int part) {
-  const int bits = 32 / variant->depthwise_lines;
-  uint32_t lane = 0;
-  for (int y = max_int(top, 0); y < min_int(top + variant->depthwise_lines, slide.height); y++)
-    lane |= ((uint32_t)part_of((int)depthwise_weight(weights, y * slide.width + x, channel), part) & ((1u << bits) - 1))
-            << bits * (y - top);
+// One channel's weights for a group of lines. `column` has zeros before and after the kernel's rows.
+static uint32_t group_of_weights(const Variant *variant, const int8_t *column) {
+  uint32_t lane;
+  if (variant->depthwise_lines == QUAD) memcpy(&lane, column, sizeof lane);
+  else memcpy(&lane, (int16_t[]){column[0], column[1]}, sizeof lane);
   return lane;
 }
 
 // For each quad: its biases, and then by part, the kernel's column, group of lines and row of outputs.
 static bool pack_for_int8_strips(Pool *pool, PackedLayer *packed, const Variant *variant, const Weights *weights) {
   const Layer *layer = &packed->layer;
+  const Slide slide = layer->slide;
   const int rows = 1 + pairs_rows(layer), groups = line_groups(layer, variant->depthwise_lines),
-            terms = layer->slide.width * groups;
+            terms = slide.width * groups;
   const int parts = packed->parts = part_count(weights);
   char *to = packed->weights =
       POOL_ARRAY(pool, uint32_t, (size_t)round_up(weights->channels, QUAD) * (1 + parts * terms * rows));
-  for (int first = 0; to && first < weights->channels; first += QUAD) {
-    for (int channel = first; channel < first + QUAD; channel++) {
-      int sum = 0;
-      for (int tap = 0; tap < weights->taps; tap++) sum += (int)depthwise_weight(weights, tap, channel);
-      to = put_bias(to, variant, layer, weights, channel, sum);
-    }
-    for (int term = 0; term < parts * terms; term++)
-      for (int i = 0; i < rows * QUAD; i++) {
-        const int top = term % groups * variant->depthwise_lines - i / QUAD;
-        to = put_bits(to, column_of_weights(variant, weights, layer->slide, top, term % terms / groups,
-                                            first + i % QUAD, term / terms));
+  const size_t quad_bytes = QUAD * (1 + parts * terms * rows) * sizeof(uint32_t);
+  for (int channel = 0; to && channel < weights->channels; channel++) {
+    char *bias = to + channel / QUAD * quad_bytes + channel % QUAD * sizeof(uint32_t);
+    uint32_t *lane = (uint32_t *)bias + QUAD;
+    int sum = 0;
+    for (int part = 0; part < parts; part++)
+      for (int x = 0; x < slide.width; x++) {
+        int8_t column[MAX_SIDE + 2] = {0};
+        for (int y = 0; y < slide.height; y++)
+          sum += column[1 + y] = part_at(weights, (y * slide.width + x) * weights->channels + channel, part);
+        for (int group = 0; group < groups; group++)
+          for (int row = 0; row < rows; row++, lane += QUAD)
+            *lane = group_of_weights(variant, column + 1 + group * variant->depthwise_lines - row);
       }
+    put_bias(bias, variant, layer, weights, channel, sum);
   }
   return to;
 }

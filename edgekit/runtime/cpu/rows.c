@@ -8,11 +8,13 @@ typedef struct {
   const PackedLayer *packed;
   const Variant *variant;
   Spread spreads[2 * DENSE_FILTERS];  // by part, then filter
-  int parts;
+  int parts;                          // that are spread
   int unit_offset, tap_offsets[MAX_TAPS], plane_offsets[MAX_PLANES][QUAD];
   uint8_t plane_of[PATTERN_COUNT];
-  uint16_t *listed;    // room for every channel, twice
-  const Weights *csr;  // if each filter is one row of CSR, which needs no spreading
+  uint16_t *listed;  // room for every channel, twice
+  // A 1x1 layer's single filters need no spreading. Floats come straight from CSR, and int8 as a list of quads.
+  const Weights *csr;
+  QuadList list;
 } Encoder;
 
 // Kept apart from the encoder, and passed by value, so that it stays in registers.
@@ -114,15 +116,33 @@ static inline __attribute__((always_inline)) Cursor write_entries(const Encoder 
 static Cursor write_csr_row(const Encoder *encoder, Cursor to, int filter, int first, int end) {
   const Weights csr = *encoder->csr;
   const Precision precision = encoder->variant->precision;
-  const int row_end = csr.row_starts[filter + 1], unit_offset = encoder->unit_offset;
+  const int row_end = row_start(&csr, filter + 1), unit_offset = encoder->unit_offset;
   int i = to.next_in_row;
-  for (; i < row_end && csr.row_channels[i] < end; i++) {
+  // The usual case has a loop of its own, as this is most of a transformer's load time.
+  if (csr.storage == STORED_FLOAT32 && !csr.block_shift && precision == FP32)
+    for (; i < row_end && csr.row_channels[i] < end; i++) {
+      const float value = ((const float *)csr.values)[i];
+      *to.codes = (uint16_t)((csr.row_channels[i] - first) * unit_offset);
+      put_real(to.weights, value, FP32);
+      to.codes += value != 0, to.weights += (value != 0) * sizeof value;
+    }
+  for (; i < row_end && channel_at(&csr, filter, i) < end; i++) {
     const float value = weight_at(&csr, filter, i);
     if (value == 0) continue;
-    *to.codes++ = (uint16_t)((csr.row_channels[i] - first) * unit_offset);
+    *to.codes++ = (uint16_t)((channel_at(&csr, filter, i) - first) * unit_offset);
     to.weights = put_real(to.weights, value, precision);
   }
   to.next_in_row = i;
+  return to;
+}
+
+static Cursor write_listed(const Encoder *encoder, Cursor to, int first, int end) {
+  const QuadList list = encoder->list;
+  const int unit_offset = encoder->unit_offset;
+  for (; to.next_in_row < list.count && list.places[to.next_in_row] < end; to.next_in_row++) {
+    *to.codes++ = (uint16_t)((list.places[to.next_in_row] - first) * unit_offset);
+    to.weights = put_bits(to.weights, list.quads[to.next_in_row]);
+  }
   return to;
 }
 
@@ -161,7 +181,8 @@ static Cursor write_row(const Encoder *encoder, Cursor to, int filter, int block
   (is_int8(layer) ? write_entries(encoder, spreads, to, first, end, filters, QUAD) \
                   : write_entries(encoder, spreads, to, first, end, filters, 1))
   if (encoder->csr) to = write_csr_row(encoder, to, filter, first, end);
-  for (int part = 0; !encoder->csr && part < encoder->parts; part++) {
+  if (encoder->list.quads) to = write_listed(encoder, to, first, end);
+  for (int part = 0; part < encoder->parts; part++) {
     const Spread *spreads = encoder->spreads + part * tile->filters;
     to = tile->filters == 1 ? ENTRIES(1) : ENTRIES(DENSE_FILTERS);
   }
@@ -182,7 +203,7 @@ static void prepare_offsets(Encoder *encoder) {
   match_planes(&encoder->packed->planes, encoder->plane_of);
 }
 
-static void encode_filters(const Encoder *encoder, const Weights *weights, PackedRows *rows) {
+static void encode_filters(Encoder *encoder, const Weights *weights, PackedRows *rows) {
   const PackedLayer *packed = encoder->packed;
   const Tile *tile = packed->tiling.tile;
   const int last_block = packed->tiling.blocks - 1;
@@ -191,8 +212,9 @@ static void encode_filters(const Encoder *encoder, const Weights *weights, Packe
     const int filter = number * tile->filters;
     Cursor start = to;
     for (int i = 0; i < tile->filters; i++) {
-      int sum = 0;
-      for (int part = 0; !encoder->csr && part < encoder->parts; part++)
+      if (encoder->list.quads) list_quads(weights, filter, &encoder->list), to.next_in_row = 0;
+      int sum = encoder->list.sum;
+      for (int part = 0; part < encoder->parts; part++)
         sum += spread_part(weights, filter + i, part, &encoder->spreads[part * tile->filters + i]);
       to.weights = put_bias(to.weights, encoder->variant, &packed->layer, weights, filter + i, sum);
     }
@@ -213,22 +235,27 @@ bool encode_rows(const PackedLayer *packed, const Variant *variant, const Weight
   *rows = (PackedRows){.per_block = divide_up(weights->filters, tile->filters)};
   // Upper bounds, of which the unused ends are never touched.
   const size_t count = (size_t)rows->per_block * packed->tiling.blocks;
-  const size_t most_entries = weights->count * part_count(weights) + count;
+  const size_t most_entries = weights->count * part_count(weights) + count + 1;
   rows->rows = malloc(count * sizeof(PackedRow));
   rows->codes = malloc((count * (1 + loop_count(tile)) + most_entries) * sizeof(uint16_t));
   rows->weights = malloc(most_entries * tile->filters * element_bytes(variant));
   Encoder encoder = {packed, variant, .parts = part_count(weights),
                      .listed = malloc(2 * round_up(weights->channels, QUAD) * sizeof(uint16_t))};
-  if (weights->row_starts && weights->taps == 1 && tile->filters == 1 && !has_int8_weights(weights))
-    encoder.csr = weights;
-  const bool has_memory = allocate_spreads(weights, encoder.spreads, encoder.parts * tile->filters) && rows->rows &&
-                          rows->codes && rows->weights && encoder.listed;
+  const bool is_single = weights->taps == 1 && tile->filters == 1,
+             is_listed = is_single && weights->storage == STORED_INT8;
+  if (is_single && weights->row_starts && !has_int8_weights(weights)) encoder.csr = weights;
+  if (is_listed || encoder.csr) encoder.parts = 0;
+  const bool has_memory =
+      (!encoder.parts || allocate_spreads(weights, encoder.spreads, encoder.parts * tile->filters)) &&
+      (!is_listed || allocate_quad_list(weights, &encoder.list)) && rows->rows && rows->codes && rows->weights &&
+      encoder.listed;
   if (has_memory) {
     prepare_offsets(&encoder);
     encode_filters(&encoder, weights, rows);
   }
   free(spreads_memory(encoder.spreads));
   free(encoder.listed);
+  free(encoder.list.quads);
   return has_memory;
 }
 

@@ -76,15 +76,17 @@ const Statistics *gather_statistics(Pool *pool, const Weights *weights, Slide sl
         uint64_t left = 0;
         for (int channel = first; channel < first + unit; channel++) {
           const uint64_t pattern = sample.spreads[i].patterns[channel];
+          if (!pattern) continue;
           const bool has_plane = planes.count && plane_of[pattern] != NO_PLANE;
-          seen += __builtin_popcountll(pattern);
-          with_four_taps += __builtin_popcountll(pattern) == CLASS_TAPS;
+          const int taps = __builtin_popcountll(pattern);
+          seen += taps;
+          with_four_taps += taps == CLASS_TAPS;
           in_classes += fits && fits[pattern].class != NO_CLASS;
           in_planes += has_plane;
           left |= has_plane ? 0 : pattern;
           any_filter |= pattern;
         }
-        loose += __builtin_popcountll(left);
+        if (left) loose += __builtin_popcountll(left);
       }
       dense += __builtin_popcountll(any_filter);
     }

@@ -17,13 +17,61 @@ size_t count_weights(const Weights *weights) {
   return count;
 }
 
+bool allocate_quad_list(const Weights *weights, QuadList *list) {
+  const size_t room = (size_t)divide_up(weights->channels, QUAD) * part_count(weights) + 1;
+  uint32_t *quads = malloc(room * (sizeof *list->quads + sizeof *list->places));
+  *list = (QuadList){quads ? (uint16_t *)(quads + room) : NULL, quads};
+  return quads;
+}
+
+// Zeros fall at random, so this has no branch on them.
+void list_quads(const Weights *given, int row, QuadList *list) {
+  const Weights weights = *given;
+  const int start = row_start(&weights, row), end = row_start(&weights, row + 1);
+  uint16_t *restrict places = list->places;
+  uint32_t *restrict quads = list->quads;
+  int count = 0, sum = 0;
+  if (weights.storage == STORED_INT8 &&
+      (weights.row_starts ? weights.block_shift >= 2 : weights.channels % QUAD == 0)) {
+    const char *values = weights.values;
+    // Of the bytes, each raised by 128.
+    uint32_t raised = 0;
+    for (int i = start; i < end; i += QUAD) {
+      uint32_t quad;
+      memcpy(&quad, values + i, sizeof quad);
+      quads[count] = quad;
+      places[count] =
+          (uint16_t)(weights.block_shift == 2 ? weights.row_channels[i >> 2] : channel_at(&weights, row, i) >> 2);
+      count += quad != 0;
+      quad ^= 0x80808080;
+      raised += ((quad & 0x00ff00ff) + (quad >> 8 & 0x00ff00ff)) * 0x10001 >> 16;
+    }
+    sum = (int)raised - 128 * (end - start);
+  } else {
+    for (int part = 0; part < part_count(&weights); part++) {
+      uint32_t quad = 0;
+      for (int i = start, last = -1; i < end; i++) {
+        const int channel = channel_at(&weights, row, i);
+        const int8_t value = part_at(&weights, i, part);
+        const bool is_next = channel >> 2 != last;
+        count += is_next & (quad != 0);
+        quads[count] = quad = (is_next ? 0 : quad) | (uint32_t)(uint8_t)value << 8 * (channel & 3);
+        places[count] = (uint16_t)(last = channel >> 2);
+        sum += value;
+      }
+      count += quad != 0;
+    }
+  }
+  list->count = count, list->sum = sum;
+}
+
 bool open_csr(CsrWriter *writer, Pool *pool, Weights shape, size_t most) {
   *writer = (CsrWriter){shape, pool_allocate(pool, most * storage_bytes(shape.storage)),
                         POOL_ARRAY(pool, int, (size_t)shape.filters *shape.taps + 1), POOL_ARRAY(pool, int, most)};
   writer->weights.values = writer->values;
   writer->weights.row_starts = writer->row_starts;
   writer->weights.row_channels = writer->row_channels;
-  writer->weights.count = 0;
+  writer->weights.count = writer->weights.block_shift = 0;
   return writer->values && writer->row_starts && writer->row_channels;
 }
 
@@ -58,14 +106,11 @@ static inline __attribute__((always_inline)) int spread_rows(const Weights weigh
   int sum = 0;
   for (int tap = 0; tap < weights.taps; tap++) {
     const int row = filter * weights.taps + tap;
-    const int start = as_csr ? weights.row_starts[row] : row * weights.channels;
-    const int end = as_csr ? weights.row_starts[row + 1] : start + weights.channels;
+    const int start = row_start(&weights, row), end = row_start(&weights, row + 1);
     for (int i = start; i < end; i++) {
-      const int channel = as_csr ? weights.row_channels[i] : i - start, to = tap * spread.channels + channel;
+      const int channel = as_csr ? channel_at(&weights, row, i) : i - start, to = tap * spread.channels + channel;
       if (storage >= STORED_INT8) {
-        const int8_t value = ((int8_t *)spread.values)[to] = storage == STORED_INT8
-                                                                 ? ((const int8_t *)weights.values)[i]
-                                                                 : part_of(((const int16_t *)weights.values)[i], part);
+        const int8_t value = ((int8_t *)spread.values)[to] = part_at(&weights, i, part);
         spread.patterns[channel] |= (uint64_t)(value != 0) << tap;
         sum += value;
       } else {

@@ -25,6 +25,7 @@ typedef struct {
   Storage storage;
   const void *values;
   const int *row_starts, *row_channels;  // null unless the channels are in CSR form, with a row for each tap
+  int block_shift;                       // each of those is a block of 2 to this power channels, and counts in blocks
   size_t count;                          // of those that are not zero
   const void *bias;                      // float32 or int32; may be null
   const float *scales;
@@ -75,8 +76,9 @@ static inline float weight_at(const Weights *weights, int filter, size_t index) 
 static inline bool has_int8_weights(const Weights *weights) { return weights->storage >= STORED_INT8; }
 static inline int part_count(const Weights *weights) { return weights->storage == STORED_INT16 ? 2 : 1; }
 
-static inline int8_t part_of(int weight, int part) {
-  const int first = max_int(-INT8_MAX, min_int(INT8_MAX, weight));
+static inline int8_t part_at(const Weights *weights, int index, int part) {
+  if (weights->storage == STORED_INT8) return ((const int8_t *)weights->values)[index];
+  const int weight = ((const int16_t *)weights->values)[index], first = max_int(-INT8_MAX, min_int(INT8_MAX, weight));
   return (int8_t)(part ? weight - first : first);
 }
 
@@ -86,11 +88,13 @@ static inline double all_weights(const Weights *weights) {
 
 // A row is one tap of one filter. Its stored values, of which some may be zero, end where the next row's start.
 static inline int row_start(const Weights *weights, int row) {
-  return weights->row_starts ? weights->row_starts[row] : row * weights->channels;
+  return weights->row_starts ? weights->row_starts[row] << weights->block_shift : row * weights->channels;
 }
 
 static inline int channel_at(const Weights *weights, int row, int index) {
-  return weights->row_starts ? weights->row_channels[index] : index - row * weights->channels;
+  const int shift = weights->block_shift;
+  if (!weights->row_starts) return index - row * weights->channels;
+  return weights->row_channels[index >> shift] << shift | (index & ((1 << shift) - 1));
 }
 
 static inline size_t stored_count(const Weights *weights) {
@@ -98,6 +102,17 @@ static inline size_t stored_count(const Weights *weights) {
 }
 
 size_t count_weights(const Weights *weights);
+
+// A row's quads of int8 that are not all zero, part after part. There must be room for one more than all of them.
+typedef struct {
+  uint16_t *places;
+  uint32_t *quads;
+  int count, sum;
+} QuadList;
+
+void list_quads(const Weights *weights, int row, QuadList *list);
+// False if memory runs out. Free `quads` either way.
+bool allocate_quad_list(const Weights *weights, QuadList *list);
 
 // Makes weights in CSR form, one row after another.
 typedef struct {

@@ -78,7 +78,7 @@ static bool lower(Graph *graph, Node node) {
   const int groups = input_of(graph, &node)->dims[3] / node.weights.channels;
   node.factor /= (float)groups;
   if (groups > 1 && !ungroup(&graph->pool, &node.weights, groups)) return false;
-  if (!(node.statistics = gather_statistics(&graph->pool, &node.weights, node.slide))) return false;
+  if (!node.statistics && !(node.statistics = gather_statistics(&graph->pool, &node.weights, node.slide))) return false;
   graph->nodes[graph->node_count++] = node;
   return true;
 }

@@ -97,9 +97,10 @@ static void fuse(Graph *graph, const Options *options) {
   index_graph(graph);
 }
 
-bool fuse_for_cpu(Graph *graph, const Options *options) {
+bool fuse_for_cpu(Graph *graph, const Options *options, bool will_run) {
   fold_pads(graph);
-  if (!make_images(graph) || !simplify(graph) || !name_activations(graph, options->int8)) return false;
+  if (!make_images(graph) || !simplify(graph) || !name_activations(graph, will_run ? options->int8 : NULL))
+    return false;
   fuse(graph, options);
   return true;
 }

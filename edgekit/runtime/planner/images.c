@@ -60,7 +60,8 @@ bool make_images(Graph *graph) {
     if (node->kind == OP_reshape) drop_reshape(graph, node);
     if (node->kind != OP_fully_connected || !has_pixels(graph, node)) continue;
     node->kind = OP_convolution;
-    if (!(node->statistics = gather_statistics(&graph->pool, &node->weights, node->slide))) return false;
+    if (!node->statistics && !(node->statistics = gather_statistics(&graph->pool, &node->weights, node->slide)))
+      return false;
   }
   index_graph(graph);
   return true;

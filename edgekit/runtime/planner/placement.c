@@ -167,7 +167,7 @@ static void give_reasons(Graph *graph, const Kernel *kernels, const Estimate *es
 static bool place(Graph *graph, const Options *options, Estimate *estimates) {
   Kernel *kernels = NULL;
   if (graph->has_open_sizes) estimate_by_weights(graph, estimates);
-  else if (!fuse_for_cpu(graph, options) || !(kernels = choose_kernels(graph, options))) return false;
+  else if (!fuse_for_cpu(graph, options, false) || !(kernels = choose_kernels(graph, options))) return false;
   else estimate_nodes(graph, options, kernels, estimates);
   const double switch_cost = graph->has_open_sizes ? 0 : SWITCH_COST + (options->threads > 1 ? HANDOVER_COST : 0);
   choose_partitions(graph, switch_cost, estimates);

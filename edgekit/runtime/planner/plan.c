@@ -210,7 +210,7 @@ static bool add_calls(Builder *builder, bool *is_chained, Chain **chain_ending_a
 
 bool build_plan(Plan *plan, Graph *graph, const Options *options) {
   *plan = (Plan){graph};
-  if (!fuse_for_cpu(graph, options) || !(plan->kernels = choose_kernels(graph, options))) return false;
+  if (!fuse_for_cpu(graph, options, true) || !(plan->kernels = choose_kernels(graph, options))) return false;
   Pool pool = {0};
   Builder builder = {plan, graph, options, .buffers_of = POOL_ARRAY(&pool, Buffer *, graph->tensor_count),
                      .next_call = &plan->calls};

@@ -109,8 +109,8 @@ static Node *next_producer(const Graph *graph, Frontier *frontier) {
 static bool tabulate(Graph *graph, const Spelling *spelling, const Variant *variant, Step *step) {
   Table *table = POOL_ARRAY(&graph->pool, Table, 1);
   if (!table) return false;
-  for (int i = 0; i < TABLE_LENGTH; i++) table->values[i] = (int8_t)evaluate(spelling, i + INT8_MIN, 0);
-  if (variant->lanes) variant->pack_table(table);
+  for (int i = 0; variant && i < TABLE_LENGTH; i++) table->values[i] = (int8_t)evaluate(spelling, i + INT8_MIN, 0);
+  if (variant && variant->lanes) variant->pack_table(table);
   *step = (Step){FUNCTION_identity, .of_x = graph->tensors[spelling->input].quantisation,
                  .of_result = output_of(graph, spelling->nodes[0])->quantisation, .table = table};
   for (int i = 0; i < spelling->count; i++) step->host_passes += host_int8_passes(spelling->nodes[i]->steps->function);

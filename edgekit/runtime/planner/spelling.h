@@ -7,5 +7,5 @@
 
 #include "cpu/variant.h"
 
-// False if memory runs out.
+// Without a variant, the tables stay empty. False if memory runs out.
 bool name_activations(Graph *graph, const Variant *int8);

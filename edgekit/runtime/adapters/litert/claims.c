@@ -21,12 +21,21 @@ static void report_declined(const Subgraph *subgraph, const Graph *graph) {
   }
 }
 
+// Each partition reads its nodes again, and need not sample their weights again.
+static void keep_statistics(Subgraph *subgraph, const Graph *graph) {
+  for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    Statistics *kept = node->statistics ? POOL_ARRAY(&subgraph->pool, Statistics, 1) : NULL;
+    if (kept) *kept = *node->statistics, subgraph->nodes[host_node(graph, node)].statistics = kept;
+  }
+}
+
 LiteStatus take_cpu_nodes(Subgraph *subgraph) {
   Graph graph;
   LiteInts *nodes = NULL;
   if (read_whole(subgraph, &graph) && place_nodes(&graph, &subgraph->delegate->options)) {
     for (const Source *source = graph.sources; source < graph.sources + graph.source_count; source++)
       subgraph->nodes[source->id].is_claimed = !source->reason;
+    keep_statistics(subgraph, &graph);
     if ((nodes = list_claimed(subgraph))) report_declined(subgraph, &graph);
   }
   free_graph(&graph);

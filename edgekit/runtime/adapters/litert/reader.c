@@ -113,8 +113,11 @@ static bool has_new_outputs(const Reader *reader) {
 static bool read_source(const Reader *reader, int number) {
   Graph *graph = reader->graph;
   const int source = graph->source_count++, first_node = graph->node_count;
-  const Node blank = {
-      .source = source, POOL_ARRAY(&graph->pool, int, reader->host->inputs->size), .slide = ONE_PIXEL, .factor = 1};
+  const Node blank = {.source = source,
+                      POOL_ARRAY(&graph->pool, int, reader->host->inputs->size),
+                      .slide = ONE_PIXEL,
+                      .statistics = reader->host->statistics,
+                      .factor = 1};
   if (!blank.inputs) return false;
   const char *reason = has_new_outputs(reader) ? read_node(reader, blank) : "its output is also another tensor";
   graph->sources[source] = (Source){number, source, reason};

@@ -17,19 +17,31 @@ typedef struct {
   size_t element_bytes;
 } Tree;
 
+// Of blocks along the last axis alone. Zero if there are others, or they are not a power of two that divides that axis.
+static int block_length(const LiteTensor *stored) {
+  const LiteSparsity *sparsity = stored->sparsity;
+  const int rank = stored->dims->size;
+  if (sparsity->dimension_count == rank) return 1;
+  const LiteInts *blocked = sparsity->block_map;
+  if (sparsity->dimension_count != rank + 1 || !blocked || blocked->size != 1 || blocked->data[0] != rank - 1) return 0;
+  const LiteDimension *block = &sparsity->dimensions[rank];
+  const int length = block->format == LITERT_DENSE_DIMENSION ? block->dense_size : 0;
+  return length > 0 && !(length & (length - 1)) && stored->dims->data[rank - 1] % length == 0 ? length : 0;
+}
+
 bool is_plain_csr(const LiteTensor *stored) {
   const LiteSparsity *sparsity = stored->sparsity;
   const int rank = stored->dims->size;
-  if (sparsity->dimension_count != rank || !sparsity->traversal_order || sparsity->traversal_order->size != rank)
+  if (!block_length(stored) || !sparsity->traversal_order ||
+      sparsity->traversal_order->size != sparsity->dimension_count)
     return false;
-  for (int axis = 0; axis < rank; axis++) {
+  for (int axis = 0; axis < sparsity->dimension_count; axis++)
+    if (sparsity->traversal_order->data[axis] != axis) return false;
+  for (int axis = 0; axis < rank - 1; axis++) {
     const LiteDimension *level = &sparsity->dimensions[axis];
-    const bool is_expected =
-        axis == rank - 1 ? level->format == LITERT_CSR_DIMENSION
-                         : level->format == LITERT_DENSE_DIMENSION && level->dense_size == stored->dims->data[axis];
-    if (!is_expected || sparsity->traversal_order->data[axis] != axis) return false;
+    if (level->format != LITERT_DENSE_DIMENSION || level->dense_size != stored->dims->data[axis]) return false;
   }
-  return true;
+  return sparsity->dimensions[rank - 1].format == LITERT_CSR_DIMENSION;
 }
 
 // Each row's indices must rise, which rules out one that is there twice.
@@ -47,12 +59,18 @@ static bool is_sound(const LiteDimension *csr, int rows, int side) {
   return true;
 }
 
-bool adopt_csr(const LiteTensor *stored, Weights *weights) {
-  const LiteDimension *csr = &stored->sparsity->dimensions[stored->dims->size - 1];
-  if (!is_sound(csr, weights->filters * weights->taps, weights->channels)) return false;
-  weights->row_starts = csr->segments->data;
-  weights->row_channels = csr->indices->data;
-  return true;
+static const LiteDimension *csr_level(const LiteTensor *stored) {
+  return &stored->sparsity->dimensions[stored->dims->size - 1];
+}
+
+bool has_sound_csr(const LiteTensor *stored, const Weights *weights) {
+  return is_sound(csr_level(stored), weights->filters * weights->taps, weights->channels / block_length(stored));
+}
+
+void adopt_csr(const LiteTensor *stored, Weights *weights) {
+  weights->block_shift = __builtin_ctz((unsigned)block_length(stored));
+  weights->row_starts = csr_level(stored)->segments->data;
+  weights->row_channels = csr_level(stored)->indices->data;
 }
 
 static bool measure_levels(const LiteTensor *stored, Tree *tree) {

@@ -36,7 +36,8 @@ static bool read_nodes(Subgraph *subgraph) {
   subgraph->tensor_count = (int)context->tensor_count;
   subgraph->producers = POOL_ARRAY(pool, int, subgraph->tensor_count);
   subgraph->places = POOL_ARRAY(pool, int, subgraph->tensor_count);
-  if (!order || !subgraph->nodes || !subgraph->producers || !subgraph->places) return false;
+  subgraph->weight_counts = POOL_ARRAY(pool, size_t, subgraph->tensor_count);
+  if (!order || !subgraph->weight_counts || !subgraph->nodes || !subgraph->producers || !subgraph->places) return false;
   for (int i = 0; i < subgraph->tensor_count; i++) subgraph->producers[i] = NO_NODE, subgraph->places[i] = NO_TENSOR;
   for (int i = 0; i < order->size; i++) {
     LiteNode *node;

@@ -11,6 +11,7 @@ typedef struct {
   const void *options;
   int position;  // in the execution order
   bool is_claimed, is_reported;
+  const Statistics *statistics;  // of its weights, once they are known
 } HostNode;
 
 struct Subgraph {
@@ -23,8 +24,9 @@ struct Subgraph {
   LiteInts *outputs;  // of the model
   HostNode *nodes;    // by number
   int tensor_count;
-  int *producers;  // by tensor: a node's number, or NO_NODE
-  int *places;     // by tensor: its number in the graph that is being read, or NO_TENSOR
+  int *producers;         // by tensor: a node's number, or NO_NODE
+  size_t *weight_counts;  // by tensor: how many are not zero, once it has passed its checks
+  int *places;            // by tensor: its number in the graph that is being read, or NO_TENSOR
 };
 
 // Null if memory runs out or LiteRT fails. It lasts until its creator and each sharer have released it.

@@ -130,7 +130,7 @@ static bool read_scales(const LiteTensor *stored, int filter_axis, Weights *weig
   weights->has_one_scale = affine->scales->size == 1;
   for (int i = 0; i < affine->zero_points->size; i++)
     if (affine->zero_points->data[i]) return false;
-  return weights->storage == STORED_SCALED || !memchr(weights->values, INT8_MIN, stored_count(weights));
+  return true;
 }
 
 // A pruned weight of uint8 is at the zero point.
@@ -148,7 +148,7 @@ static const char *centre_weights(Pool *pool, const LiteTensor *stored, Weights 
   return centred ? NULL : OUT_OF_MEMORY;
 }
 
-// Blocks and other orders become CSR, so that the dense form lasts only for one layer.
+// Other blocks and orders become CSR, so that the dense form lasts only for one layer.
 static const char *recode_as_csr(Pool *pool, const LiteTensor *stored, Weights *weights) {
   Pool scratch = {0};
   Weights dense = *weights;
@@ -166,11 +166,13 @@ static const char *recode_as_csr(Pool *pool, const LiteTensor *stored, Weights *
 }
 
 // A depthwise layer's kernel has no use for zeros.
-static const char *read_values(Pool *pool, const LiteTensor *stored, bool is_depthwise, Weights *weights) {
+static const char *read_values(Pool *pool, const LiteTensor *stored, bool is_depthwise, bool is_checked,
+                               Weights *weights) {
   if (stored->sparsity && is_depthwise)
     return (weights->values = dense_values(pool, stored, (size_t)all_weights(weights))) ? NULL : DAMAGED;
   if (stored->sparsity && !is_plain_csr(stored)) return recode_as_csr(pool, stored, weights);
-  if (stored->sparsity && !adopt_csr(stored, weights)) return DAMAGED;
+  if (stored->sparsity && !is_checked && !has_sound_csr(stored, weights)) return DAMAGED;
+  if (stored->sparsity) adopt_csr(stored, weights);
   return stored->bytes < stored_count(weights) * storage_bytes(weights->storage) ? "the weights are cut short" : NULL;
 }
 
@@ -192,11 +194,17 @@ const char *read_weights(const Subgraph *subgraph, Pool *pool, int tensor, int b
                             count_elements(&tensors[bias], LONGEST_SIDE) == (size_t)dims[filter_axis];
     if (!is_fitting || !(weights->bias = read_constant(subgraph, pool, bias))) return NOT_CONSTANT;
   }
-  const char *problem = read_values(pool, stored, filter_axis > 0, weights);
+  size_t *known_count = &subgraph->weight_counts[tensor];
+  const bool is_checked = *known_count && !filter_axis;
+  const char *problem = read_values(pool, stored, filter_axis > 0, is_checked, weights);
   if (problem) return problem;
-  if (stored->type == LITERT_INT8 && !read_scales(stored, filter_axis, weights))
+  const bool has_least = !is_checked && weights->storage == STORED_INT8 && stored->type == LITERT_INT8 &&
+                         memchr(weights->values, INT8_MIN, stored_count(weights));
+  if (stored->type == LITERT_INT8 && (has_least || !read_scales(stored, filter_axis, weights)))
     return "the int8 weights are not symmetric for each filter";
   if (stored->type == LITERT_UINT8 && (problem = centre_weights(pool, stored, weights))) return problem;
-  weights->count = count_weights(weights);
+  weights->count = is_checked ? *known_count : count_weights(weights);
+  // The same tensor may get other checks from a depthwise layer, or from one of floats.
+  if (!filter_axis && weights->storage != STORED_SCALED) *known_count = weights->count;
   return NULL;
 }

@@ -19,6 +19,15 @@ static void blend(float *to, const float *first, const float *second, float shar
 static void quantise_floats(int8_t *to, const float *from, size_t count, Quantisation quantisation) {
   const float inverse = 1 / quantisation.scale;
   size_t at = 0;
+#if defined(__aarch64__)
+  // A little core waits for each result, so four vectors go side by side.
+  ROLLED for (; at + 4 * LANES <= count; at += 4 * LANES) {
+    int16x4_t words[4];
+    UNROLLED for (int i = 0; i < 4; i++) words[i] =
+        vqmovn_s32(vcvtnq_s32_f32(load(from + at + i * LANES) * inverse + (float)quantisation.zero_point));
+    vst1q_s8(to + at, vqmovn_high_s16(vqmovn_s16(vcombine_s16(words[0], words[1])), vcombine_s16(words[2], words[3])));
+  }
+#endif
   ROLLED for (; at + LANES <= count; at += LANES) {
     const LaneBytes bytes = nearest_bytes(load(from + at) * inverse + (float)quantisation.zero_point);
     memcpy(to + at, &bytes, sizeof bytes);

@@ -56,11 +56,15 @@ __attribute__((noinline)) static void stage_slowly(int filters, int height, int 
   const int cells = staging->packed->layer.pools ? pool_sums(filters * height, width, sums) / filters : height * width;
   Vector *to = staging->area + (size_t)(filter >> 2) * round_up(cells, QUAD) + (filter & 3);
   if (filters == 1) {
-    const ExactFactors factors = exact_factors(staging->packed->rescales + filter, 1);
+    const bool is_exact = staging->packed->is_exact;
+    const ExactFactors exact = exact_factors(staging->packed->rescales + filter, 1);
+    const Vector quick = splat(staging->factors[filter]);
     ROLLED for (int i = 0; i < cells; i += QUAD) {
       Vector four[QUAD];
       UNROLLED for (int j = 0; j < QUAD; j++) four[j] = sums[min_int(i + j, cells - 1)];
-      to[i] = clamp_bytes(requantiser, requantise_exactly(requantiser, four, &factors, 0));
+      to[i] =
+          clamp_bytes(requantiser, is_exact ? requantise_exactly(requantiser, four, &exact, 0)
+                                            : requantise(requantiser, four, (Vector[]){quick, quick, quick, quick}));
     }
     return;
   }

@@ -8,7 +8,7 @@
 
 #if IS_INT8 && defined(__x86_64__)
 #include <immintrin.h>
-#elif IS_INT8
+#elif defined(__aarch64__)
 #include <arm_neon.h>
 #endif
 
