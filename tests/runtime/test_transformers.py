@@ -58,6 +58,37 @@ def test_products_of_two_activations(check_cases, threads):
     check_cases(itertools.product([(), (3,), (2, 2)], sides, [False, True]), make, threads=threads)
 
 
+def test_heads_are_split_and_merged_in_one_step(check_cases):
+    def joint(net, x, heads, depth):
+        parts = net.transpose(net.reshape(x, 1, 19, 3, heads, depth), 2, 0, 3, 1, 4)
+        third = net.strided_slice(parts, slice(2, 3), *[slice(None)] * 4)
+        return net.reshape(third, 1, heads, 19, depth)
+
+    def apart(net, x, heads, depth):
+        return net.transpose(net.reshape(x, 1, 19, 3 * heads, depth), 0, 2, 1, 3)
+
+    def make(net, split, heads, depth, in_patches):
+        x = net.tensor(1, 19, 3 * heads * depth)
+        y = split(net, net.softmax(x) if in_patches else x, heads, depth)
+        return net.reshape(net.transpose(net.unary("RELU", y), 0, 2, 1, 3), 19, net.shape(y)[1] * depth)
+
+    verdicts = check_cases(itertools.product([joint, apart], [2, 3], [6, 8], [False, True]), make, threads=2)[
+        "verdicts"
+    ]
+    assert {verdict["kernel"] for verdict in verdicts} == {"softmax", "split-heads", "elementwise", "merge-heads"}
+
+
+def test_what_only_looks_like_heads_keeps_its_own_order(check_cases):
+    def make(net, shape, order):
+        turned = net.transpose(net.reshape(net.softmax(net.tensor(1, 6, 24)), *shape), *order)
+        return net.concatenate(net.reshape(turned, 1, 6, 24), net.reshape(net.unary("RELU", turned), 1, 6, 24), axis=1)
+
+    check_cases(
+        itertools.product([(1, 6, 4, 6), (1, 4, 6, 6), (1, 6, 6, 4), (6, 1, 6, 4)], itertools.permutations(range(4))),
+        make,
+    )
+
+
 def test_patch_embeddings(check_cases):
     def make(net, size, side, kept):
         if kept is None:

@@ -26,7 +26,12 @@ def attention(net, x, heads, kept, mask=None):
         turned = net.transpose(projected, *order)
         return net.reshape(turned, *net.shape(turned)[1:])
 
-    scores = net.matrix_product(split_heads(0, 2, 1, 3), net.transpose(split_heads(0, 2, 1, 3), 0, 2, 1))
+    keys = (
+        net.transpose(net.binary("MUL", split_heads(0, 2, 1, 3), 0.5), 0, 2, 1)
+        if mask is None
+        else split_heads(0, 2, 3, 1)
+    )
+    scores = net.matrix_product(split_heads(0, 2, 1, 3), keys)
     scores = net.binary("MUL", net.reshape(scores, 1, heads, tokens, tokens), 0.25 / math.sqrt(depth))
     shares = net.reshape(net.softmax(scores if mask is None else net.add(scores, mask)), heads, tokens, tokens)
     mixed = net.reshape(net.matrix_product(shares, split_heads(0, 2, 1, 3)), 1, heads, tokens, depth)

@@ -26,6 +26,7 @@ typedef enum {
 // Offsets into a panel count in these, which x86 scales for free. A direct loop's count units.
 enum { OFFSET_BYTES = 8, MAX_PANEL_BYTES = OFFSET_BYTES * UINT16_MAX };
 enum { MAX_TILE_HEIGHT = 4, MAX_TILE_WIDTH = 7, MAX_DIRECT_WIDTH = 16, MAX_STRIP = 8, MAX_INT8_STRIP_INPUTS = 32 };
+enum { SOFTMAX_POSITIONS = 4 };
 
 // The packed rows of some filters for one block, in the order in which they are used. For each, `codes` holds its
 // first filter, how many kernels it has of each pattern class if the loop has those, its number of entries, and then

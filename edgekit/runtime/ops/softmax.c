@@ -33,7 +33,8 @@ static double cost(Kernel *kernel) {
 }
 
 static bool prepare(Kernel *kernel, Pool *pool) {
-  kernel->scratch_bytes = (size_t)round_up(kernel->layer.input.channels, QUAD) * kernel->variant->lanes * sizeof(float);
+  kernel->scratch_bytes =
+      (size_t)round_up(kernel->layer.input.channels, QUAD) * SOFTMAX_POSITIONS * kernel->variant->lanes * sizeof(float);
   return prepare_rowwise(kernel, pool);
 }
 

@@ -16,6 +16,7 @@
   X(matrix_product)  \
   X(max_pool)        \
   X(mean)            \
+  X(merge_heads)     \
   X(pad)             \
   X(quantise)        \
   X(reshape)         \
@@ -23,6 +24,7 @@
   X(slice)           \
   X(softmax)         \
   X(space_to_depth)  \
+  X(split_heads)     \
   X(transpose)       \
   X(transposed_convolution)
 

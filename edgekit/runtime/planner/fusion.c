@@ -1,5 +1,6 @@
 #include "fusion.h"
 
+#include "heads.h"
 #include "images.h"
 #include "kernels.h"
 #include "ops/function.h"
@@ -99,8 +100,9 @@ static void fuse(Graph *graph, const Options *options) {
 
 bool fuse_for_cpu(Graph *graph, const Options *options, bool will_run) {
   fold_pads(graph);
-  if (!make_images(graph) || !simplify(graph) || !name_activations(graph, will_run ? options->int8 : NULL))
-    return false;
+  if (!make_images(graph)) return false;
+  find_heads(graph);
+  if (!simplify(graph) || !name_activations(graph, will_run ? options->int8 : NULL)) return false;
   fuse(graph, options);
   return true;
 }

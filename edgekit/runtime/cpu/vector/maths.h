@@ -1,4 +1,4 @@
-// What the vector kernels in ops/functions/ are made of. In fp32 each is within about 2e-7 of the truth.
+// What the vector kernels in ops/functions/ are made of. In fp32 each is within about 1e-6 of the truth.
 #pragma once
 
 #include "vector.h"
@@ -66,10 +66,19 @@ INLINE Vector exp_minus_one(Vector x) {
   return power.scale * power.fraction * slope_of(power.fraction) + (power.scale - all(1));
 }
 
-// The share of the normal distribution that lies above |x|, by Abramowitz and Stegun's formula 26.2.17.
+// The share of the normal distribution that lies above x, for x from 0 to 16, by Abramowitz and Stegun's formulas.
 INLINE Vector normal_tail(Vector x) {
-  const Vector t = all(1) / (magnitude(x) * all(0.2316419) + all(1));
+#if ELEMENT_BITS == 16
+  // 26.2.17, as the other one would magnify its rounding sixteen times.
+  const Vector t = all(1) / (x * all(0.2316419) + all(1));
   Vector sum = (all(1.330274429) * t - all(1.821255978)) * t + all(1.781477937);
   sum = ((sum * t - all(0.356563782)) * t + all(0.319381530)) * t;
-  return sum * all(0.3989422804014327) * (exp_minus_one(x * x * all(-0.5)) + all(1));
+  return sum * all(0.3989422804014327) * exp_up_to_zero(x * x * all(-0.5));
+#else
+  // 26.2.19
+  Vector sum = ((all(0.0000053830) * x + all(0.0000488906)) * x + all(0.0000380036)) * x + all(0.0032776263);
+  sum = ((sum * x + all(0.0211410061)) * x + all(0.0498673470)) * x + all(1);
+  UNROLLED for (int i = 0; i < 4; i++) sum *= sum;
+  return all(0.5) / sum;
+#endif
 }

@@ -44,42 +44,52 @@ static void sum_channels(const PackedLayer *packed, const Operands *operands, Po
 // A smaller share would be denormal after the division, which slows some cores down.
 static const float LEAST_EXPONENT = -64;
 
-// `count` is a multiple of four.
-INLINE Floats exponentiate(Floats *values, int count, float factor) {
-  Floats largest[QUAD] = {values[0], values[1], values[2], values[3]}, sums[QUAD] = {0};
-  ROLLED for (int first = QUAD; first < count; first += QUAD) {
-    UNROLLED for (int i = 0; i < QUAD; i++) largest[i] = LARGER(largest[i], values[first + i]);
+// Some neighbouring positions go together, which fills cache lines and keeps several sums under way.
+typedef Floats Scores[SOFTMAX_POSITIONS];
+
+INLINE void exponentiate(Scores *scores, int channels, const Scores largest, float factor, Scores sums) {
+  ROLLED for (int channel = 0; channel < channels; channel++) {
+    UNROLLED for (int i = 0; i < SOFTMAX_POSITIONS; i++) {
+      const Floats exponent = (scores[channel][i] - largest[i]) * factor;
+      scores[channel][i] = SELECT(exponent < LEAST_EXPONENT, -INFINITY - (Floats){0}, exponent);
+    }
   }
-  UNROLLED for (int i = 1; i < QUAD; i++) largest[0] = LARGER(largest[0], largest[i]);
-  ROLLED for (int i = 0; i < count; i++) {
-    const Floats exponent = (values[i] - largest[0]) * factor;
-    values[i] = SELECT(exponent < LEAST_EXPONENT, -INFINITY - (Floats){0}, exponent);
+  FLOAT_VARIANT.functions[FUNCTION_exp_up_to_zero](scores, scores, NULL, channels * sizeof(Scores) / VECTOR_BYTES, 0,
+                                                   0);
+  ROLLED for (int channel = 0; channel < channels; channel++) {
+    UNROLLED for (int i = 0; i < SOFTMAX_POSITIONS; i++) sums[i] += scores[channel][i];
   }
-  FLOAT_VARIANT.functions[FUNCTION_exp_up_to_zero](values, values, NULL, count * sizeof(Floats) / VECTOR_BYTES, 0, 0);
-  ROLLED for (int first = 0; first < count; first += QUAD) {
-    UNROLLED for (int i = 0; i < QUAD; i++) sums[i] += values[first + i];
-  }
-  return sums[0] + sums[1] + (sums[2] + sums[3]);
 }
 
 static void softmax(const PackedLayer *packed, const Operands *operands, Positions positions, float factor,
                     void *scratch) {
   const Quantisation result = packed->layer.quantisation.result;
+  const View input = operands->input, output = operands->output;
   const int channels = packed->layer.input.channels, units = unit_count(channels, IS_INT8);
-  Floats *values = scratch;
+  Scores *scores = scratch;
   factor *= scale_of(packed->layer.quantisation.input);
-  for (int position = positions.first; position < positions.end; position++) {
-    const View input = moved(operands->input, (size_t)position), output = moved(operands->output, (size_t)position);
-    ROLLED for (int unit = 0; unit < units; unit++) {
-      const Vector own = *plane_of(input, unit);
-      UNROLLED for (int i = 0; i < UNIT_CHANNELS; i++) values[unit * UNIT_CHANNELS + i] = channel_of(own, i);
+  for (int first = positions.first; first < positions.end; first += SOFTMAX_POSITIONS) {
+    // Past the end, it does the last position again.
+    size_t places[SOFTMAX_POSITIONS];
+    Scores largest, shares = {0};
+    UNROLLED for (int i = 0; i < SOFTMAX_POSITIONS; i++) places[i] = (size_t)min_int(first + i, positions.end - 1),
+                                                         largest[i] = -INFINITY - (Floats){0};
+    ROLLED for (int channel = 0; channel < units * UNIT_CHANNELS; channel++) {
+      const int own = min_int(channel, channels - 1);
+      UNROLLED for (int i = 0; i < SOFTMAX_POSITIONS; i++) {
+        const Floats score = scores[channel][i] =
+            channel_of(plane_of(input, own / UNIT_CHANNELS)[places[i]], own % UNIT_CHANNELS);
+        largest[i] = LARGER(largest[i], score);
+      }
     }
-    ROLLED for (int i = channels; i % QUAD; i++) values[i] = -INFINITY - (Floats){0};
-    const Floats share = 1 / (exponentiate(values, round_up(channels, QUAD), factor) * scale_of(result));
+    exponentiate(scores, channels, largest, factor, shares);
+    UNROLLED for (int i = 0; i < SOFTMAX_POSITIONS; i++) shares[i] = 1 / (shares[i] * scale_of(result));
     ROLLED for (int unit = 0; unit < units; unit++) {
-      Floats own[UNIT_CHANNELS];
-      UNROLLED for (int i = 0; i < UNIT_CHANNELS; i++) own[i] = values[unit * UNIT_CHANNELS + i] * share;
-      *plane_of(output, unit) = to_unit(own, result);
+      UNROLLED for (int i = 0; i < SOFTMAX_POSITIONS; i++) {
+        Floats own[UNIT_CHANNELS];
+        UNROLLED for (int j = 0; j < UNIT_CHANNELS; j++) own[j] = scores[unit * UNIT_CHANNELS + j][i] * shares[i];
+        plane_of(output, unit)[places[i]] = to_unit(own, result);
+      }
     }
   }
 }
