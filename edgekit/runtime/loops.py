@@ -25,7 +25,7 @@ class InnerLoop:
     @property
     def multiply_adds(self) -> int:
         """Without a dot product, each ends in one sadalp."""
-        return self.count("fmla", "sdot", "sadalp")
+        return self.count("fmla", "sdot", "smmla", "sadalp")
 
     @property
     def spills(self) -> list[str]:

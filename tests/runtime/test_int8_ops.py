@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.support.activations import ACTIVATIONS, squeeze_and_excite
+from tests.support.activations import ACTIVATIONS, IN_INT8, squeeze_and_excite
 from tests.support.targets import INT8_VARIANTS
 
 pytestmark = pytest.mark.parametrize("variant", INT8_VARIANTS, indirect=True)
-ONE_OP = ["hard-swish", "sigmoid", "tanh", "GELU", "approximate GELU", "leaky ReLU", "PReLU"]
+
 ALL = slice(None)
 
 
@@ -35,7 +35,7 @@ def test_each_activation_at_every_value(check_cases):
             return net.scaled(net.unary("RELU6", x), 6 / 255, -128)
         return net.unary(name, x) if name == "QUANTIZE" else ACTIVATIONS[name](net, x)
 
-    check_cases(itertools.product([*ONE_OP, "SiLU", "QUANTIZE", "ReLU6 to another scale"], [False, True]), make)
+    check_cases(itertools.product([*IN_INT8, "QUANTIZE", "ReLU6 to another scale"], [False, True]), make)
 
 
 def test_activations_are_fused_as_one_table(check_cases):

@@ -23,6 +23,7 @@ SAMPLES = {
         "test_random_graphs and avx2",
         "(test_ops or test_encodings or test_recovery) and not (reference or avx512 or int8 )",
         "test_a_ring and avx2 and 2",
+        "(test_int8_ops or test_transformers or test_precisions) and avx2",
     ],
     "thread": ["test_interpreters_run_and_resize_at_once", "test_resized_int8", "test_a_ring and avx2 and 2"],
 }

@@ -45,6 +45,10 @@ ACTIVATIONS = {
 }
 
 
+# Those that files in int8 have. There a maximum needs equal scales, which these nets do not give it.
+IN_INT8 = ["hard-swish", "hard-sigmoid", "sigmoid", "SiLU", "tanh", "GELU", "approximate GELU", "leaky ReLU", "PReLU"]
+
+
 def squeeze_and_excite(net, x):
     channels = net.shape(x)[3]
     squeezed = net.pointwise(net.mean(x, keeps_rank=True), -(-channels // 4), kept=0.5, activation="relu")

@@ -1,6 +1,6 @@
 """Seeded random graphs of every op that the delegate takes, and one that it does not."""
 
-from tests.support.activations import ACTIVATIONS, squeeze_and_excite
+from tests.support.activations import ACTIVATIONS, IN_INT8, squeeze_and_excite
 
 
 def grow_at_random(net, choices, tensors, resizable=False):
@@ -33,7 +33,7 @@ def _layers(net, choices, x):
         lambda: net.pad(x, *(choices.randrange(3) for _ in range(4)), choices.choice([None, None, 1.5])),
         lambda: net.pool(x, choices.choice([2, 3]), 2, "same", kind=choices.choice(["MAX", "MAX", "AVERAGE"])),
         lambda: net.unary(choices.choice(["RELU", "RELU6", "ABS", "ABS"]), x),
-        *[lambda: choices.choice(list(ACTIVATIONS.values()))(net, x)] * 3,
+        *[lambda: ACTIVATIONS[choices.choice(IN_INT8 if net.int8 else list(ACTIVATIONS))](net, x)] * 3,
         lambda: squeeze_and_excite(net, x),
     ]
     if min(height, width) > 3:

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
@@ -54,6 +54,10 @@ class Target:
     binaries: Path
     litert: Path
     prefix: tuple = ()
+
+    def on_core(self, cpu):
+        """Another of qemu's. A real core stays as it is."""
+        return replace(self, prefix=tuple(cpu if word == "cortex-a76" else word for word in self.prefix))
 
     def start(self, model, threads=1, **options):
         programs = Programs([*self.prefix, self.binaries / RUNNER, "litert", self.litert], self.binaries / DELEGATE, [])

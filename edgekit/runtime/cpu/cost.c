@@ -56,11 +56,14 @@ double convolution_cost(const Problem *problem, const Tiling *tiling) {
   const bool has_classes = tile->loop == LOOP_PATTERNS;
   // Where pairs of products saturate, the more filters an entry has, the likelier it is to be split.
   const double splits = problem->variant->pairs_saturate && tile->filters > 1 ? 1.15 : 1;
+  const bool has_matrices = as_int8 && tile->filters > 1 && problem->variant->product_cost == 1 &&
+                            units * tap_count(problem->layer->slide) >= 32 && has_i8mm();
+  const double product = problem->variant->product_cost * (has_matrices ? 0.8 : 1);
   const double entries = has_classes         ? statistics->entries_beside_classes
                          : tile->filters > 1 ? statistics->dense_entries * splits
                                              : statistics->sparse_entries;
-  double cost = entries * overlapped(tile->filters * cells * problem->variant->product_cost,
-                                     cells * load + (1 + tile->filters) * core->scalar);
+  double cost =
+      entries * overlapped(tile->filters * cells * product, cells * load + (1 + tile->filters) * core->scalar);
   if (has_classes) {
     const double loads = 2 * cells + 1.4 * tile->height + 0.6 * tile->width;
     cost += statistics->classed_kernels * overlapped(CLASS_TAPS * cells, loads * load + 6 * core->scalar);

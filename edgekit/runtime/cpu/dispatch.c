@@ -37,6 +37,8 @@ static bool has_avx512(void) { return x86_supports(AVX512, 0, ZMM_STATE); }
 static bool has_vnni(void) { return x86_supports(AVX512, bit_AVX512VNNI, ZMM_STATE); }
 #endif
 
+bool has_i8mm(void) { return false; }
+
 double dense_advantage(const Variant *variant) {
   // A virtual machine traps each cpuid.
   static _Atomic int with_amx;
@@ -54,12 +56,12 @@ enum { HAS_FP16 = 1 << 9 | 1 << 10, HAS_SDOT = 1 << 20, HAS_I8MM = 1 << 13, HAS_
 
 static bool has_fp16(void) { return (getauxval(AT_HWCAP) & HAS_FP16) == HAS_FP16; }
 static bool has_sdot(void) { return getauxval(AT_HWCAP) & HAS_SDOT; }
+bool has_i8mm(void) { return getauxval(AT_HWCAP2) & HAS_I8MM; }
 
 // A matrix unit is shared by the cores, and is taken to be about as fast as six of them.
 double dense_advantage(const Variant *variant) {
-  const unsigned long features = getauxval(AT_HWCAP2);
-  if (features & HAS_SME) return 6;
-  return variant->precision == INT8 && features & HAS_I8MM ? 2 : 1;
+  if (getauxval(AT_HWCAP2) & HAS_SME) return 6;
+  return variant->precision == INT8 && has_i8mm() ? 2 : 1;
 }
 #endif
 

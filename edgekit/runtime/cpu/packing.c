@@ -146,6 +146,7 @@ PackedLayer *pack_layer(Pool *pool, const Problem *problem, const Tiling *tiling
                : NULL;
   if (layer->operation == OP_depthwise && !pack_by_fours(pool, packed, variant, weights)) return NULL;
   if (!tiling->tile) return packed;
+  packed->has_i8mm = has_i8mm();
   packed->planes = problem->statistics->planes;
   locate_tiles(packed, variant);
   return reorder_rows(pool, packed, variant, weights, threads) ? packed : NULL;

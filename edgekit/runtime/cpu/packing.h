@@ -30,6 +30,7 @@ struct PackedLayer {
   int strip_count, parts;
 
   // The rest is a convolution's.
+  bool has_i8mm;
   Planes planes;
   int panel_rows[MAX_SIDE * MAX_TILE_HEIGHT], panel_columns[MAX_SIDE * MAX_TILE_WIDTH];
   const Tile *tiles[MAX_TILE_HEIGHT][MAX_DIRECT_WIDTH];  // its own and the smaller ones, by height and width from one

@@ -119,7 +119,7 @@ void close_model(Model *model) {
 
 // False if it is too large to run.
 static bool size_activation(Model *model, LiteTensor *tensor) {
-  tensor->bytes = tensor->type == LITERT_INT8 ? 1 : 4;
+  tensor->bytes = tensor->type == LITERT_INT8 || tensor->type == LITERT_UINT8 ? 1 : 4;
   for (int axis = 0; axis < tensor->dims->size; axis++)
     if (__builtin_mul_overflow(tensor->bytes, tensor->dims->data[axis], &tensor->bytes)) tensor->bytes = 0;
   if (tensor->bytes > MOST_BYTES_TO_RUN) return false;

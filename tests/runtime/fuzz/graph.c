@@ -60,6 +60,7 @@ static int tensor(Builder *builder, int type, int rank, const int *dims) {
   LiteTensor *made = &builder->model.tensors[number];
   made->dims = exposed_ints(builder, rank, dims);
   made->scale = 0.05f;
+  made->zero_point = type == LITERT_UINT8 ? 100 : 0;
   expose(builder, &made->scale, 2);
   if (draw(builder, 256) == 255) made->type = draw(builder, 10);
   return number;
@@ -69,7 +70,7 @@ static int constant(Builder *builder, int type, int rank, const int *dims, int c
   const int number = tensor(builder, type, rank, dims);
   LiteTensor *made = &builder->model.tensors[number];
   made->allocation = LITERT_CONSTANT;
-  made->bytes = (size_t)count * (type == LITERT_INT8 ? 1 : type == LITERT_FLOAT16 ? 2 : 4);
+  made->bytes = (size_t)count * (type == LITERT_INT8 || type == LITERT_UINT8 ? 1 : type == LITERT_FLOAT16 ? 2 : 4);
   if (made->bytes && draw(builder, 256) == 255) made->bytes--;
   made->data = memset(allocate(&builder->model, made->bytes), 0x3c, made->bytes);
   expose(builder, made->data, made->bytes / 4);
@@ -79,13 +80,12 @@ static int constant(Builder *builder, int type, int rank, const int *dims, int c
 static int sparse_constant(Builder *builder, int type, int rank, const int *dims, int rows) {
   static int starts[MOST_WEIGHTS + 1], channels[MOST_WEIGHTS];
   const int period = 1 + draw(builder, 9), kept = draw(builder, 256);
+  const int levels = rank + (draw(builder, 4) == 3), block = levels > rank ? 1 << draw(builder, 4) : 1;
   for (int row = 0, count = 0; row < rows; starts[++row] = count)
-    for (int channel = 0; channel < dims[rank - 1] && count < MOST_WEIGHTS; channel += 1 + dims[rank - 1] / 64)
+    for (int channel = 0; channel < dims[rank - 1] / block && count < MOST_WEIGHTS; channel += 1 + dims[rank - 1] / 64)
       if (kept >> (row % 9 + channel % period) % 8 & 1) channels[count++] = channel;
-  // Each stored value may be a block of one.
-  const int levels = rank + (draw(builder, 4) == 3);
   LiteDimension *axes = allocate(&builder->model, levels * sizeof *axes);
-  axes[levels - 1].dense_size = 1;
+  axes[levels - 1].dense_size = block;
   for (int axis = 0; axis < rank - 1; axis++) axes[axis].dense_size = dims[axis];
   axes[rank - 1] = (LiteDimension){LITERT_CSR_DIMENSION, 0, exposed_ints(builder, rows + 1, starts),
                                    exposed_ints(builder, starts[rows], channels)};
@@ -93,7 +93,7 @@ static int sparse_constant(Builder *builder, int type, int rank, const int *dims
   LiteSparsity *sparsity = allocate(&builder->model, sizeof *sparsity);
   *sparsity = (LiteSparsity){exposed_ints(builder, levels, (int[]){0, 1, 2, 3, 4}),
                              levels > rank ? exposed_ints(builder, 1, (int[]){rank - 1}) : NULL, axes, levels};
-  const int number = constant(builder, type, rank, dims, starts[rows]);
+  const int number = constant(builder, type, rank, dims, starts[rows] * block);
   builder->model.tensors[number].sparsity = sparsity;
   return number;
 }
@@ -103,34 +103,37 @@ static void quantise(Builder *builder, LiteTensor *weights, int axis, int count)
   weights->quantization_type = LITERT_AFFINE;
   *affine = (LiteAffine){(LiteFloats *)exposed_ints(builder, count, NULL), exposed_ints(builder, count, NULL), axis};
   for (int i = 0; i < affine->scales->size; i++) affine->scales->data[i] = 0.01f;
+  if (weights->type == LITERT_UINT8 && affine->zero_points->size) affine->zero_points->data[0] = 200;
   expose(builder, &affine->axis, 1);
 }
 
 // Past MOST_WEIGHTS, there are fewer than the shape says.
 static int weights(Builder *builder, int rank, const int *dims, int filter_axis) {
   const int64_t rows = rank == 2 ? dims[0] : (int64_t)dims[0] * dims[1] * dims[2], all = rows * dims[rank - 1];
-  const int type = builder->type == LITERT_FLOAT32 && draw(builder, 4) == 3 ? LITERT_FLOAT16 : builder->type;
+  static const int FOR_FLOATS[] = {LITERT_FLOAT32, LITERT_FLOAT32, LITERT_INT8, LITERT_FLOAT16};
+  const int type = builder->type == LITERT_FLOAT32 ? FOR_FLOATS[draw(builder, 4)] : builder->type;
+  int stored;
   int number;
   if (rows >= 0 && all >= 0 && rows <= MOST_WEIGHTS && draw(builder, 2)) {
-    const int stored = sparse_constant(builder, type, rank, dims, (int)rows);
+    stored = sparse_constant(builder, type, rank, dims, (int)rows);
     number = tensor(builder, type, rank, dims);
     add_fake_node(&builder->model, LITERT_DENSIFY, make_ints(&builder->model, 1, &stored), number, NULL);
   } else {
-    number = constant(builder, type, rank, dims, all >= 0 && all < MOST_WEIGHTS ? (int)all : MOST_WEIGHTS);
+    stored = number = constant(builder, type, rank, dims, all >= 0 && all < MOST_WEIGHTS ? (int)all : MOST_WEIGHTS);
   }
-  if (type == LITERT_FLOAT16) {
+  if (type == LITERT_FLOAT16 || (type != builder->type && draw(builder, 2))) {
     LiteInts *halves = make_ints(&builder->model, 1, &number);
     add_fake_node(&builder->model, LITERT_DEQUANTIZE, halves, number = tensor(builder, builder->type, rank, dims),
                   NULL);
   }
-  if (builder->type == LITERT_INT8)
-    quantise(builder, &builder->model.tensors[number], filter_axis, draw(builder, 2) ? dims[filter_axis] : 1);
+  if (type == LITERT_INT8 || type == LITERT_UINT8)
+    quantise(builder, &builder->model.tensors[stored], filter_axis, draw(builder, 2) ? dims[filter_axis] : 1);
   return number;
 }
 
 static int bias(Builder *builder, int count) {
   if (draw(builder, 2)) return LITERT_NO_TENSOR;
-  return constant(builder, builder->type == LITERT_INT8 ? LITERT_INT32 : LITERT_FLOAT32, 1, &count, count);
+  return constant(builder, builder->type == LITERT_FLOAT32 ? LITERT_FLOAT32 : LITERT_INT32, 1, &count, count);
 }
 
 typedef struct {
@@ -258,8 +261,40 @@ static Image add_move(Builder *builder, Image x, Image other) {
   }
 }
 
+// What a vision transformer has, and changes of precision.
+static Image add_attention(Builder *builder, Image x, Image other) {
+  const int part = 1 + draw(builder, 3), none[5] = {0};
+  Image y = x;
+  switch (draw(builder, 7)) {
+    case 0: return add_op(builder, LITERT_SOFTMAX, 1, &x.tensor, x, (int[5]){0x3f800000});
+    case 1:
+      y.dims[3] = 1;
+      return add_op(builder, LITERT_MEAN, 2, (int[]){x.tensor, ints(builder, 1, (int[]){3})}, y, none);
+    case 2:
+      y.dims[3] = other.dims[2 + part % 2];
+      return add_op(builder, LITERT_BATCH_MATMUL, 2, (int[]){x.tensor, other.tensor}, y,
+                    (int[5]){part % 2 ? 0 : 1 << 8});
+    case 3:
+      y.dims[1] /= part, y.dims[2] /= part, y.dims[3] *= part * part;
+      return add_op(builder, LITERT_SPACE_TO_DEPTH, 1, &x.tensor, y, (int[5]){part});
+    case 4:
+      y = add_op(builder, LITERT_RESHAPE, 1, &x.tensor, (Image){.dims = {1, x.dims[2], part, x.dims[3] / part}}, none);
+      return add_op(builder, LITERT_TRANSPOSE, 2, (int[]){y.tensor, ints(builder, 4, (int[]){0, 2, 1, 3})},
+                    (Image){.dims = {1, part, y.dims[1], y.dims[3]}}, none);
+    case 5:
+      y.dims[1] /= 8, y.dims[2] /= 8, y.dims[3] = part;
+      const LiteConvOptions options = {LITERT_PADDING_VALID, 8, 8, 0, 1, 1};
+      return finish(builder, LITERT_CONV_2D, 2,
+                    (int[]){x.tensor, weights(builder, 4, (int[]){part, 8, 8, x.dims[3]}, 0)}, y,
+                    exposed_copy(builder, &options, sizeof options));
+    default:
+      builder->type = (int[]){LITERT_FLOAT32, LITERT_INT8, LITERT_UINT8}[part - 1];
+      return add_op(builder, part == 1 ? LITERT_DEQUANTIZE : LITERT_QUANTIZE, 1, &x.tensor, x, none);
+  }
+}
+
 static Image add_layer(Builder *builder, Image x, Image other) {
-  switch (draw(builder, 16)) {
+  switch (draw(builder, 20)) {
     case 0: return add_sliding(builder, LITERT_CONV_2D, x);
     case 1: return add_sliding(builder, LITERT_DEPTHWISE_CONV_2D, x);
     case 2: return add_sliding(builder, LITERT_MAX_POOL_2D, x);
@@ -272,7 +307,8 @@ static Image add_layer(Builder *builder, Image x, Image other) {
     case 9: return add_sliding(builder, LITERT_AVERAGE_POOL_2D, x);
     case 10:
     case 11: return add_function(builder, x, other);
-    default: return add_move(builder, x, other);
+    case 12 ... 15: return add_move(builder, x, other);
+    default: return add_attention(builder, x, other);
   }
 }
 
@@ -289,7 +325,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   LiteDelegate *delegate = draw_delegate(&builder);
   if (!delegate) return -1;
   open_model(&builder.model);
-  builder.type = draw(&builder, 2) ? LITERT_INT8 : LITERT_FLOAT32;
+  builder.type = (int[]){LITERT_FLOAT32, LITERT_INT8, LITERT_FLOAT32, LITERT_INT8, LITERT_UINT8}[draw(&builder, 5)];
   Image images[MOST_LAYERS + 1] = {{.dims = {1 + draw(&builder, 2)}}};
   for (int axis = 1; axis < 4; axis++) images->dims[axis] = draw_side(&builder);
   images->tensor = tensor(&builder, builder.type, 4, images->dims);

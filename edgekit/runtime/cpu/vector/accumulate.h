@@ -8,6 +8,9 @@
 #if IS_INT8
 #include "staging.h"
 #endif
+#if defined(NEON_SDOT)
+#include "i8mm.h"
+#endif
 
 enum { MAX_SUMS = 24 };
 
@@ -173,6 +176,17 @@ INLINE void accumulate(Loop loop, int filters, int height, int width, const Pass
       }
     }
     size_t left = *counts;
+#if defined(NEON_SDOT)
+    if (filters == QUAD && sets == 1 && left >= FEWEST_I8MM_ENTRIES && pass->staging.packed->has_i8mm) {
+      swap_halves(cells, sums);
+      ROLLED for (; left >= 2; left -= 2, weights += 2 * QUAD) {
+        const Vector *first = next, *second = locate(loop, source, step, codes[1]);
+        next = locate(loop, source, step, *(codes += 2));
+        add_entry_pair(height, width, first, second, step, weights, sums);
+      }
+      swap_halves(cells, sums);
+    }
+#endif
     ROLLED for (; left >= (size_t)sets; left -= sets) {
       UNROLLED for (int set = 0; set < sets; set++, weights += filters) {
         const Vector *inputs = next;

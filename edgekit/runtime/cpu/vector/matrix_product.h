@@ -43,12 +43,26 @@ INLINE void pack_filter(const Layer *layer, Matrix matrix, int filter, Element *
   if (channel < channels) sum += pack_quad(from + channel * step, step, channels - channel, to);
   *bias = -stored_zero(layer->quantisation.input) * (sum - channels * matrix.quantisation.zero_point);
 }
+
+INLINE void pack_filters(const Layer *layer, Matrix matrix, int first, int count, Element *to) {
+  for (int i = 0; i < QUAD; i++) pack_filter(layer, matrix, first + min_int(i, count - 1), to + i);
+}
 #else
-INLINE void pack_filter(const Layer *layer, Matrix matrix, int filter, Element *to) {
-  const float *from = (const float *)matrix.data + filter * matrix.filter_step;
-  *to = 0;
-  for (int channel = 0; channel < layer->input.channels; channel++)
-    to[QUAD * (1 + channel)] = (Element)from[channel * matrix.channel_step];
+INLINE void pack_filters(const Layer *layer, Matrix matrix, int first, int count, Element *restrict to) {
+  typedef float Reals __attribute__((vector_size(QUAD * sizeof(float))));
+  typedef Element Packed __attribute__((vector_size(QUAD * sizeof(Element))));
+  const float *from[QUAD];
+  UNROLLED for (int i = 0; i < QUAD; i++) from[i] =
+      (const float *)matrix.data + (first + min_int(i, count - 1)) * matrix.filter_step,
+                                          *to++ = 0;
+  const bool are_neighbours = matrix.filter_step == 1 && count == QUAD;
+  ROLLED for (size_t at = 0, end = layer->input.channels * matrix.channel_step; at < end;
+              at += matrix.channel_step, to += QUAD) {
+    Reals four;
+    if (are_neighbours) memcpy(&four, from[0] + at, sizeof four);
+    else four = (Reals){from[0][at], from[1][at], from[2][at], from[3][at]};
+    memcpy(to, (Packed[]){__builtin_convertvector(four, Packed)}, sizeof(Packed));
+  }
 }
 #endif
 
@@ -107,9 +121,9 @@ static void multiply_matrix(const PackedLayer *packed, const Operands *operands,
                             void *scratch) {
   const Layer layer = packed->layer;
   const size_t length = 1 + UNIT_ELEMENTS * (size_t)unit_count(layer.input.channels, IS_INT8);
-  for (int i = 0; i < round_up(region.end_channel - region.first_channel, QUAD); i++)
-    pack_filter(&layer, matrix, min_int(region.first_channel + i, region.end_channel - 1),
-                (Element *)scratch + i / QUAD * QUAD * length + i % QUAD);
+  for (int filter = region.first_channel; filter < region.end_channel; filter += QUAD)
+    pack_filters(&layer, matrix, filter, min_int(QUAD, region.end_channel - filter),
+                 (Element *)scratch + (filter - region.first_channel) * length);
   const int width = packed->tiling.output.patch_width;
   for (int x = 0, part; x < width; x += part) {
     const size_t position = (size_t)region.first_row * width + x;
