@@ -12,7 +12,7 @@ static void cut_slices(Int8Matrix *matrix, const Weights *weights, int lanes, Qu
   matrix->skips_zeros = has_parts || (double)weights->count * SPARSE_COLUMN_COST < all_weights(weights);
   for (int filter = 0; matrix->skips_zeros && filter < weights->filters; filter++) {
     int *start = &matrix->starts[filter / lanes];
-    if (weights->block_shift != 2 || has_parts) list_quads(weights, filter, list);
+    if (!is_stored_in_quads(weights)) list_quads(weights, filter, list);
     else list->count = weights->row_starts[filter + 1] - weights->row_starts[filter];
     start[1] = max_int(start[1], start[0] + list->count);
   }

@@ -146,20 +146,23 @@ static Cursor write_listed(const Encoder *encoder, Cursor to, int first, int end
   return to;
 }
 
-static bool may_saturate(const int8_t *quad) { return abs(quad[0] + quad[1]) > 128 || abs(quad[2] + quad[3]) > 128; }
+static bool may_saturate(const int8_t *quad) { return max_int(abs(quad[0] + quad[1]), abs(quad[2] + quad[3])) > 128; }
 
 // An input is at most 255, so a pair of weights must not add up to more than 128. The few entries in which one does
 // hand their odd weights to a new entry.
-static Cursor split_entries(Cursor from, Cursor to, int filters) {
+static inline __attribute__((always_inline)) Cursor split_entries(Cursor from, Cursor to, int filters) {
   for (const uint16_t *end = to.codes; from.codes < end; from.codes++, from.weights += filters * QUAD) {
     bool splits = false;
     for (int i = 0; i < filters; i++) splits |= may_saturate((int8_t *)from.weights + i * QUAD);
-    if (!splits) continue;
-    *to.codes++ = *from.codes;
-    for (int i = 0; i < filters * QUAD; i += 2) {
-      *to.weights++ = 0, *to.weights++ = from.weights[i + 1];
-      from.weights[i + 1] = 0;
+    // The new entry is written either way, and kept only if it is needed.
+    for (int i = 0; i < filters * QUAD; i += QUAD) {
+      uint32_t quad;
+      memcpy(&quad, from.weights + i, sizeof quad);
+      const uint32_t odd = quad & 0xff00ff00 & -(uint32_t)splits;
+      put_bits(from.weights + i, quad ^ odd), put_bits(to.weights + i, odd);
     }
+    *to.codes = *from.codes;
+    to.codes += splits, to.weights += splits * filters * QUAD;
   }
   return to;
 }
@@ -186,7 +189,8 @@ static Cursor write_row(const Encoder *encoder, Cursor to, int filter, int block
     const Spread *spreads = encoder->spreads + part * tile->filters;
     to = tile->filters == 1 ? ENTRIES(1) : ENTRIES(DENSE_FILTERS);
   }
-  if (encoder->variant->pairs_saturate) to = split_entries(entries, to, tile->filters);
+  if (encoder->variant->pairs_saturate)
+    to = tile->filters == 1 ? split_entries(entries, to, 1) : split_entries(entries, to, DENSE_FILTERS);
   counts[loop_count(tile) - 1] = (uint16_t)(to.codes - entries.codes);
   return to;
 }
@@ -235,7 +239,8 @@ bool encode_rows(const PackedLayer *packed, const Variant *variant, const Weight
   *rows = (PackedRows){.per_block = divide_up(weights->filters, tile->filters)};
   // Upper bounds, of which the unused ends are never touched.
   const size_t count = (size_t)rows->per_block * packed->tiling.blocks;
-  const size_t most_entries = weights->count * part_count(weights) + count + 1;
+  const size_t most_entries =
+      (is_stored_in_quads(weights) ? stored_count(weights) : weights->count * part_count(weights)) + count + 1;
   rows->rows = malloc(count * sizeof(PackedRow));
   rows->codes = malloc((count * (1 + loop_count(tile)) + most_entries) * sizeof(uint16_t));
   rows->weights = malloc(most_entries * tile->filters * element_bytes(variant));

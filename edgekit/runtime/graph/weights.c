@@ -3,11 +3,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+// Runs short enough to count in bytes take a quarter of the instructions.
+static unsigned count_bytes(const int8_t *values, size_t length) {
+  enum { RUN = 128 };
+  unsigned count = 0;
+  for (; length >= RUN; length -= RUN, values += RUN) {
+    uint8_t in_run = 0;
+    for (int i = 0; i < RUN; i++) in_run += values[i] != 0;
+    count += in_run;
+  }
+  for (size_t i = 0; i < length; i++) count += values[i] != 0;
+  return count;
+}
+
 size_t count_weights(const Weights *weights) {
   const size_t stored = stored_count(weights);
   unsigned count = 0;
-  if (storage_bytes(weights->storage) == 1)
-    for (size_t i = 0; i < stored; i++) count += ((const int8_t *)weights->values)[i] != 0;
+  if (storage_bytes(weights->storage) == 1) count = count_bytes(weights->values, stored);
   else if (weights->storage == STORED_INT16)
     for (size_t i = 0; i < stored; i++) count += ((const int16_t *)weights->values)[i] != 0;
   else if (weights->storage == STORED_FLOAT16)
@@ -24,45 +36,54 @@ bool allocate_quad_list(const Weights *weights, QuadList *list) {
   return quads;
 }
 
+static int sum_bytes(const uint32_t *quads, int count) {
+  uint32_t raised = 0;
+  for (int i = 0; i < count; i++) {
+    const uint32_t bytes = quads[i] ^ 0x80808080, pairs = (bytes & 0x00ff00ff) + (bytes >> 8 & 0x00ff00ff);
+    raised += (pairs & 0xffff) + (pairs >> 16);
+  }
+  return (int)raised - 128 * QUAD * count;
+}
+
 // Zeros fall at random, so this has no branch on them.
-void list_quads(const Weights *given, int row, QuadList *list) {
-  const Weights weights = *given;
+static int gather_quads(const Weights weights, int row, uint16_t *restrict places, uint32_t *restrict quads) {
   const int start = row_start(&weights, row), end = row_start(&weights, row + 1);
-  uint16_t *restrict places = list->places;
-  uint32_t *restrict quads = list->quads;
-  int count = 0, sum = 0;
+  int count = 0;
   if (weights.storage == STORED_INT8 &&
       (weights.row_starts ? weights.block_shift >= 2 : weights.channels % QUAD == 0)) {
-    const char *values = weights.values;
-    // Of the bytes, each raised by 128.
-    uint32_t raised = 0;
     for (int i = start; i < end; i += QUAD) {
       uint32_t quad;
-      memcpy(&quad, values + i, sizeof quad);
-      quads[count] = quad;
-      places[count] =
-          (uint16_t)(weights.block_shift == 2 ? weights.row_channels[i >> 2] : channel_at(&weights, row, i) >> 2);
-      count += quad != 0;
-      quad ^= 0x80808080;
-      raised += ((quad & 0x00ff00ff) + (quad >> 8 & 0x00ff00ff)) * 0x10001 >> 16;
-    }
-    sum = (int)raised - 128 * (end - start);
-  } else {
-    for (int part = 0; part < part_count(&weights); part++) {
-      uint32_t quad = 0;
-      for (int i = start, last = -1; i < end; i++) {
-        const int channel = channel_at(&weights, row, i);
-        const int8_t value = part_at(&weights, i, part);
-        const bool is_next = channel >> 2 != last;
-        count += is_next & (quad != 0);
-        quads[count] = quad = (is_next ? 0 : quad) | (uint32_t)(uint8_t)value << 8 * (channel & 3);
-        places[count] = (uint16_t)(last = channel >> 2);
-        sum += value;
-      }
+      memcpy(&quad, (const char *)weights.values + i, sizeof quad);
+      quads[count] = quad, places[count] = (uint16_t)(channel_at(&weights, row, i) >> 2);
       count += quad != 0;
     }
+    return count;
   }
-  list->count = count, list->sum = sum;
+  for (int part = 0; part < part_count(&weights); part++) {
+    uint32_t quad = 0;
+    for (int i = start, last = -1; i < end; i++) {
+      const int channel = channel_at(&weights, row, i);
+      const bool is_next = channel >> 2 != last;
+      count += is_next & (quad != 0);
+      quads[count] = quad = (is_next ? 0 : quad) | (uint32_t)(uint8_t)part_at(&weights, i, part) << 8 * (channel & 3);
+      places[count] = (uint16_t)(last = channel >> 2);
+    }
+    count += quad != 0;
+  }
+  return count;
+}
+
+void list_quads(const Weights *weights, int row, QuadList *list) {
+  if (is_stored_in_quads(weights)) {
+    const int first = weights->row_starts[row], count = list->count = weights->row_starts[row + 1] - first;
+    const int *restrict stored = weights->row_channels + first;
+    uint16_t *restrict places = list->places;
+    memcpy(list->quads, (const char *)weights->values + (size_t)first * QUAD, (size_t)count * QUAD);
+    for (int i = 0; i < count; i++) places[i] = (uint16_t)stored[i];
+  } else {
+    list->count = gather_quads(*weights, row, list->places, list->quads);
+  }
+  list->sum = sum_bytes(list->quads, list->count);
 }
 
 bool open_csr(CsrWriter *writer, Pool *pool, Weights shape, size_t most) {

@@ -103,7 +103,11 @@ static inline size_t stored_count(const Weights *weights) {
 
 size_t count_weights(const Weights *weights);
 
-// A row's quads of int8 that are not all zero, part after part. There must be room for one more than all of them.
+static inline bool is_stored_in_quads(const Weights *weights) {
+  return weights->storage == STORED_INT8 && weights->block_shift == 2;
+}
+
+// A row's quads of int8, part after part: those that the file stores as blocks, or else those that are not all zero.
 typedef struct {
   uint16_t *places;
   uint32_t *quads;
