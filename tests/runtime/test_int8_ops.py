@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from edgekit.devices.host import Host
 from tests.support.activations import ACTIVATIONS, IN_INT8, squeeze_and_excite
 from tests.support.targets import INT8_VARIANTS
 
@@ -122,13 +123,24 @@ def test_transposes(check_cases):
 
 def test_resizing(check_cases):
     def make(net, size, bilinear, pixels, turns):
-        y = net.resize(
-            image(net, 1 if size == (5, 4) else 19, size=(7, 9), batch=1 + bilinear), *size, bilinear, pixels
-        )
+        y = net.resize(image(net, 1 if size[1] == 4 else 19, size=(7, 9), batch=1 + bilinear), *size, bilinear, pixels)
         return net.transpose(y, 0, 3, 1, 2) if turns else y
 
-    sizes = [(14, 18), (1, 1), (5, 4), (20, 31)]
-    check_cases(itertools.product(sizes, [False, True], ["half", "corners", "neither"], [False, True]), make)
+    pixels = ["half", "corners", "neither"]
+    cases = [*itertools.product([(14, 18), (1, 1), (5, 4), (20, 31)], [False], pixels, [False, True])]
+    # LiteRT's bilinear reference keeps ten bits of the scale, which hold these exactly. XNNPACK keeps all.
+    cases += itertools.product([(14, 18), (1, 1), (4, 4), (28, 16)], [True], pixels[::2], [False, True])
+    check_cases([*cases, ((13, 33), True, "corners", False)], make)
+
+
+def test_bilinear_resizing_does_not_drift(variant, tmp_path):
+    net = variant.net()
+    path = net.output(net.resize(net.input(20, 33, 3), 150, 513)).save(tmp_path / "net.tflite")
+    with (
+        variant.target.start(path, claim="all", **variant.options) as ours,
+        Host().start_litert(path, 1, None) as stock,
+    ):
+        assert np.abs(ours.run(*net.inputs).astype(int) - stock.run(*net.inputs)).max() <= 1
 
 
 def test_transposed_convolutions(check_cases):

@@ -67,7 +67,7 @@ def test_a_model_with_open_sizes_is_judged_by_its_weights(tmp_path):
 
 
 @pytest.mark.parametrize("is_first", [False, True])
-def test_a_size_that_depends_on_the_data_may_only_come_last(tmp_path, is_first):
+def test_layers_after_a_size_that_depends_on_the_data_are_left(tmp_path, is_first):
     net = Net()
     x = net.input(8, 8, 4)
     early = net.op("WHERE", [x], (0, 4)) if is_first else None
@@ -77,11 +77,42 @@ def test_a_size_that_depends_on_the_data_may_only_come_last(tmp_path, is_first):
     path = net.output(found, y).save(tmp_path / "net.tflite")
     interpreter = load(path, claim="all")
     for values in (net.inputs[0], -net.inputs[0]):
-        if is_first:
-            with pytest.raises(RuntimeError, match="depends on the data"):
-                answer(interpreter, values)
-        else:
-            np.testing.assert_array_equal(answer(interpreter, values), answer(Interpreter(str(path)), values))
+        np.testing.assert_array_equal(answer(interpreter, values), answer(Interpreter(str(path)), values))
+
+
+def test_a_size_that_is_computed_as_keras_does_for_an_open_batch(tmp_path):
+    def whole(tensor):
+        net.graph.tensors[tensor].type = schema.TensorType.INT32
+        return tensor
+
+    net = Net()
+    x = net.conv(net.conv(net.input(24, 24, 64), 64), 64)
+    shape = whole(net.op("SHAPE", [x], (4,), schema.ShapeOptionsT(schema.TensorType.INT32)))
+    batch = whole(
+        net.op(
+            "STRIDED_SLICE",
+            [shape, net.ints(0), net.ints(1), net.ints(1)],
+            (),
+            schema.StridedSliceOptionsT(0, 0, 0, 0, 1),
+        )
+    )
+    sides = [net.constant(np.array(side, np.int32)) for side in (48, 48, 64)]
+    size = whole(net.op("PACK", [batch, *sides], (4,), schema.PackOptionsT(4, 0)))
+    y = net.transposed_conv(x, 64, 2)
+    net.graph.operators[-1].inputs[0] = size
+    path = net.output(net.conv(y, 64)).save(tmp_path / "net.tflite")
+    assert_runs_on_edgekit(load(path), path, net.inputs[0])
+
+
+def test_a_batch_may_share_the_second_matrix_of_a_product(tmp_path):
+    net = Net()
+    x = net.dense(net.tensor(1, 40, 256), net.matrix(256, 256, 0.1))
+    path = net.output(net.matrix_product(x, net.floats(256, 8))).save(tmp_path / "net.tflite")
+    interpreter = load(path, claim="all")
+    assert [layer.kernel for layer in edgekit.inspect(path).layers][-1] == "matrix-product"
+    for batch in (1, 3):
+        values = net.random.standard_normal((batch, 40, 256), np.float32)
+        assert relative_error(answer(interpreter, values), answer(Interpreter(str(path)), values)) < 1e-5
 
 
 def test_a_custom_op_that_only_xnnpack_knows_still_runs(tmp_path):

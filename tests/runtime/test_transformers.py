@@ -49,13 +49,14 @@ def test_means_of_the_last_axis(check_cases, variant):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_products_of_two_activations(check_cases, threads):
-    def make(net, stack, sides, is_transposed):
+    def make(net, stacks, sides, is_transposed):
         rows, depth, columns = sides
-        second = net.tensor(*stack, *((columns, depth) if is_transposed else (depth, columns)))
-        return net.matrix_product(net.tensor(*stack, rows, depth), second, is_transposed)
+        second = net.tensor(*stacks[1], *((columns, depth) if is_transposed else (depth, columns)))
+        return net.matrix_product(net.tensor(*stacks[0], rows, depth), second, is_transposed)
 
     sides = [(1, 1, 1), (5, 7, 3), (17, 16, 9), (33, 5, 6), (97, 66, 61)]
-    check_cases(itertools.product([(), (3,), (2, 2)], sides, [False, True]), make, threads=threads)
+    stacks = [((), ()), ((3,), (3,)), ((2, 2), (2, 2)), ((2, 3), (3,)), ((2, 3), (2, 1))]
+    check_cases(itertools.product(stacks, sides, [False, True]), make, threads=threads)
 
 
 def test_heads_are_split_and_merged_in_one_step(check_cases):

@@ -148,15 +148,6 @@ double int8_advantage(const Variant *variant, const Weights *weights) {
   return weights->is_hybrid ? QUAD / host_int8_product(variant) : 1;
 }
 
-// XNNPACK leaves int8 hard-swish to LiteRT's own kernel, which has vectors only on ARM.
-int host_int8_passes(FunctionId function) {
-#if defined(__aarch64__)
-  return function == FUNCTION_hard_swish ? 4 : 1;
-#else
-  return function == FUNCTION_hard_swish ? 30 : 1;
-#endif
-}
-
 // With a small batch, the time goes into reading the weights, which the rest of the model has pushed out of L2.
 double dense_product_cost(const Variant *variant, const Weights *weights, int batch) {
   const bool as_int8 = has_int8_weights(weights) || weights->is_hybrid;

@@ -22,9 +22,6 @@ double dense_cost(const Variant *variant, const Layer *layer);
 // How many times faster the host is for having int8 weights where edgekit has floats.
 double int8_advantage(const Variant *variant, const Weights *weights);
 
-// Of the host's kernel for a function of int8, counted in look-ups of a table.
-int host_int8_passes(FunctionId function);
-
 // The bytes that a core can expect to keep in its own caches.
 size_t private_cache_bytes(const Variant *variant);
 

@@ -42,13 +42,13 @@ typedef struct {
   Broadcast broadcast;
   int operand;  // unless it goes by value
   Quantisation of_x, of_operand, of_result;
-  const Table *table;  // if this is set, it takes the place of the function
-  int host_passes;     // of a table: how many of the host's ops it stands for, where a slow one counts as many
+  const Table *table;   // if this is set, it takes the place of the function
+  int host_ops;         // that a table stands for
+  bool has_hard_swish;  // among those
 } Step;
 
 typedef struct {
   bool is_bilinear, aligns_corners, has_half_pixels;
-  bool has_coarse_scale;  // of ten bits after the point, as in LiteRT's reference for bilinear int8
 } Resizing;
 
 // output = pool(steps(op(inputs)))

@@ -6,7 +6,7 @@ static bool embeds_patches(const Graph *graph, const Node *node) {
   const Slide slide = node->slide;
   const Tensor *input = input_of(graph, node), *output = output_of(graph, node);
   return max_int(slide.height, slide.width) > MAX_SIDE && slide.height == slide.stride_y &&
-         slide.width == slide.stride_x && !is_dilated(slide) && !slide.pad_top && !slide.pad_left &&
+         slide.width == slide.stride_x && !is_dilated(slide) && !node->has_own_padding &&
          node->weights.channels == input->dims[3] &&
          (int64_t)node->weights.taps * node->weights.channels <= LONGEST_SIDE &&
          (graph->has_open_sizes ||

@@ -6,11 +6,13 @@ static const Tensor *second_of(const Graph *graph, const Node *node) { return &g
 
 static const char *check(const Graph *graph, const Node *node) {
   const Tensor *first = input_of(graph, node), *second = second_of(graph, node), *output = output_of(graph, node);
-  if (min_int(first->rank, second->rank) < 2 || output->rank > IMAGE_RANK) return "it does not have 2 to 4 dimensions";
+  if (first->constant) return "its first input is a constant";
+  if (min_int(first->rank, second->rank) < 2 || second->rank > IMAGE_RANK || output->rank > IMAGE_RANK)
+    return "it does not have 2 to 4 dimensions";
   for (int axis = 2; axis < MAX_RANK; axis++)
     if (side_from_end(first, axis) != side_from_end(output, axis) ||
-        side_from_end(second, axis) != side_from_end(output, axis))
-      return "it broadcasts its matrices";
+        (side_from_end(second, axis) != side_from_end(output, axis) && side_from_end(second, axis) != 1))
+      return "it repeats the matrices of its first input";
   const bool fits = side_from_end(first, 0) == side_from_end(second, !node->is_transposed) &&
                     side_from_end(output, 0) == side_from_end(second, node->is_transposed) &&
                     side_from_end(output, 1) == side_from_end(first, 1);
@@ -19,8 +21,11 @@ static const char *check(const Graph *graph, const Node *node) {
   return max_int(side_from_end(first, 0), side_from_end(output, 0)) > LONGEST_SIDE / 2 ? "a side is too long" : NULL;
 }
 
+// `number` counts the first input's matrices, of which several may share one of the second's.
 static Matrix matrix_of(const Kernel *kernel, const Operands *operands, size_t number) {
   const Tensor *second = second_of(kernel->graph, kernel->node);
+  const size_t rows = (size_t)side_from_end(kernel_input(kernel), 2), own_rows = (size_t)side_from_end(second, 2);
+  number = number / rows % side_from_end(second, 3) * own_rows + number % own_rows;
   const size_t width = (size_t)side_from_end(second, 0),
                bytes = width * side_from_end(second, 1) * element_size(second);
   const bool is_transposed = kernel->node->is_transposed;

@@ -28,9 +28,7 @@ static const char *check(const Graph *graph, const Node *node) {
 static Between locate(Resizing how, int place, int inputs, int outputs) {
   const bool aligns = how.aligns_corners && outputs > 1;
   const float scale = (float)(inputs - aligns) / (float)(outputs - aligns), half = how.has_half_pixels ? 0.5f : 0;
-  const int64_t coarse = (((inputs - aligns) << 10) + (outputs - aligns) / 2) / (outputs - aligns);
-  const float scaled = how.has_coarse_scale ? (float)(place * coarse + how.has_half_pixels * (coarse / 2)) / 1024
-                                            : ((float)place + half) * scale;
+  const float scaled = ((float)place + half) * scale;
   if (!how.is_bilinear) {
     const int nearest = min_int((int)(how.aligns_corners ? roundf(scaled) : scaled), inputs - 1);
     return (Between){nearest, nearest};

@@ -16,6 +16,12 @@ static const double DENSEST_SPARSE = 0.8;
 static const double SWITCH_COST = 1500, HANDOVER_COST = 100000, SWITCH_SHARE = 0.02;
 // XNNPACK makes a pass over memory for each step but a clamp.
 static const double HOST_CALL_COST = 200, HOST_PASS_COST = 1.5;
+// It leaves int8 hard-swish to LiteRT's own kernel, which has vectors only on ARM.
+#if defined(__aarch64__)
+enum { HARD_SWISH_PASSES = 4 };
+#else
+enum { HARD_SWISH_PASSES = 30 };
+#endif
 // Of a weight, over XNNPACK's, where the sizes are not known.
 static const double SPARSE_WEIGHT_COST = 1.8, DENSE_WEIGHT_COST = 1.15;
 
@@ -32,10 +38,10 @@ static bool has_zeros(const Node *node) {
   return (double)node->weights.count < DENSEST_SPARSE * node->factor * all_weights(&node->weights);
 }
 
-// Such as a table in place of int8 hard-swish, which gains with or without zeros.
+// A table in place of int8 hard-swish gains with or without zeros.
 static bool has_slow_step(const Node *node) {
   for (int i = 0; i < node->step_count; i++)
-    if (node->steps[i].host_passes >= host_int8_passes(FUNCTION_hard_swish)) return true;
+    if (node->steps[i].has_hard_swish) return true;
   return false;
 }
 
@@ -46,7 +52,8 @@ static double host_cost(const Kernel *kernel) {
   if (is_patches(kernel->tiling.result)) cost *= output->dims[0];
   for (const Step *step = node->steps; step < node->steps + node->step_count; step++)
     if (step->function != FUNCTION_clamp || node->kind == OP_elementwise)
-      cost += (HOST_PASS_COST + step_cost(kernel->variant, step)) * max_int(1, step->host_passes) *
+      cost += (HOST_PASS_COST + step_cost(kernel->variant, step)) *
+              (step->has_hard_swish ? HARD_SWISH_PASSES : max_int(1, step->host_ops)) *
               vector_count(kernel->variant, output);
   if (node->pools) cost += 4 * copy_cost(kernel->variant, output);
   return cost + HOST_CALL_COST;

@@ -1,6 +1,5 @@
 #include "spelling.h"
 
-#include "cpu/cost.h"
 #include "ops/function.h"
 
 enum { MOST_NODES = 12, MOST_OPEN = 2 * MOST_NODES, NEAR_PROBES = 128, FAR_PROBES = 24 };
@@ -112,8 +111,10 @@ static bool tabulate(Graph *graph, const Spelling *spelling, const Variant *vari
   for (int i = 0; variant && i < TABLE_LENGTH; i++) table->values[i] = (int8_t)evaluate(spelling, i + INT8_MIN, 0);
   if (variant && variant->lanes) variant->pack_table(table);
   *step = (Step){FUNCTION_identity, .of_x = graph->tensors[spelling->input].quantisation,
-                 .of_result = output_of(graph, spelling->nodes[0])->quantisation, .table = table};
-  for (int i = 0; i < spelling->count; i++) step->host_passes += host_int8_passes(spelling->nodes[i]->steps->function);
+                 .of_result = output_of(graph, spelling->nodes[0])->quantisation, .table = table,
+                 .host_ops = spelling->count};
+  for (int i = 0; i < spelling->count; i++)
+    step->has_hard_swish |= spelling->nodes[i]->steps->function == FUNCTION_hard_swish;
   return true;
 }
 

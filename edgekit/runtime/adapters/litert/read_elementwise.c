@@ -75,6 +75,10 @@ const char *read_elementwise(const Reader *reader, Node node) {
   if (code == LITERT_GELU && options && ((const LiteGeluOptions *)options)->is_approximate)
     step.function = FUNCTION_gelu_tanh;
   if (reader->host->inputs->size > 1) read_operand(reader, &node, &step);
+  // LiteRT compares stored values, which means nothing unless all have one scale.
+  const bool compares = step.function == FUNCTION_maximum || step.function == FUNCTION_minimum;
+  if (compares && !(same_quantisation(step.of_x, step.of_operand) && same_quantisation(step.of_x, step.of_result)))
+    return "it changes the int8 scale";
   append_step(&node, step);
   const bool has_activation =
       options && (code == LITERT_ADD || code == LITERT_SUB || code == LITERT_MUL || code == LITERT_DIV);

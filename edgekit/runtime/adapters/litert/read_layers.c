@@ -106,7 +106,10 @@ const char *read_mean(const Reader *reader, Node node) {
   node.factor = reader->host->code == LITERT_SUM;
   if (input->rank == IMAGE_RANK && axes == HEIGHT_AND_WIDTH) return add_node(reader->graph, node);
   // Converters also list a batch of one.
-  if (input->rank > 1 && input->dims[0] == 1) axes &= ~(1u << (input->rank - 1));
+  const LiteInts *signature =
+      input->id == NO_TENSOR ? NULL : reader->subgraph->context->tensors[input->id].dims_signature;
+  const bool is_open = signature && signature->size && signature->data[0] < 0;
+  if (input->rank > 1 && input->dims[0] == 1 && !is_open) axes &= ~(1u << (input->rank - 1));
   node.kind = OP_channel_mean;
   return axes == LAST ? add_node(reader->graph, node)
                       : "it is neither over the height and the width nor over the last axis";

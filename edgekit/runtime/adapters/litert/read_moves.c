@@ -61,8 +61,6 @@ const char *read_resize(const Reader *reader, Node node) {
   const LiteResizeOptions *options = reader->host->options ?: &(LiteResizeOptions){0};
   node.resizing =
       (Resizing){reader->host->code == LITERT_RESIZE_BILINEAR, options->aligns_corners, options->has_half_pixels};
-  const Tensor *input = input_of(reader->graph, &node);
-  node.resizing.has_coarse_scale = node.resizing.is_bilinear && holds_int8(input) && !input->is_unsigned;
   node.axis = 1;
   return read_input_ints(reader, 1, 2, (int[2]){0}) ? add_node(reader->graph, node) : NOT_CONSTANT;
 }

@@ -80,6 +80,8 @@ static const char *read_node(const Reader *reader, Node node) {
     if (READERS[i].code == host->code) read = READERS[i].read, node.kind = READERS[i].kind;
   if (!read || !host->inputs->size || !host->outputs->size || (host->outputs->size > 1 && read != read_split))
     return "edgekit has no kernel for this operation";
+  if (host->position > reader->subgraph->first_dynamic)
+    return "it comes after a tensor whose size is known only when the model runs";
   node.inputs[0] = read_tensor(reader, host_input(reader, 0));
   node.input_count = 1;
   node.output = place_tensor(reader, host->outputs->data[0]);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dynamic.h"
+
 LiteInts *make_list(Pool *pool, int count, const int *values) {
   LiteInts *list = pool_allocate(pool, sizeof *list + count * sizeof(int));
   if (list && values) memcpy(list->data, values, (list->size = count) * sizeof(int));
@@ -56,7 +58,10 @@ Subgraph *open_subgraph(Delegate *delegate, LiteContext *context) {
   Subgraph *subgraph = malloc(sizeof *subgraph);
   if (!subgraph) return NULL;
   *subgraph = (Subgraph){delegate, context, .holders = 1};
-  if (read_nodes(subgraph) && find_outputs(subgraph)) return subgraph;
+  if (read_nodes(subgraph) && find_outputs(subgraph)) {
+    subgraph->first_dynamic = first_dynamic_position(subgraph);
+    return subgraph;
+  }
   release_subgraph(subgraph);
   return NULL;
 }

@@ -23,6 +23,7 @@ struct Subgraph {
   LiteInts *order;    // the nodes' numbers
   LiteInts *outputs;  // of the model
   HostNode *nodes;    // by number
+  int first_dynamic;  // dynamic.h
   int tensor_count;
   int *producers;         // by tensor: a node's number, or NO_NODE
   size_t *weight_counts;  // by tensor: how many are not zero, once it has passed its checks

@@ -41,17 +41,13 @@ static void sum_channels(const PackedLayer *packed, const Operands *operands, Po
   }
 }
 
-// A smaller share would be denormal after the division, which slows some cores down.
-static const float LEAST_EXPONENT = -64;
-
 // Some neighbouring positions go together, which fills cache lines and keeps several sums under way.
 typedef Floats Scores[SOFTMAX_POSITIONS];
 
 INLINE void exponentiate(Scores *scores, int channels, const Scores largest, float factor, Scores sums) {
   ROLLED for (int channel = 0; channel < channels; channel++) {
     UNROLLED for (int i = 0; i < SOFTMAX_POSITIONS; i++) {
-      const Floats exponent = (scores[channel][i] - largest[i]) * factor;
-      scores[channel][i] = SELECT(exponent < LEAST_EXPONENT, -INFINITY - (Floats){0}, exponent);
+      scores[channel][i] = (scores[channel][i] - largest[i]) * factor;
     }
   }
   FLOAT_VARIANT.functions[FUNCTION_exp_up_to_zero](scores, scores, NULL, channels * sizeof(Scores) / VECTOR_BYTES, 0,
