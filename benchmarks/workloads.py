@@ -10,6 +10,7 @@ import timm
 import torch
 import torchvision
 from detector import Detector
+from distilbert import DistilBert, random_tokens
 from mediapipe_files import mediapipe_file
 from torch import Tensor, nn
 
@@ -26,6 +27,7 @@ from edgekit.methods.pattern.projection import kernel_budgets, pointwise_budgets
 from edgekit.models.builtin import VGG16_STAGES, vgg
 from edgekit.models.head import run_layers
 from edgekit.models.onnx_files import read_onnx
+from edgekit.models.tensors import to_channel_last
 
 CALIBRATION_BATCHES = 4
 
@@ -35,6 +37,7 @@ class Workload:
     """Every layer but the first is pruned alike, unless the layers and their shares are chosen `as_compress` does.
 
     `source` builds the model, or names an ONNX file in the user's folder of models, or one of MediaPipe's TFLite files.
+    `pointwise` and `linear` are the shares of zeros in 1x1 and linear layers, which go in blocks of `block`.
     """
 
     title: str
@@ -44,7 +47,11 @@ class Workload:
     as_compress: bool = False
     unstructured: float | None = None
     pointwise: float | None = None
+    linear: float | None = None
+    block: int = 1
     int8: bool = False
+    # In place of an image.
+    tokens: int | None = None
     # Another workload with the same dense model, whose files spare an export.
     variant_of: str | None = None
 
@@ -118,7 +125,17 @@ UNPROMISING = _DENSE | {
 }
 # Ten times the pixels.
 LARGER_IMAGES = {f"{name}-large": replace(HEADLINE[name], side=708, int8=False) for name in ("resnet18", "mobilenetv2")}
-WORKLOADS = HEADLINE | AS_COMPRESS | UNPROMISING | LARGER_IMAGES
+DEIT = pretrained("deit_tiny_patch16_224.fb_in1k")
+TRANSFORMERS = {
+    "deit": Workload("DeiT-tiny, linear at 80%", DEIT, linear=0.8),
+    "distilbert": Workload("DistilBERT at 64 tokens, linear at 80%", DistilBert, linear=0.8, tokens=64),
+}
+BLOCKS = {
+    f"{name}-blocks": replace(base, title=f"{base.title} in blocks of 4", linear=0.8, block=4, int8=True)
+    for name, base in (MOBILE | TRANSFORMERS).items()
+    if name in ("mobilenetv2", "efficientnet-b0", "mobilenetv3", "detector", "deit")
+}
+WORKLOADS = HEADLINE | AS_COMPRESS | UNPROMISING | LARGER_IMAGES | BLOCKS | TRANSFORMERS
 
 
 def bundle_of(name: str, folder: Path, models: Path | None = None) -> Bundle:
@@ -130,24 +147,29 @@ def bundle_of(name: str, folder: Path, models: Path | None = None) -> Bundle:
         return export(mediapipe_file(str(workload.source), folder), output=folder / name)
     sibling = bundle_of(workload.variant_of, folder, models) if workload.variant_of else None
     torch.manual_seed(0)
-    # A trained model needs pixels in its own range.
-    images = (torch.rand if workload.needs_models else torch.randn)(
-        CALIBRATION_BATCHES, 3, workload.side, workload.side
-    )
+    images = None if workload.tokens else _images(workload)
+    example = random_tokens(workload.tokens) if images is None else (images[:1],)
     dense = _build(workload, models)
     pruned = copy.deepcopy(dense)
-    weights = _prune(pruned, workload)
-    batches = [image.permute(1, 2, 0)[None].contiguous().numpy() for image in images]
-    spec = InputSpec(size=images.shape[2:], mean=(0, 0, 0), std=(1, 1, 1))
+    weights = _prune(pruned, workload, example)
+    sample = tuple(to_channel_last(tensor).numpy() for tensor in example)
+    calibration = [to_channel_last(image).numpy() for image in images.split(1)] if workload.int8 else []
+    spec = None if images is None else InputSpec(size=images.shape[2:], mean=(0, 0, 0), std=(1, 1, 1))
     manifest = Manifest(method="pattern", input=spec, labels=[], compression=measure_compression(pruned, weights))
     with staging_folder(folder / name) as staged:
-        dense, pruned = _settled(dense, images), _settled(pruned, images)
+        if images is not None:
+            dense, pruned = _settled(dense, images), _settled(pruned, images)
         if sibling:
             is_pruned = bool(workload.rate or workload.pointwise)
-            _write_variant(staged, sibling, pruned if is_pruned else dense, batches[0], is_pruned)
+            _write_variant(staged, sibling, pruned if is_pruned else dense, *sample, is_pruned)
         else:
-            write_model_files(staged, dense, pruned, batches[0], batches if workload.int8 else [])
+            write_model_files(staged, dense, pruned, sample, calibration)
         return publish(staged, manifest, folder / name)
+
+
+def _images(workload: Workload) -> Tensor:
+    # A trained model needs pixels in its own range.
+    return (torch.rand if workload.needs_models else torch.randn)(CALIBRATION_BATCHES, 3, workload.side, workload.side)
 
 
 def _write_variant(staged: Path, sibling: Bundle, model: nn.Module, image: Array, is_pruned: bool) -> None:
@@ -170,12 +192,12 @@ def _build(workload: Workload, models: Path | None) -> nn.Module:
 
 
 @torch.no_grad()
-def _prune(model: nn.Module, workload: Workload) -> dict[str, Tensor]:
-    example = torch.zeros(1, 3, workload.side, workload.side)
+def _prune(model: nn.Module, workload: Workload, example: tuple[Tensor, ...]) -> dict[str, Tensor]:
     ran = run_layers(model, example)[0]
     layers = [(name, conv) for name, conv in ran.items() if isinstance(conv, nn.Conv2d) and conv.groups == 1]
     square = {name: conv.weight for name, conv in layers[1:] if conv.kernel_size == (3, 3)}
     pointwise = {name: conv.weight for name, conv in layers[1:] if conv.kernel_size == (1, 1)}
+    linear = {name: layer.weight for name, layer in ran.items() if isinstance(layer, nn.Linear)}
     shapes = shape_masks(most_frequent_shapes(square.values(), DEFAULT_PATTERNS))
     budgets = {}
     if workload.as_compress:
@@ -187,12 +209,14 @@ def _prune(model: nn.Module, workload: Workload) -> dict[str, Tensor]:
             budgets |= {name: int(weight.numel() / (TAPS * workload.rate)) for name, weight in square.items()}
         if workload.pointwise:
             budgets |= {name: int(weight.numel() * (1 - workload.pointwise)) for name, weight in pointwise.items()}
+        if workload.linear:
+            budgets |= {name: int(weight.numel() * (1 - workload.linear)) for name, weight in linear.items()}
     for name, kept in budgets.items():
-        weight = (square | pointwise)[name]
-        weight.mul_(projection_mask(weight, shapes, kept))
+        weight = (square | pointwise | linear)[name]
+        weight.mul_(projection_mask(weight, shapes, kept, workload.block))
     for weight in square.values() if workload.unstructured else ():
         weight.mul_(weight.abs() > weight.abs().flatten().kthvalue(int(workload.unstructured * weight.numel())).values)
-    return square or pointwise
+    return square or pointwise or linear
 
 
 @torch.no_grad()

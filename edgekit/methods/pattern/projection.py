@@ -1,6 +1,6 @@
 """The nearest pattern-sparse weights: a shape for each kernel, then only the strongest kernels.
 
-A 1x1 kernel is one weight, and gets only the second step.
+A 1x1 kernel is one weight, and gets only the second step, alone or in a block.
 """
 
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgekit.errors import EdgekitError
+from edgekit.methods.blocks.masks import block_mask
 from edgekit.methods.pattern.library import TAPS
 
 # A layer keeps a share of its kernels that goes with its size to this power: small layers have least to spare.
@@ -23,8 +24,10 @@ def kernel_energies(weight: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
     return energy, shapes[choice]
 
 
-def projection_mask(weight: Tensor, shapes: Tensor, kept_kernels: int) -> Tensor:
+def projection_mask(weight: Tensor, shapes: Tensor, kept_kernels: int, block: int = 1) -> Tensor:
     """Ones where `weight` (filters, channels, rows, columns) survives. `shapes` holds a 0/1 row of nine per shape."""
+    if block > 1 and weight[0, 0].numel() == 1:
+        return block_mask(weight, block, kept_kernels).to(weight.dtype)
     energy, best_shapes = kernel_energies(weight, shapes)
     kept = energy.topk(kept_kernels, sorted=False).indices
     mask = torch.zeros_like(best_shapes)
