@@ -1,7 +1,11 @@
-"""Stores pruned weights in TFLite's own sparse encoding: CSR over the last axis, behind a DENSIFY op."""
+"""Stores pruned weights in TFLite's own sparse encoding, behind a DENSIFY op.
+
+It is CSR over the last axis, of single weights or of blocks of input channels, whichever is smaller.
+"""
 
 import copy
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -22,6 +26,27 @@ _WEIGHTED = {
     "FULLY_CONNECTED": (schema.TensorType.FLOAT32, schema.TensorType.FLOAT16),
     "EMBEDDING_LOOKUP": (schema.TensorType.FLOAT32,),
 }
+_INDEX_VECTORS: dict[Any, tuple[int, Any]] = {
+    np.uint8: (schema.SparseIndexVector.Uint8Vector, schema.Uint8VectorT),
+    np.uint16: (schema.SparseIndexVector.Uint16Vector, schema.Uint16VectorT),
+    np.int32: (schema.SparseIndexVector.Int32Vector, schema.Int32VectorT),
+}
+_BLOCKS = (2, 4, 8, 16)
+# Unpacking takes time and memory at load, so blocks must shrink the weights to this share.
+_LARGEST_IN_BLOCKS = 0.8
+
+
+class _Encoding(NamedTuple):
+    """Row r has the blocks `indices[segments[r]:segments[r + 1]]`."""
+
+    block: int
+    segments: NDArray[Any]
+    indices: NDArray[Any]
+    values: NDArray[Any]
+
+    @property
+    def nbytes(self) -> int:
+        return self.segments.nbytes + self.indices.nbytes + self.values.nbytes
 
 
 def encode_sparse_weights(model: Any) -> bool:
@@ -54,34 +79,54 @@ def _encode(model: Any, graph: Any, layer: Any, weights: int) -> Any | None:
     if data is None or len(data) == 0:
         return None
     element, densest = _ENCODED[dense.type]
-    rows = np.frombuffer(data, element).reshape(-1, dense.shape[-1])
-    if not 0 < np.count_nonzero(rows) <= densest * rows.size:
+    encoding = _smallest_encoding(np.frombuffer(data, element).reshape(-1, dense.shape[-1]), densest)
+    if encoding is None:
         return None
 
-    row_numbers, channels = np.nonzero(rows)
-    compressed = schema.DimensionMetadataT(format=schema.DimensionType.SPARSE_CSR)
-    compressed.arraySegmentsType, compressed.arraySegments = _indices(row_numbers.searchsorted(range(len(rows) + 1)))
-    compressed.arrayIndicesType, compressed.arrayIndices = _indices(channels)
-    dimensions = [schema.DimensionMetadataT(denseSize=int(side)) for side in dense.shape[:-1]]
-
     sparse = copy.copy(dense)
-    sparse.sparsity = schema.SparsityParametersT(
-        traversalOrder=list(range(len(dense.shape))), dimMetadata=[*dimensions, compressed]
-    )
+    sparse.sparsity = _sparsity_parameters(encoding, dense.shape)
     sparse.buffer, dense.buffer = len(model.buffers), 0
     name = graph.tensors[layer.outputs[0]].name or b""
     dense.name = (name.encode() if isinstance(name, str) else name) + b".weight"
-    model.buffers.append(schema.BufferT(data=rows[row_numbers, channels].view(np.uint8)))
+    model.buffers.append(schema.BufferT(data=encoding.values.view(np.uint8)))
     graph.tensors.append(sparse)
     return schema.OperatorT(_densify_code(model), inputs=[len(graph.tensors) - 1], outputs=[weights])
 
 
-def _indices(values: NDArray[np.intp]) -> tuple[int, Any]:
-    if values.max() <= np.iinfo(np.uint8).max:
-        return schema.SparseIndexVector.Uint8Vector, schema.Uint8VectorT(values.astype(np.uint8))
-    if values.max() <= np.iinfo(np.uint16).max:
-        return schema.SparseIndexVector.Uint16Vector, schema.Uint16VectorT(values.astype(np.uint16))
-    return schema.SparseIndexVector.Int32Vector, schema.Int32VectorT(values.astype(np.int32))
+def _smallest_encoding(rows: NDArray[Any], densest: float) -> _Encoding | None:
+    """None if the weights are best stored densely. TFLite's blocks must divide the axis."""
+    if not 0 < (count := np.count_nonzero(rows)) <= _LARGEST_IN_BLOCKS * rows.size:
+        return None
+    singles = [_in_blocks(rows, 1)] if count <= densest * rows.size else []
+    blocks = (_in_blocks(rows, block) for block in _BLOCKS if rows.shape[1] % block == 0)
+    worthwhile = [encoding for encoding in blocks if encoding.nbytes <= _LARGEST_IN_BLOCKS * rows.nbytes]
+    return min(singles + worthwhile, key=lambda encoding: encoding.nbytes, default=None)
+
+
+def _in_blocks(rows: NDArray[Any], block: int) -> _Encoding:
+    blocks = rows.reshape(len(rows), -1, block)
+    row_numbers, indices = np.nonzero(blocks.any(2))
+    segments = row_numbers.searchsorted(range(len(rows) + 1))
+    return _Encoding(block, _narrowed(segments), _narrowed(indices), blocks[row_numbers, indices].ravel())
+
+
+def _narrowed(indices: NDArray[np.intp]) -> NDArray[Any]:
+    return indices.astype(next(kind for kind in _INDEX_VECTORS if indices.max() <= np.iinfo(kind).max))
+
+
+def _sparsity_parameters(encoding: _Encoding, shape: Sequence[int]) -> Any:
+    compressed = schema.DimensionMetadataT(format=schema.DimensionType.SPARSE_CSR)
+    compressed.arraySegmentsType, compressed.arraySegments = _index_vector(encoding.segments)
+    compressed.arrayIndicesType, compressed.arrayIndices = _index_vector(encoding.indices)
+    levels = [*(schema.DimensionMetadataT(denseSize=int(side)) for side in shape[:-1]), compressed]
+    if is_in_blocks := encoding.block > 1:
+        levels.append(schema.DimensionMetadataT(denseSize=encoding.block))
+    return schema.SparsityParametersT(list(range(len(levels))), [len(shape) - 1] if is_in_blocks else None, levels)
+
+
+def _index_vector(indices: NDArray[Any]) -> tuple[int, Any]:
+    code, vector = _INDEX_VECTORS[indices.dtype.type]
+    return code, vector(indices)
 
 
 def _densify_code(model: Any) -> int:
