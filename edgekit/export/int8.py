@@ -1,5 +1,6 @@
 """Post-training quantisation to standard int8. The input and the output stay float, so apps feed every file alike."""
 
+import copy
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,7 +11,13 @@ from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
 
+from edgekit.export.saturation import without_saturation
+from edgekit.export.tails import Ranges, without_tails
+from edgekit.inference.litert import LiteModel
+
 CALIBRATION_IMAGES = 128
+# If whole ranges put the outputs further than this from fp32's, narrower ones are tried on so many of the images.
+_GOOD_ERROR, _TRIAL_IMAGES = 0.05, 32
 _NUMBERED = b"#edgekit"
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 # Leaves most of 32 bits to the sum of products.
@@ -36,15 +43,32 @@ def quantise(float_model: bytes, batches: Sequence[NDArray[np.float32]]) -> Any:
     # The default is a moving average of each image's extremes, which clips the top score of many.
     watcher = calibrator.Calibrator(_serialised(model), os.cpu_count(), qsv_update_func=min_max_update)
     watcher.calibrate({signature: [{ends["inputs"][0]: batch} for batch in batches]}, steps)
-    ranges = watcher.get_model_qsvs()
-    _bound_pool_padding(model, ranges)
+    whole, trials = watcher.get_model_qsvs(), batches[:_TRIAL_IMAGES]
 
-    tool = quantizer.Quantizer(_serialised(model), steps.get_quantization_recipe())
-    result = tool.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
-    quantised = flatbuffer_utils.read_model_from_bytearray(bytearray(result.quantized_model))
-    _make_room_for_biases(model, quantised)
-    _restore_names(quantised)
-    return quantised
+    def with_ranges(ranges: Ranges) -> Any:
+        own, ranges = flatbuffer_utils.read_model_from_bytearray(bytearray(_serialised(model))), copy.deepcopy(ranges)
+        _bound_pool_padding(own, ranges)
+        tool = quantizer.Quantizer(_serialised(own), steps.get_quantization_recipe())
+        result = tool.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
+        quantised = flatbuffer_utils.read_model_from_bytearray(bytearray(result.quantized_model))
+        _make_room_for_biases(own, quantised)
+        _restore_names(quantised)
+        return quantised
+
+    best, exact = with_ranges(whole), _outputs(float_model, trials)
+    if len(batches) > 1 and (least := _error(best, trials, exact)) > _GOOD_ERROR:
+        for quantised in map(with_ranges, without_tails(model, without_saturation(model, whole), trials)):
+            if (error := _error(quantised, trials, exact)) < least:
+                best, least = quantised, error
+    return best
+
+
+def _outputs(content: bytes, batches: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+    return np.stack(list(map(LiteModel(content), batches)))
+
+
+def _error(quantised: Any, batches: Sequence[NDArray[np.float32]], exact: NDArray[np.float32]) -> float:
+    return float(np.linalg.norm(_outputs(_serialised(quantised), batches) - exact) / max(np.linalg.norm(exact), 1e-30))
 
 
 def _serialised(model: Any) -> bytes:
@@ -94,7 +118,7 @@ def _make_room_for_biases(model: Any, quantised: Any) -> None:
         _store(quantised, bias, (real_bias / bias.quantization.scale).round().astype(np.int32))
 
 
-def _bound_pool_padding(model: Any, ranges: dict[str, dict[str, Any]]) -> None:
+def _bound_pool_padding(model: Any, ranges: Ranges) -> None:
     """A max-pool is padded with minus infinity, which no scale can hold. The input's least value does as well."""
     for graph in model.subgraphs:
         for op in graph.operators or ():

@@ -1,0 +1,52 @@
+"""Narrows the int8 range of a tensor whose only reader is flat beyond some point.
+
+What enters a SiLU or a hard-swish often reaches far below zero, where all values give the same result. Steps spent
+there are missing where they count.
+"""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.tools import flatbuffer_utils
+
+from edgekit.export.tails import Ranges
+
+# An int8 sigmoid has steps of 1/256, so it is 0 or 1 beyond this.
+_SIGMOID_REACH = 6.5
+# By the ops that read a tensor, the inputs outside of which their result does not change.
+_REACHES = {
+    ("HARD_SWISH",): (-3, math.inf),
+    ("GELU",): (-4, math.inf),
+    ("LOGISTIC",): (-_SIGMOID_REACH, _SIGMOID_REACH),
+    ("LOGISTIC", "MUL"): (-_SIGMOID_REACH, math.inf),
+}
+# Other ops may share their input's scale.
+_RESCALING = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "ADD", "MUL")
+
+
+def without_saturation(model: Any, ranges: Ranges) -> Ranges:
+    ranges = dict(ranges)
+    for graph in model.subgraphs:
+        readers = defaultdict[int, list[Any]](list)
+        for op in graph.operators or ():
+            for tensor in op.inputs:
+                readers[tensor].append(op)
+        for op in graph.operators or ():
+            tensor, name = op.outputs[0], graph.tensors[op.outputs[0]].name.decode()
+            reach = _reach(model, readers[tensor])
+            if reach and _operation(model, op) in _RESCALING and tensor not in graph.outputs and name in ranges:
+                ranges[name] = ranges[name] | {end: np.clip(ranges[name][end], *reach) for end in ("min", "max")}
+    return ranges
+
+
+def _reach(model: Any, readers: list[Any]) -> tuple[float, float] | None:
+    # The product must be the SiLU's, of the tensor and its own sigmoid.
+    if len(readers) == 2 and readers[0].outputs[0] not in readers[1].inputs:
+        return None
+    return _REACHES.get(tuple(_operation(model, op) for op in readers))
+
+
+def _operation(model: Any, op: Any) -> str:
+    return str(flatbuffer_utils.opcode_to_name(model, op.opcodeIndex))
