@@ -16,7 +16,8 @@ from edgekit.options import (
     first_flag,
 )
 
-_FOR_PRUNING = {"weights", "rate", "sparsity", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
+BLOCK_NEEDS_SPARSITY = "--block needs --sparsity, the share of zeros in the 1x1 layers, such as 0.8"
+_FOR_PRUNING = {"weights", "rate", "sparsity", "block", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
 # The methods that train a model of their own: its name, what to call it, and its options.
 _OWN_MODELS = {
     "mixture": (MIXTURE, "a mixture", set(MixtureSettings.model_fields)),
@@ -52,6 +53,8 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
         return "--library paper has four shapes, so --patterns cannot change their number"
     if method != "pattern" and "sparsity" not in given:
         return f"--method {method} needs --sparsity, the share of weights to remove, such as 0.9"
+    if "block" in given and "sparsity" not in given and not goals:
+        return BLOCK_NEEDS_SPARSITY
     if method != "hard" and "criterion" in given:
         return "--criterion is for --method hard"
     if method != "pattern" and "rate" in given and not is_captioner:

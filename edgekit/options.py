@@ -32,6 +32,8 @@ Library = Literal["frequent", "paper", "random"]
 # Four taps of nine, with every kernel kept.
 LEAST_RATE = 2.25
 DEFAULT_RATE = 8.0
+# Four int8 weights are one dot-product instruction.
+INT8_BLOCK, LARGEST_BLOCK = 4, 32
 CENTRED_SHAPE_COUNT = 56
 LARGEST_INPUT_SIDE = 2048
 Side = Annotated[int, Field(ge=1, le=LARGEST_INPUT_SIDE)]
@@ -57,6 +59,7 @@ class CompressSettings(Record):
     method: str = "pattern"
     rate: float | None = Field(default=None, ge=LEAST_RATE, allow_inf_nan=False)
     sparsity: float | None = Field(default=None, gt=0, lt=1)
+    block: int | None = Field(default=None, ge=1, le=LARGEST_BLOCK)
     criterion: Criterion | None = None
     library: Library = "frequent"
     patterns: int | None = Field(default=None, ge=1, le=CENTRED_SHAPE_COUNT)

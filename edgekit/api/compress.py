@@ -16,6 +16,7 @@ from edgekit.options import (
     CAPTIONERS,
     DEFAULT_PROFILE,
     DEFAULT_RATE,
+    INT8_BLOCK,
     METHOD_NAMES,
     Backbone,
     CaptionerSettings,
@@ -47,6 +48,7 @@ def compress(
     weights: str | Path | None = None,
     rate: float | None = None,
     sparsity: float | None = None,
+    block: int | None = None,
     criterion: Criterion | None = None,
     library: Library = _DEFAULTS.library,
     patterns: int | None = None,
@@ -118,6 +120,8 @@ def compress(
             return compress_mixture(job, validated(MixtureSettings, given))
         if model in CAPTIONERS:
             return compress_captioner(job, options)
+        if int8 and block is None and (sparsity or goal.is_set):
+            job = job.with_implied_block(INT8_BLOCK)
         stopwatch = None
         if goal.is_set:
             device = device or (HOST if target_ms is None else None)

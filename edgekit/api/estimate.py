@@ -7,6 +7,8 @@ from typing import Any
 from edgekit.adb.discovery import HOST
 from edgekit.api.inspect import Estimate, Inspection, inspect
 from edgekit.api.stopwatch import stopwatch_on
+from edgekit.conflicts import BLOCK_NEEDS_SPARSITY
+from edgekit.errors import EdgekitError
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.tensors import to_channel_last
 from edgekit.options import DEFAULT_PROFILE, DEFAULT_RATE, CompressSettings, validated
@@ -17,6 +19,8 @@ from edgekit.tasks.trials import Trials
 
 def estimate(model: str, isa: str, given: dict[str, Any]) -> Inspection:
     settings, weights = validated(CompressSettings, given), given.get("weights")
+    if settings.block and not settings.sparsity:
+        raise EdgekitError(BLOCK_NEEDS_SPARSITY)
     job = Job(model, weights and Path(weights), Path(), Path(), settings, False, given.get("trust_pickle", False))
     stopwatch, loaded = stopwatch_on(given.get("device", HOST), DEFAULT_PROFILE), job.load(model)
     spec = job.input_spec(loaded.image_spec)
@@ -29,6 +33,7 @@ def estimate(model: str, isa: str, given: dict[str, Any]) -> Inspection:
     found = Estimate(
         rate=settings.rate or DEFAULT_RATE,
         sparsity=settings.sparsity,
+        block=settings.block or 1,
         device=timing.device,
         median_ms=timing.ms,
         dense_ms=timing.dense_ms,

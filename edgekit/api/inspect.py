@@ -31,6 +31,7 @@ class Estimate(Record):
 
     rate: float
     sparsity: float | None
+    block: int = 1
     device: str
     median_ms: float
     dense_ms: float
@@ -52,6 +53,7 @@ def inspect(
     isa: str = "auto",
     rate: float | None = None,
     sparsity: float | None = None,
+    block: int | None = None,
     device: str | None = None,
     weights: str | Path | None = None,
     trust_pickle: bool | None = None,
@@ -62,7 +64,7 @@ def inspect(
     """What each layer of a bundle or a TFLite file costs, and which kernel takes it on this machine.
 
     Those of a Puppet-CNN's bundle are its middle level's. Given a model as for `compress`, it shows that model pruned
-    by `rate` and `sparsity`, and measures on `device` what that would gain.
+    by `rate`, `sparsity` and `block`, and measures on `device` what that would gain.
     """
     given = {name: value for name, value in locals().items() if value not in (None, False)}
     if names_a_model(str(source)):

@@ -32,6 +32,7 @@ def prune(
     method: str = "pattern",
     rate: float | None = None,
     sparsity: float | None = None,
+    block: int | None = None,
     criterion: Criterion | None = None,
     epochs: int = CLASSIFIER_EPOCHS,
     learning_rate: float | None = None,

@@ -50,10 +50,12 @@ class Compression(Record):
 
     Pruned 1x1 layers have their share of zeros in `sparsity`, and count in `rate` only if no 3x3 layer is pruned.
     A method that prunes single weights has all of its layers in both.
+    Those of 1x1 and linear layers went in blocks of `block` input channels.
     """
 
     rate: float
     sparsity: float | None = None
+    block: int = 1
     whole_model_rate: float
     decoder_rate: float | None = None
     layers: dict[str, float]

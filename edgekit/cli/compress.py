@@ -12,6 +12,8 @@ from edgekit.options import (
     DEFAULT_PROFILE,
     DEFAULT_RATE,
     FEWEST_LAYERS,
+    INT8_BLOCK,
+    LARGEST_BLOCK,
     LARGEST_HIDDEN_SIZE,
     LEAST_RATE,
     METHOD_NAMES,
@@ -83,6 +85,13 @@ def _read_recipe(context: click.Context, parameter: click.Parameter, path: Path 
     "--sparsity",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     help="The share of zeros, such as 0.9: in all layers, or a captioner's decoder. For pattern, in the 1x1 layers.",
+)
+@click.option(
+    "--block",
+    type=click.IntRange(1, LARGEST_BLOCK),
+    metavar="N",
+    show_default=f"1; {INT8_BLOCK} with --int8",
+    help="Prune 1x1 and linear layers in blocks of N consecutive input channels of one filter.",
 )
 @click.option(
     "--max-drop",

@@ -5,7 +5,7 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo_json, isa_option, json_option, model_options
-from edgekit.options import DEFAULT_RATE, LEAST_RATE
+from edgekit.options import DEFAULT_RATE, LARGEST_BLOCK, LEAST_RATE
 from edgekit.report.table import percent, printable, table
 
 HEADERS = ["layer", "op", "sparsity", "multiply-adds", "if dense", "kernel", "note"]
@@ -16,6 +16,7 @@ HEADERS = ["layer", "op", "sparsity", "multiply-adds", "if dense", "kernel", "no
 @isa_option
 @click.option("--rate", type=click.FloatRange(LEAST_RATE), show_default=f"{DEFAULT_RATE:g}", help="As in compress.")
 @click.option("--sparsity", type=click.FloatRange(0, 1, min_open=True, max_open=True), help="In the 1x1 layers.")
+@click.option("--block", type=click.IntRange(1, LARGEST_BLOCK), metavar="N", show_default="1", help="As in compress.")
 @click.option("--device", show_default="host", help="Where a model's gain is measured.")
 @model_options
 @json_option

@@ -6,6 +6,7 @@ from typing import Protocol
 from torch import nn
 
 from edgekit.bundle.manifest import Compression
+from edgekit.methods.blocks.reordering import reorder_channels
 from edgekit.methods.gates.method import Gates
 from edgekit.methods.magnitude.gradual import Gradual
 from edgekit.methods.magnitude.hard import Hard
@@ -16,7 +17,7 @@ from edgekit.models.tensors import Inputs
 from edgekit.options import CompressSettings
 from edgekit.training.loop import PatternLoop
 
-__all__ = ["METHODS", "Gates", "Gradual", "Hard", "Method", "fold_masks"]
+__all__ = ["METHODS", "Gates", "Gradual", "Hard", "Method", "fold_masks", "reorder_channels"]
 
 
 class Method(Protocol):

@@ -1,6 +1,7 @@
 """What the methods that prune single weights share: finding the weights, masking them in training, and folding in."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import torch
@@ -8,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from edgekit.errors import EdgekitError
+from edgekit.methods.blocks.masks import best_blocks, block_means, block_sizes, magnitudes, spread
+from edgekit.options import LARGEST_BLOCK
 from edgekit.progress import say
 
 _WEIGHTED = (nn.Linear, nn.Embedding, nn.modules.conv._ConvNd, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
@@ -49,6 +52,23 @@ def prunable_weights(model: nn.Module, skip: Collection[str] = ()) -> dict[str, 
     return owners
 
 
+def takes_blocks(owners: Iterable[Owner]) -> bool:
+    """Whether a layer multiplies by the weight as a matrix of filters and input channels."""
+    return any(
+        module.groups == 1 and not module.transposed and set(module.kernel_size) == {1}
+        if isinstance(module, nn.modules.conv._ConvNd)
+        else not isinstance(module, nn.Embedding) and getattr(module, attribute).dim() == 2
+        for module, attribute in owners
+    )
+
+
+def check_target(sparsity: float, block: int) -> None:
+    if not 0 < sparsity < 1:
+        raise EdgekitError(f"sparsity is {sparsity}: expected a share between 0 and 1, such as 0.9")
+    if not isinstance(block, Integral) or not 1 <= block <= LARGEST_BLOCK:
+        raise EdgekitError(f"block is {block!r}: expected a number of input channels from 1 to {LARGEST_BLOCK}")
+
+
 class _Masked(torch.autograd.Function):
     """Saves no tensors, so that one result can serve several backward passes."""
 
@@ -70,8 +90,9 @@ class Mask(nn.Module):
     kept: Tensor
     steps_taken: Tensor
 
-    def __init__(self, weight: Tensor) -> None:
+    def __init__(self, weight: Tensor, block: int = 1) -> None:
         super().__init__()
+        self.block = block
         self.register_buffer("kept", torch.ones_like(weight, dtype=torch.bool))
         self.register_buffer("steps_taken", torch.tensor(0, device=weight.device))
         self._product: Tensor | None = None
@@ -111,16 +132,18 @@ class Pruner:
     """Prunes a model inside any training loop: call `step` after each of `steps` optimiser steps, and then `finish`.
 
     `sparsity` counts the weights of every Linear, Embedding, convolution and recurrent layer together, but for those
-    that are frozen or in the modules that `skip` names.
+    that are frozen or in the modules that `skip` names. Those of 1x1, linear and recurrent layers go in blocks of
+    `block` input channels.
     """
 
     mask_type: type[Mask] = Mask
     # The shares of the run at which pruning starts, and at which the masks become fixed.
     begin = end = 0.0
 
-    def __init__(self, model: nn.Module, sparsity: float, steps: int, *, skip: Collection[str] = ()) -> None:
-        if not 0 < sparsity < 1:
-            raise EdgekitError(f"sparsity is {sparsity}: expected a share between 0 and 1, such as 0.9")
+    def __init__(
+        self, model: nn.Module, sparsity: float, steps: int, *, skip: Collection[str] = (), block: int = 1
+    ) -> None:
+        check_target(sparsity, block)
         if steps < 0:
             raise EdgekitError(f"steps is {steps}: expected the number of optimiser steps in the run")
         self.sparsity, self.last_step = sparsity, round(steps * self.end)
@@ -128,7 +151,10 @@ class Pruner:
         self._model = model
         self._owners = prunable_weights(model, skip)
         self.weights: list[Tensor] = [getattr(*owners[0]) for owners in self._owners.values()]
-        self.masks = [self.mask_type(weight.detach()) for weight in self.weights]
+        self.masks = [
+            self.mask_type(weight.detach(), block if takes_blocks(owners) else 1)
+            for weight, owners in zip(self.weights, self._owners.values(), strict=True)
+        ]
         for owners, mask in zip(self._owners.values(), self.masks, strict=True):
             for module, attribute in owners:
                 vars(module).setdefault(_ORDER, list(module._parameters))
@@ -169,6 +195,9 @@ class Pruner:
             say(f"warning: no weight is left in {', '.join(emptied)}, so nothing passes through")
         return zeros
 
+    def magnitudes(self) -> list[Tensor]:
+        return [magnitudes(weight, mask.block) for weight, mask in zip(self.weights, self.masks, strict=True)]
+
     def update_masks(self, step: int, progress: float) -> None:
         """`progress` runs from 0 at `begin` to 1 at `end`."""
 
@@ -196,11 +225,22 @@ def fold_masks(model: nn.Module) -> None:
 
 def keep_highest(scores: Iterable[Tensor], masks: Sequence[Mask], sparsity: float) -> None:
     """Over all of these layers together, and exactly so even where scores tie."""
+    if any(mask.block > 1 for mask in masks):
+        _keep_highest_blocks(scores, masks, sparsity)
+        return
     flat = torch.cat([score.flatten().float().cpu() for score in scores])
     kept = torch.zeros_like(flat, dtype=torch.bool)
     kept[flat.topk(max(1, round(len(flat) * (1 - sparsity))), sorted=False).indices] = True
     for mask, part in zip(masks, kept.split([mask.kept.numel() for mask in masks]), strict=True):
         mask.kept.copy_(part.view(mask.kept.shape))
+
+
+def _keep_highest_blocks(scores: Iterable[Tensor], masks: Sequence[Mask], sparsity: float) -> None:
+    means = [block_means(score.float(), mask.block).cpu() for score, mask in zip(scores, masks, strict=True)]
+    sizes = torch.cat([block_sizes(mask.kept, mask.block).flatten().cpu() for mask in masks])
+    kept = best_blocks(torch.cat([mean.flatten() for mean in means]), sizes, round(int(sizes.sum()) * (1 - sparsity)))
+    for mask, mean, part in zip(masks, means, kept.split([mean.numel() for mean in means]), strict=True):
+        mask.kept.copy_(spread(part.view(mean.shape), mask.kept, mask.block))
 
 
 def keep_highest_in_each(scores: Iterable[Tensor], masks: Sequence[Mask], sparsity: float) -> None:

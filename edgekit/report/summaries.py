@@ -122,8 +122,12 @@ def _puppet(manifest: Manifest, megabytes: float, dense_megabytes: float) -> str
     )
 
 
+def _blocks(compression: Compression) -> str:
+    return f" in blocks of {compression.block}" * (compression.block > 1)
+
+
 def _patterns(compression: Compression) -> str:
-    zeros = f" {compression.sparsity:.1%} zeros in the 1x1 ones," if compression.sparsity else ""
+    zeros = f" {compression.sparsity:.1%} zeros in the 1x1 ones{_blocks(compression)}," if compression.sparsity else ""
     rate = f" {compression.rate:.2f}x in the 3x3 ones," if compression.details.get("patterns", True) else ""
     return f"pruned {len(compression.layers)} layers:{rate}{zeros}"
 
@@ -132,6 +136,7 @@ def _weights(compression: Compression) -> str:
     rows = [[printable(name), f"{zeros:.2%}"] for name, zeros in compression.layers.items()]
     parts = [
         f"{compression.sparsity:.2%} zeros" + " in the decoder's weights" * bool(compression.decoder_rate),
+        compression.block > 1 and f"1x1 and linear layers{_blocks(compression)}",
         compression.decoder_rate and f"{compression.decoder_rate:.2f}x over the whole decoder",
         "encoder_rate" in compression.details
         and f"{compression.details['encoder_rate']:.2f}x in the encoder's 3x3 layers",

@@ -133,9 +133,7 @@ class _Training:
             compression, layers = of_encoder, list(of_encoder.layers)
             trainer = dataclasses.replace(trainer, features=self._features(model.encoder))
         if self.settings.method != "pattern":
-            decoder, compression = WeightPruning(dense.decoder, torch.empty(0), self.settings).compress(
-                dense.decoder, trainer
-            )
+            decoder, compression = WeightPruning(dense.decoder, None, self.settings).compress(dense.decoder, trainer)
             model.set_submodule("decoder", decoder)
             layers += [f"decoder.{name}" for name in compression.layers]
         trainer.validate(model.decoder, "compressed model")
@@ -148,7 +146,7 @@ class _Training:
         counted = measure_compression(
             model, {name: model.get_parameter(f"{name}.weight") for name in layers}, **details
         )
-        return model, counted.model_copy(update={"rate": compression.rate, "sparsity": compression.sparsity})
+        return model, counted.model_copy(update=compression.model_dump(include={"rate", "sparsity", "block"}))
 
     def _features(self, encoder: nn.Module) -> dict[str, Tensor]:
         return {

@@ -22,7 +22,7 @@ from edgekit.models.loading import LoadedModel, load_model
 from edgekit.models.weights import state_fingerprint
 from edgekit.options import CompressSettings
 from edgekit.training import ranks
-from edgekit.training.checkpoints import Checkpoints
+from edgekit.training.checkpoints import Checkpoints, earlier_run
 from edgekit.training.hardware import Hardware, best_hardware
 from edgekit.versions import package_versions
 
@@ -59,6 +59,12 @@ class Job:
         left_open = defaults.keys() & CompressSettings.model_fields.keys() - self.settings.model_fields_set
         return dataclasses.replace(self, settings=self.settings.model_copy(update={n: defaults[n] for n in left_open}))
 
+    def with_implied_block(self, block: int) -> "Job":
+        """A run that began with other blocks, or with none, goes on as it began."""
+        earlier = ranks.from_leader(lambda: earlier_run(self._checkpoint_folder)) if self.resume else None
+        settings = self.settings.model_copy(update={"block": block if earlier is None else earlier.get("block")})
+        return dataclasses.replace(self, settings=settings, recipe={**self.recipe, "block": settings.block or 1})
+
     def input_spec(self, default: InputSpec) -> InputSpec:
         def per_channel(name: str, values: tuple[float, ...]) -> tuple[float, ...]:
             if len(values) not in (1, default.channels):
@@ -82,7 +88,11 @@ class Job:
         }
 
     def checkpoints(self, run: dict[str, Any]) -> Checkpoints:
-        return Checkpoints(Path(f"{self.destination.resolve()}.checkpoints"), run, self.resume)
+        return Checkpoints(self._checkpoint_folder, run, self.resume)
+
+    @property
+    def _checkpoint_folder(self) -> Path:
+        return Path(f"{self.destination.resolve()}.checkpoints")
 
     def load(self, model: str) -> LoadedModel:
         return load_model(model, self.weights, self.trust_pickle, self.settings.size)

@@ -120,10 +120,10 @@ class Search:
         sensitivities = self.trainer.checkpoints.remembered(
             "sensitivity",
             lambda: measure_sensitivities(
-                self.dense, [*weights], shapes, *self.trainer.calibration(SENSITIVITY_IMAGES)
+                self.dense, [*weights], shapes, *self.trainer.calibration(SENSITIVITY_IMAGES), self.pruning.block
             ),
         )
-        return Sharing(weights, shapes, sensitivities, self._kernel_ms())
+        return Sharing(weights, shapes, sensitivities, self._kernel_ms(), self.pruning.block)
 
     def _kernel_ms(self) -> dict[str, float]:
         kernels, work = self.pruning.choice.kernels, self.pruning.choice.multiply_adds_of_kernel

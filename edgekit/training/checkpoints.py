@@ -16,6 +16,15 @@ from edgekit.progress import say
 from edgekit.training import ranks
 
 _PARTIAL = "next.partial"
+_RUN = "run.json"
+
+
+def earlier_run(folder: Path) -> dict[str, Any] | None:
+    """The description of the run whose checkpoints are there."""
+    if not (folder / _RUN).exists():
+        return None
+    with explained(f"cannot read {folder / _RUN}; run without --resume to start again"):
+        return dict(json.loads((folder / _RUN).read_text(encoding="utf-8")))
 
 
 class Checkpoints:
@@ -23,7 +32,7 @@ class Checkpoints:
 
     def __init__(self, folder: Path, run: dict[str, Any], resume: bool) -> None:
         self._folder, self._section = folder, ""
-        self._run_file = folder / "run.json"
+        self._run_file = folder / _RUN
         self._run = json.loads(json.dumps(run))
         self._is_ours = ranks.from_leader(lambda: self._look(resume))
 
@@ -102,8 +111,7 @@ class Checkpoints:
             partial.unlink(missing_ok=True)
 
     def _check_same_run(self) -> None:
-        with explained(f"cannot read {self._run_file}; run without --resume to start again"):
-            earlier = json.loads(self._run_file.read_text(encoding="utf-8"))
+        earlier = earlier_run(self._folder) or {}
         changes = [
             f"{key} was {earlier.get(key)} and is now {value}"
             for key, value in self._run.items()

@@ -95,7 +95,7 @@ class Loop(ABC):
         """Seeding by position makes a resumed run draw what an unbroken one would."""
         torch.manual_seed(zlib.crc32(f"{self.settings.seed} {position}".encode()))
 
-    def once(self, name: str, model: nn.Module, change: Callable[[], None]) -> None:
+    def once(self, name: str, model: nn.Module, change: Callable[[], object]) -> None:
         """Make a change to the model that is not training, unless a checkpoint holds its result."""
         if (saved := self.checkpoints.load(name)) is not None:
             model.load_state_dict(saved["model"])

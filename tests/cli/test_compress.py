@@ -132,6 +132,8 @@ def test_a_wrong_export_keeps_the_old_bundle_and_resume_finishes_without_trainin
         ["--method", "gates"],
         ["--criterion", "class-blind"],
         ["--beam", "2"],
+        ["--block", "4"],
+        ["--sparsity", "0.5", "--block", "0"],
         ["--method", "hard", "--sparsity", "0.5", "--rate", "8"],
     ],
 )

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 from torch import nn
 from torch.nn.utils import prune
 
@@ -18,6 +19,7 @@ from edgekit.api.export import export
 from edgekit.bundle.folder import open_bundle
 from edgekit.export.files import try_export
 from edgekit.inference.litert import LiteModel
+from tests.support.blocks import is_in_blocks
 from tests.support.graphs import Net
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "prune_audio.py"
@@ -80,6 +82,17 @@ def test_the_audio_example_prunes_a_model_with_two_inputs_and_two_outputs(edgeki
     assert "pattern3x3" in result.stdout
     assert "one float input" in json.loads((tmp_path / "r" / "report.json").read_bytes())["skipped"][0]["reason"]
     assert "no image classifier" in edgekit_command("eval", tmp_path / "b", "--data", data).stderr
+
+
+def test_prune_makes_blocks_of_reordered_channels(tmp_path):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(10, 30), nn.ReLU(), nn.Linear(30, 12))
+    batch, options = (torch.randn(4, 10), torch.arange(4)), {"method": "hard", "sparsity": 0.5, "epochs": 0}
+    bundle = edgekit.prune(model, [batch], nn.CrossEntropyLoss(), output=tmp_path / "b", block=4, **options)
+    weights = load_file(bundle.file("weights.safetensors"))
+    assert (bundle.manifest.compression.block, is_in_blocks(weights["2.weight"], 4)) == (4, True)
+    assert sorted(weights["0.bias"]) == sorted(model[0].bias.tolist())
+    assert weights["0.bias"].tolist() != model[0].bias.tolist()
 
 
 def test_prune_takes_a_masked_model_and_a_list_of_batches_and_leaves_the_model_alone(tmp_path):

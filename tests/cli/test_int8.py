@@ -1,17 +1,21 @@
 """A MobileNet-like model from `compress --sparsity --int8` to a report."""
 
 import json
+import tomllib
 
 import numpy as np
 import pytest
 import torch
 from ai_edge_litert.interpreter import Interpreter
+from safetensors.numpy import load_file
 
 import edgekit
 from edgekit.bundle.folder import open_bundle
 from edgekit.bundle.tolerance import relative_error
 from edgekit.export.files import COMPRESSED_NAMES, export_and_verify
+from edgekit.report.summaries import format_bundle
 from tests.support import networks
+from tests.support.blocks import is_in_blocks
 
 
 @pytest.fixture(scope="module")
@@ -25,13 +29,20 @@ def quantised(tmp_path_factory, data):
 def test_1x1_layers_are_pruned_where_that_buys_time(quantised):
     compression = open_bundle(quantised).manifest.compression
     assert set(compression.layers) == {"expand", "project", "patterned"}
-    assert 0.8 <= compression.sparsity < 0.801
+    assert 0.8 <= compression.sparsity < 0.802
     assert 8 <= compression.rate < 8.01
     assert {name: reason.split()[-1] for name, reason in compression.details["skipped"].items()} == {
         "narrow": "writing",
         "gate": "vector",
         "dilated": "dilation",
     }
+
+
+def test_int8_implies_blocks_of_four(quantised):
+    bundle, weights = open_bundle(quantised), load_file(quantised / "weights.safetensors")
+    assert all(is_in_blocks(weights[f"{layer}.weight"], 4) for layer in ("expand", "project"))
+    assert bundle.manifest.compression.block == tomllib.loads((quantised / "recipe.toml").read_text())["block"] == 4
+    assert "in blocks of 4" in format_bundle(bundle)
 
 
 def test_the_int8_files_are_standard_small_and_as_accurate(quantised, data, edgekit_command):

@@ -8,7 +8,7 @@ from torch.nn import functional
 def block_sums(values: Tensor, block: int) -> Tensor:
     """From a value for each weight to (filters, blocks)."""
     rows = values.flatten(1)
-    return functional.pad(rows, (0, -rows.shape[1] % block)).unflatten(1, (-1, block)).sum(2)
+    return functional.pad(rows, (0, -rows.shape[1] % block)).reshape(len(rows), -1, block).sum(2)
 
 
 def block_sizes(weight: Tensor, block: int) -> Tensor:

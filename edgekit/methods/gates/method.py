@@ -4,6 +4,7 @@ The paper's fixed rate and penalty need tens of thousands of steps, and a loss o
 goes with the run's length, their gradient is normalised, and each step solves for the penalty that meets a schedule.
 At a minimum an open gate's gradient averages zero, and what closing it would cost shows only in the gradient's mean
 square (Fisher's estimate of curvature). So that raises a gate too, which is edgekit's addition.
+The weights of a block share one gate, of which each holds a copy.
 """
 
 import math
@@ -12,6 +13,7 @@ from collections.abc import Collection
 import torch
 from torch import Tensor, distributed, nn
 
+from edgekit.methods.blocks.masks import block_sums, magnitudes, spread
 from edgekit.methods.masking import Mask, Pruner, keep_highest
 
 # Gates start at this on average, and this much higher for a weight of twice its layer's mean size.
@@ -35,11 +37,11 @@ class Gate(Mask):
     drawn: Tensor
     mean_square: Tensor
 
-    def __init__(self, weight: Tensor) -> None:
-        super().__init__(weight)
-        sizes = weight.float().abs()
+    def __init__(self, weight: Tensor, block: int = 1) -> None:
+        super().__init__(weight, block)
+        sizes, usual = magnitudes(weight.float(), block), weight.float().abs().mean().clamp_min(1e-20)
         # A short run cannot learn afresh what the trained weights already say.
-        self.register_buffer("gate", START + SPREAD * (sizes / sizes.mean().clamp_min(1e-20) - 1))
+        self.register_buffer("gate", START + SPREAD * (sizes / usual - 1))
         self.register_buffer("drawn", self.kept.clone())
         self.register_buffer("mean_square", torch.zeros_like(sizes))
         self.is_learning = True
@@ -52,14 +54,19 @@ class Gate(Mask):
         """The gradient passes straight through the sampling."""
         if self.is_learning:
             product = weight.float() * gradient
+            if self.block > 1:
+                # Over the root, a sum of terms of either sign stays comparable with a single weight's.
+                product = spread(block_sums(product, self.block) / math.sqrt(self.block), product, self.block)
             self.gradient = product if self.gradient is None else self.gradient.add_(product)
 
 
 class Gates(Pruner):
     mask_type, end = Gate, 0.7
 
-    def __init__(self, model: nn.Module, sparsity: float, steps: int, *, skip: Collection[str] = ()) -> None:
-        super().__init__(model, sparsity, steps, skip=skip)
+    def __init__(
+        self, model: nn.Module, sparsity: float, steps: int, *, skip: Collection[str] = (), block: int = 1
+    ) -> None:
+        super().__init__(model, sparsity, steps, skip=skip, block=block)
         longest = max(weight.numel() for weight in self.weights)
         # A gate is above logistic noise with probability sigmoid(G).
         self._noise = torch.rand(longest + SPARE_NOISE, generator=torch.Generator().manual_seed(0)).logit_(1e-7)
@@ -82,6 +89,8 @@ class Gates(Pruner):
         for layer in self._gates:
             self._noise = self._noise.to(layer.gate.device)
             noise = self._noise.narrow(0, int(torch.randint(SPARE_NOISE, ())), layer.gate.numel())
+            if layer.block > 1:
+                noise = spread(noise.view(len(layer.gate), -1)[:, :: layer.block], layer.gate, layer.block)
             layer.gate.sub_(penalty).clamp_(min=LOWEST)
             layer.kept, layer.drawn = layer.gate > 0, layer.gate > noise.view(layer.gate.shape)
 

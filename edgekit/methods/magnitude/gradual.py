@@ -18,4 +18,4 @@ class Gradual(Pruner):
         self._prune(self.sparsity)
 
     def _prune(self, sparsity: float) -> None:
-        keep_highest_in_each([weight.abs() for weight in self.weights], self.masks, sparsity)
+        keep_highest_in_each(self.magnitudes(), self.masks, sparsity)

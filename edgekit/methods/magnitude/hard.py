@@ -21,14 +21,15 @@ class Hard(Pruner):
         *,
         criterion: Criterion = "class-blind",
         skip: Collection[str] = (),
+        block: int = 1,
     ) -> None:
         if criterion not in get_args(Criterion):
             raise EdgekitError(f"criterion is {criterion!r}: expected {', '.join(get_args(Criterion))}")
         self._criterion = criterion
-        super().__init__(model, sparsity, steps, skip=skip)
+        super().__init__(model, sparsity, steps, skip=skip, block=block)
 
     def fix_masks(self) -> None:
-        sizes = [weight.abs() for weight in self.weights]
+        sizes = self.magnitudes()
         if self._criterion == "class-distribution":
             deviations = [weight.float().std(correction=0).clamp_min(1e-20) for weight in self.weights]
             sizes = [size / deviation for size, deviation in zip(sizes, deviations, strict=True)]

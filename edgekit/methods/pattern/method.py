@@ -8,12 +8,19 @@ from torch import Tensor, nn
 
 from edgekit.bundle.manifest import Compression
 from edgekit.errors import EdgekitError
+from edgekit.methods.blocks.grouping import Reader
+from edgekit.methods.blocks.reordering import reorder_for
 from edgekit.methods.counting import measure_compression
 from edgekit.methods.pattern import library
 from edgekit.methods.pattern.admm import Admm
 from edgekit.methods.pattern.choice import choose_layers
 from edgekit.methods.pattern.projection import kernel_budgets, pointwise_budgets, projection_mask
-from edgekit.methods.pattern.reconstruction import calibration_image_count, prune_layer_by_layer
+from edgekit.methods.pattern.reconstruction import (
+    IMPORTANCE_IMAGES,
+    calibration_image_count,
+    prune_layer_by_layer,
+    weight_energies,
+)
 from edgekit.models.tensors import Inputs
 from edgekit.options import DEFAULT_RATE, CompressSettings
 from edgekit.progress import say
@@ -30,6 +37,7 @@ class PatternPruning:
             raise EdgekitError(f"the paper's library has four shapes, not {settings.patterns}")
         self._settings = settings
         self.choice = choice = choose_layers(model, example, all_kinds or settings.sparsity is not None)
+        self._example, self.block = example, (settings.block or 1) if choice.pointwise else 1
         if settings.sparsity and not choice.pointwise:
             say("--sparsity changes nothing, as no 1x1 layer of this model would gain")
         self._budgets = kernel_budgets(choice.patterned, settings.rate or DEFAULT_RATE)
@@ -47,17 +55,35 @@ class PatternPruning:
         """A copy with the zeros alone, which is as fast as a trained one and far less accurate."""
         model, shape_masks = copy.deepcopy(dense), self.shape_masks(dense)
         for name, weight in self.weights_of(model).items():
-            weight.mul_(projection_mask(weight, shape_masks, (budgets or self._budgets)[name]))
+            weight.mul_(projection_mask(weight, shape_masks, (budgets or self._budgets)[name], self.block))
+        return model
+
+    def reordered(self, dense: nn.Module, trainer: PatternLoop, budgets: Mapping[str, int]) -> nn.Module:
+        """A copy that computes the same, with its channels in an order that makes good blocks."""
+        model = copy.deepcopy(dense)
+        sparsities = {name: 1 - budgets[name] / count for name, count in self.choice.pointwise.items()}
+        layers = {name: conv for name, conv in self._layers_of(model).items() if sparsities.get(name)}
+
+        def reorder() -> None:
+            energies = weight_energies(model, layers, trainer.calibration(IMPORTANCE_IMAGES))
+            readers = {f"{name}.weight": Reader(energies[name], sparsities[name]) for name in layers}
+            reorder_for(model, self._example, readers, self.block)
+
+        if layers:
+            trainer.once("reordering", model, reorder)
         return model
 
     def compress(
         self, dense: nn.Module, trainer: PatternLoop, budgets: Mapping[str, int] | None = None
     ) -> tuple[nn.Module, Compression]:
+        if self.block > 1:
+            # The teacher is reordered too, since its features are matched channel by channel.
+            dense = self.reordered(dense, trainer, budgets or self._budgets)
         model = copy.deepcopy(dense)
         weights, shape_masks = self.weights_of(model), self.shape_masks(dense)
 
         def mask(name: str, weight: Tensor) -> Tensor:
-            return projection_mask(weight, shape_masks, (budgets or self._budgets)[name])
+            return projection_mask(weight, shape_masks, (budgets or self._budgets)[name], self.block)
 
         def reconstruct() -> None:
             inputs = trainer.calibration(calibration_image_count(model, trainer.calibration(1)))
@@ -81,7 +107,8 @@ class PatternPruning:
             {name: weights[name] for name in group} for group in (self.choice.patterned, self.choice.pointwise)
         )
         patterns = [library.shape_text(shape) for shape in self._shapes(dense) if patterned]
-        return model, measure_compression(model, patterned, pointwise, patterns=patterns, skipped=self.choice.skipped)
+        compression = measure_compression(model, patterned, pointwise, patterns=patterns, skipped=self.choice.skipped)
+        return model, compression.model_copy(update={"block": self.block})
 
     def _layers_of(self, model: nn.Module) -> dict[str, nn.Conv2d]:
         return {

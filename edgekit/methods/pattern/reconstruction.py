@@ -66,6 +66,24 @@ def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, nn.Conv2d], imag
             layers[name].weight.copy_(weight)
 
 
+def weight_energies(model: nn.Module, layers: Mapping[str, nn.Conv2d], images: Inputs) -> dict[str, Tensor]:
+    """The squares of 1x1 layers' weights in the units in which they are pruned, as (filters, channels)."""
+    inputs = [tensor[:IMPORTANCE_IMAGES] for tensor in tensors_in(images)]
+    powers = {name: conv.weight.new_zeros(conv.in_channels) for name, conv in layers.items()}
+
+    def add(name: str, conv: nn.Module, args: tuple[Tensor, ...]) -> None:
+        powers[name] += args[0].detach().square().sum((0, 2, 3))
+
+    with ExitStack() as hooks:
+        for name, conv in layers.items():
+            hooks.enter_context(conv.register_forward_pre_hook(partial(add, name)))
+        importance = _filter_importance(model, layers, inputs)
+    return {
+        name: (importance[name][:, None] * conv.weight.detach().flatten(1)).square() * powers[name]
+        for name, conv in layers.items()
+    }
+
+
 def _filter_importance(
     model: nn.Module, layers: Mapping[str, nn.Conv2d], inputs: Sequence[Tensor]
 ) -> dict[str, Tensor]:

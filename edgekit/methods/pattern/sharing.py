@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from edgekit.methods.blocks.masks import magnitudes
 from edgekit.methods.pattern.projection import kernel_energies, projection_mask
 from edgekit.progress import track
 
@@ -19,14 +20,16 @@ DENSEST_POINTWISE = 0.6
 
 
 @torch.no_grad()
-def measure_sensitivities(model: nn.Module, layers: list[str], shapes: Tensor, images: Tensor) -> dict[str, float]:
+def measure_sensitivities(
+    model: nn.Module, layers: list[str], shapes: Tensor, images: Tensor, block: int = 1
+) -> dict[str, float]:
     """How far the scores move for each unit of a layer's squared weights that goes, with the other layers whole."""
     trial = copy.deepcopy(model).eval()
     wanted, sensitivities = trial(images).log_softmax(1), {}
     for name in track(layers, "measuring sensitivity"):
         weight = trial.get_parameter(f"{name}.weight")
         whole = weight.clone()
-        weight.mul_(projection_mask(weight, shapes, max(1, int(PROBED_SHARE * weight[..., 0, 0].numel()))))
+        weight.mul_(projection_mask(weight, shapes, max(1, int(PROBED_SHARE * weight[..., 0, 0].numel())), block))
         moved = (trial(images).log_softmax(1) - wanted).var(1).mean()
         sensitivities[name] = float(moved / (whole - weight).square().sum().clamp_min(1e-30))
         weight.copy_(whole)
@@ -41,12 +44,14 @@ class Sharing:
     shapes: Tensor
     sensitivities: Mapping[str, float]
     kernel_ms: Mapping[str, float]
+    block: int = 1
 
     def budgets(self, share: float) -> dict[str, int]:
         """How many kernels each layer keeps, so that together they take this share of the time of all."""
         worths, costs, floors, spare = [], [], [], 0.0
         for name, weight in self.weights.items():
-            energies = kernel_energies(weight.detach(), self.shapes)[0].double().cpu().sort(descending=True).values
+            sizes = magnitudes(weight.detach(), self.block if weight[0, 0].numel() == 1 else 1)
+            energies = kernel_energies(sizes, self.shapes)[0].double().cpu().sort(descending=True).values
             floors.append(max(1, int(LEAST_OF_SHARE * share * len(energies))))
             worths.append(energies[floors[-1] :] * self.sensitivities[name] / self.kernel_ms[name])
             costs.append(torch.full_like(worths[-1], self.kernel_ms[name]))
