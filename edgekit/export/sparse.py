@@ -79,7 +79,9 @@ def _encode(model: Any, graph: Any, layer: Any, weights: int) -> Any | None:
     if data is None or len(data) == 0:
         return None
     element, densest = _ENCODED[dense.type]
-    encoding = _smallest_encoding(np.frombuffer(data, element).reshape(-1, dense.shape[-1]), densest)
+    # The delegate looks rows up in plain CSR where it lies, and would have to unpack a table in blocks.
+    blocks = () if flatbuffer_utils.opcode_to_name(model, layer.opcodeIndex) == "EMBEDDING_LOOKUP" else _BLOCKS
+    encoding = _smallest_encoding(np.frombuffer(data, element).reshape(-1, dense.shape[-1]), densest, blocks)
     if encoding is None:
         return None
 
@@ -93,13 +95,13 @@ def _encode(model: Any, graph: Any, layer: Any, weights: int) -> Any | None:
     return schema.OperatorT(_densify_code(model), inputs=[len(graph.tensors) - 1], outputs=[weights])
 
 
-def _smallest_encoding(rows: NDArray[Any], densest: float) -> _Encoding | None:
+def _smallest_encoding(rows: NDArray[Any], densest: float, blocks: Sequence[int]) -> _Encoding | None:
     """None if the weights are best stored densely. TFLite's blocks must divide the axis."""
     if not 0 < (count := np.count_nonzero(rows)) <= _LARGEST_IN_BLOCKS * rows.size:
         return None
     singles = [_in_blocks(rows, 1)] if count <= densest * rows.size else []
-    blocks = (_in_blocks(rows, block) for block in _BLOCKS if rows.shape[1] % block == 0)
-    worthwhile = [encoding for encoding in blocks if encoding.nbytes <= _LARGEST_IN_BLOCKS * rows.nbytes]
+    in_blocks = (_in_blocks(rows, block) for block in blocks if rows.shape[1] % block == 0)
+    worthwhile = [encoding for encoding in in_blocks if encoding.nbytes <= _LARGEST_IN_BLOCKS * rows.nbytes]
     return min(singles + worthwhile, key=lambda encoding: encoding.nbytes, default=None)
 
 
