@@ -68,7 +68,8 @@ def _outputs(content: bytes, batches: Sequence[NDArray[np.float32]]) -> NDArray[
 
 
 def _error(quantised: Any, batches: Sequence[NDArray[np.float32]], exact: NDArray[np.float32]) -> float:
-    return float(np.linalg.norm(_outputs(_serialised(quantised), batches) - exact) / max(np.linalg.norm(exact), 1e-30))
+    found = _outputs(_serialised(quantised), batches)
+    return float(np.linalg.norm(found - exact)) / max(float(np.linalg.norm(exact)), 1e-30)
 
 
 def _serialised(model: Any) -> bytes:

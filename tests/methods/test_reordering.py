@@ -125,6 +125,21 @@ def test_tied_weights_move_once_and_a_head_for_training_moves_too():
     torch.testing.assert_close(model(words), expected)
 
 
+class Unpooling(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.third = nn.Conv2d(3, 16, 1), nn.Conv2d(16, 16, 1), nn.Conv2d(16, 16, 1)
+
+    def forward(self, images):
+        pooled, places = nn.functional.max_pool2d(self.first(images), 2, return_indices=True)
+        return nn.functional.max_unpool2d(self.third(self.second(pooled)), places, 2)
+
+
+def test_a_pools_indices_hold_its_channels_in_place():
+    torch.manual_seed(0)
+    assert reorder_channels(Unpooling(), torch.randn(1, 3, 8, 8), 0.75, 4) == ["third.weight"]
+
+
 class Scaled(nn.Module):
     def __init__(self, scale):
         super().__init__()

@@ -44,7 +44,7 @@ class _Axis:
 
 
 Axes = list[_Axis]
-# From an op's arguments by name, with axes in place of tensors, and the axes of its first result.
+# From an op's arguments by name, with axes in place of tensors, and the axes of a result.
 Rule = Callable[[dict[str, Any], Axes], None]
 
 
@@ -92,8 +92,10 @@ class _Tracer(TorchDispatchMode):
         result = func(*args, **(kwargs or {}))
         name = func.overloadpacket.__name__.removesuffix("_")
         rule = None if "out" in given else _RULES.get(name, _elementwise if torch.Tag.pointwise in func.tags else None)
-        for number, tensor in enumerate(tensors_in(result)):
-            follows_rule = number == 0 or name.startswith("split")
+        results = tensors_in(result)
+        for tensor in results:
+            # A max-pool's indices follow its values, and a norm's statistics do not.
+            follows_rule = tensor.shape == results[0].shape or name.startswith("split")
             self._known[id(tensor)] = tensor, _new_axes(tensor, is_pinned=not (rule and follows_rule))
             if rule and follows_rule:
                 rule(arguments, self.axes_of(tensor))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.bundle.tolerance import relative_error
-from edgekit.errors import explained
+from edgekit.errors import explained, first_line
 from edgekit.methods.blocks.axes import Place, permutable_axes
 from edgekit.methods.blocks.grouping import Reader, best_order
 from edgekit.methods.masking import check_target, prunable_weights, takes_blocks
@@ -37,8 +37,13 @@ def reorder_for(model: nn.Module, example: Inputs, readers: Mapping[str, Reader]
     trial = _plain_copy(model)
     with explained("the model cannot run on the example"):
         expected = _outputs(trial, inputs)
+    try:
+        groups = permutable_axes(_plain_copy(model), inputs)
+    except Exception as error:
+        say(f"warning: the model's ops cannot be followed, so its channels keep their order ({first_line(error)})")
+        return []
     orders, moved = [], []
-    for group in track(permutable_axes(_plain_copy(model), inputs), "reordering channels"):
+    for group in track(groups, "reordering channels"):
         if names := [name for name, axis in group if axis == 1 and name in readers]:
             order = best_order([Reader(readers[name].energies.cpu(), readers[name].sparsity) for name in names], block)
             if not order.equal(order.sort().values):
