@@ -5,16 +5,14 @@
 #include "elements.h"
 #include "rescale.h"
 
-static void cut_slices(Int8Matrix *matrix, const Weights *weights, int lanes, QuadList *list) {
+static void cut_slices(Int8Matrix *matrix, const Weights *weights, int lanes, const QuadList *list) {
   const int quads = divide_up(weights->channels, QUAD);
   // A second part needs places of its own. Otherwise, even in whole quads, more weights than this would be too many.
   const bool has_parts = part_count(weights) > 1;
   matrix->skips_zeros = has_parts || (double)weights->count * SPARSE_COLUMN_COST < all_weights(weights);
   for (int filter = 0; matrix->skips_zeros && filter < weights->filters; filter++) {
     int *start = &matrix->starts[filter / lanes];
-    if (!is_stored_in_quads(weights)) list_quads(weights, filter, list);
-    else list->count = weights->row_starts[filter + 1] - weights->row_starts[filter];
-    start[1] = max_int(start[1], start[0] + list->count);
+    start[1] = max_int(start[1], start[0] + count_quads(weights, filter, list));
   }
   matrix->skips_zeros &= has_parts || matrix->starts[matrix->slices] * SPARSE_COLUMN_COST < matrix->slices * quads;
   for (int slice = 0; !matrix->skips_zeros && slice <= matrix->slices; slice++) matrix->starts[slice] = slice * quads;

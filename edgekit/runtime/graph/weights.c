@@ -45,19 +45,26 @@ static int sum_bytes(const uint32_t *quads, int count) {
   return (int)raised - 128 * QUAD * count;
 }
 
+static bool is_dense_in_quads(const Weights *weights) {
+  return weights->storage == STORED_INT8 && !weights->row_starts && weights->channels % QUAD == 0;
+}
+
+static inline uint32_t quad_at(const Weights *weights, int start, int place) {
+  uint32_t quad;
+  memcpy(&quad, (const char *)weights->values + start + (size_t)place * QUAD, sizeof quad);
+  return quad;
+}
+
 // Zeros fall at random, so this has no branch on them.
 static int gather_quads(const Weights weights, int row, uint16_t *restrict places, uint32_t *restrict quads) {
   const int start = row_start(&weights, row), end = row_start(&weights, row + 1);
   int count = 0;
-  if (weights.storage == STORED_INT8 &&
-      (weights.row_starts ? weights.block_shift >= 2 : weights.channels % QUAD == 0)) {
-    for (int i = start; i < end; i += QUAD) {
-      uint32_t quad;
-      memcpy(&quad, (const char *)weights.values + i, sizeof quad);
-      quads[count] = quad, places[count] = (uint16_t)(channel_at(&weights, row, i) >> 2);
-      count += quad != 0;
-    }
-    return count;
+  if (is_dense_in_quads(&weights)) {
+    size_t kept = 0;
+    for (int place = 0; place < weights.channels / QUAD; place++)
+      places[kept] = (uint16_t)place, kept += quad_at(&weights, start, place) != 0;
+    for (size_t i = 0; i < kept; i++) quads[i] = quad_at(&weights, start, places[i]);
+    return (int)kept;
   }
   for (int part = 0; part < part_count(&weights); part++) {
     uint32_t quad = 0;
@@ -70,6 +77,15 @@ static int gather_quads(const Weights weights, int row, uint16_t *restrict place
     }
     count += quad != 0;
   }
+  return count;
+}
+
+int count_quads(const Weights *weights, int row, const QuadList *room) {
+  if (is_stored_in_quads(weights)) return weights->row_starts[row + 1] - weights->row_starts[row];
+  if (!is_dense_in_quads(weights)) return gather_quads(*weights, row, room->places, room->quads);
+  int count = 0;
+  for (int place = 0; place < weights->channels / QUAD; place++)
+    count += quad_at(weights, row_start(weights, row), place) != 0;
   return count;
 }
 

@@ -115,6 +115,7 @@ typedef struct {
 } QuadList;
 
 void list_quads(const Weights *weights, int row, QuadList *list);
+int count_quads(const Weights *weights, int row, const QuadList *room);
 // False if memory runs out. Free `quads` either way.
 bool allocate_quad_list(const Weights *weights, QuadList *list);
 
