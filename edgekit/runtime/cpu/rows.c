@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "elements.h"
+#include "saturation.h"
 
 typedef struct {
   const PackedLayer *packed;
@@ -146,27 +147,6 @@ static Cursor write_listed(const Encoder *encoder, Cursor to, int first, int end
   return to;
 }
 
-static bool may_saturate(const int8_t *quad) { return max_int(abs(quad[0] + quad[1]), abs(quad[2] + quad[3])) > 128; }
-
-// An input is at most 255, so a pair of weights must not add up to more than 128. The few entries in which one does
-// hand their odd weights to a new entry.
-static inline __attribute__((always_inline)) Cursor split_entries(Cursor from, Cursor to, int filters) {
-  for (const uint16_t *end = to.codes; from.codes < end; from.codes++, from.weights += filters * QUAD) {
-    bool splits = false;
-    for (int i = 0; i < filters; i++) splits |= may_saturate((int8_t *)from.weights + i * QUAD);
-    // The new entry is written either way, and kept only if it is needed.
-    for (int i = 0; i < filters * QUAD; i += QUAD) {
-      uint32_t quad;
-      memcpy(&quad, from.weights + i, sizeof quad);
-      const uint32_t odd = quad & 0xff00ff00 & -(uint32_t)splits;
-      put_bits(from.weights + i, quad ^ odd), put_bits(to.weights + i, odd);
-    }
-    *to.codes = *from.codes;
-    to.codes += splits, to.weights += splits * filters * QUAD;
-  }
-  return to;
-}
-
 static Cursor write_row(const Encoder *encoder, Cursor to, int filter, int block) {
   const Layer *layer = &encoder->packed->layer;
   const Tiling *tiling = &encoder->packed->tiling;
@@ -189,9 +169,14 @@ static Cursor write_row(const Encoder *encoder, Cursor to, int filter, int block
     const Spread *spreads = encoder->spreads + part * tile->filters;
     to = tile->filters == 1 ? ENTRIES(1) : ENTRIES(DENSE_FILTERS);
   }
-  if (encoder->variant->pairs_saturate)
-    to = tile->filters == 1 ? split_entries(entries, to, 1) : split_entries(entries, to, DENSE_FILTERS);
-  counts[loop_count(tile) - 1] = (uint16_t)(to.codes - entries.codes);
+  int count = (int)(to.codes - entries.codes);
+  if (tile->has_wide_entries) {
+    count -= counts[0] = (uint16_t)sort_wide_entries(entries.codes, entries.weights, count);
+  } else if (encoder->variant->pairs_saturate) {
+    count = split_entries(entries.codes, entries.weights, count, tile->filters);
+    to.codes = entries.codes + count, to.weights = entries.weights + count * tile->filters * QUAD;
+  }
+  counts[loop_count(tile) - 1] = (uint16_t)count;
   return to;
 }
 

@@ -22,4 +22,6 @@ bool encode_rows(const PackedLayer *packed, const Variant *variant, const Weight
 void free_rows(PackedRows *rows);
 
 // The codes that say how often each of a packed row's loops repeats, which follow its filter.
-static inline int loop_count(const Tile *tile) { return tile->loop == LOOP_PATTERNS ? CLASS_COUNT + 1 : 1; }
+static inline int loop_count(const Tile *tile) {
+  return tile->loop == LOOP_PATTERNS ? CLASS_COUNT + 1 : 1 + tile->has_wide_entries;
+}

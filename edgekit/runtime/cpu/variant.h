@@ -42,6 +42,7 @@ typedef struct {
   Loop loop;
   int filters, height, width;
   void (*accumulate)(const Pass *pass);
+  bool has_wide_entries;  // saturation.h; their number comes before that of the others
 } Tile;
 
 // A multiply-add takes about four cycles and two start in each, so small tiles keep several sets of sums, and take

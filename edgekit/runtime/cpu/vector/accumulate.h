@@ -14,6 +14,9 @@
 
 enum { MAX_SUMS = 24 };
 
+// A panel outgrows L1, so there it pays to load an input only once.
+#define HAS_WIDE_ENTRIES(loop, filters) (PAIRS_SATURATE && loop == LOOP_PANEL && filters == 1)
+
 // One tile, one block of channels, and all of a group's filters.
 struct Pass {
   PackedWeights packed_weights;
@@ -151,7 +154,7 @@ INLINE void accumulate(Loop loop, int filters, int height, int width, const Pass
   for (int rows = pass->packed_weights.rows; rows > 0; rows--) {
     const int filter = *codes++;
     const uint16_t *counts = codes;
-    codes += loop == LOOP_PATTERNS ? CLASS_COUNT + 1 : 1;
+    codes += loop == LOOP_PATTERNS ? CLASS_COUNT + 1 : 1 + HAS_WIDE_ENTRIES(loop, filters);
 
     if (__builtin_expect(prefetches != NULL, false)) prefetches = prefetch_some(prefetches);
 
@@ -173,6 +176,13 @@ INLINE void accumulate(Loop loop, int filters, int height, int width, const Pass
         next = locate(loop, source, step, *(codes += TAP_GROUPS));
         add_tap_group(height, width, kind, 0, first, four, sums);
         add_tap_group(height, width, kind, 1, second, four, sums);
+      }
+    }
+    ROLLED for (size_t left = HAS_WIDE_ENTRIES(loop, filters) ? *counts++ : 0; left; left--, weights++) {
+      const Vector *inputs = next;
+      next = locate(loop, source, step, *++codes);
+      UNROLLED for (int cell = 0; cell < cells; cell++) {
+        sums[cell] = multiply_add_any(sums[cell], inputs[cell / width * step + cell % width], splat(*weights));
       }
     }
     size_t left = *counts;

@@ -26,9 +26,14 @@
   }
 TILES(DEFINE_TILE)
 
-#define LIST_TILE(loop, filters, height, width)                                    \
-  {#loop "-" #filters "x" #height "x" #width, LOOP_##loop, filters, height, width, \
-   loop##_##filters##x##height##x##width},
+#define LIST_TILE(loop, filters, height, width) \
+  {#loop "-" #filters "x" #height "x" #width,   \
+   LOOP_##loop,                                 \
+   filters,                                     \
+   height,                                      \
+   width,                                       \
+   loop##_##filters##x##height##x##width,       \
+   HAS_WIDE_ENTRIES(LOOP_##loop, filters)},
 static const Tile tiles[] = {TILES(LIST_TILE)};
 
 const Variant VARIANT = {
