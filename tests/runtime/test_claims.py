@@ -44,7 +44,7 @@ def test_what_it_cannot_speed_up_is_left_to_xnnpack_with_a_reason(tmp_path):
 @pytest.mark.parametrize("int8", [False, True])
 @pytest.mark.parametrize("rows", [1, 196])
 def test_a_layer_is_taken_with_the_zeros_that_its_reason_asks_for(tmp_path, int8, rows):
-    def inspect(zeros, size=512):
+    def inspect(zeros, size=512, rows=rows):
         net = Net(int8=int8)
         net.output(net.dense(net.vectors(rows, size), net.matrix(size, size, 1 - zeros, (1, 4 if int8 else 1))))
         return edgekit.inspect(net.save(tmp_path / "net.tflite")).layers[0]
@@ -52,7 +52,7 @@ def test_a_layer_is_taken_with_the_zeros_that_its_reason_asks_for(tmp_path, int8
     wanted = int(re.fullmatch(r"too few zeros.*about (\d+)%.* would be enough", inspect(0).reason)[1]) / 100
     assert inspect(wanted).kernel != "xnnpack"
     assert inspect(wanted - 0.25).kernel == "xnnpack"
-    assert inspect(0.5, size=4).reason.startswith("too small")
+    assert inspect(0.5, size=4, rows=1).reason.startswith("too small")
 
 
 def test_int8_hard_swish_is_taken_in_a_dense_model(tmp_path):
