@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from edgekit.errors import EdgekitError, explained
 from edgekit.locks import exclusive
 from edgekit.progress import say
 from edgekit.runtime.toolchains import ANDROID_API
+from edgekit.scratch import scratch_folder
 from edgekit.shipped import shipped
 
 PACKAGE = "org.edgekit.bench"
@@ -47,10 +47,8 @@ def cached_apk(abi: str, libraries: Mapping[str, Path]) -> Path:
             apk.parent.mkdir(parents=True, exist_ok=True)
             for outdated in apk.parent.glob(f"{abi}-*.apk"):
                 outdated.unlink()
-            with tempfile.TemporaryDirectory(dir=apk.parent) as scratch:
-                _build(
-                    tools, sources, {f"lib/{abi}/{name}": path for name, path in libraries.items()}, key, Path(scratch)
-                )
+            with scratch_folder(apk.parent) as scratch:
+                _build(tools, sources, {f"lib/{abi}/{name}": path for name, path in libraries.items()}, key, scratch)
                 Path(scratch, "signed.apk").replace(apk)
     return apk
 
@@ -83,8 +81,8 @@ def _signing_key(keytool: Path) -> Path:
     key = platformdirs.user_data_path("edgekit") / "app.keystore"
     if not key.exists():
         key.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=key.parent) as scratch:
-            new = Path(scratch, key.name)
+        with scratch_folder(key.parent) as scratch:
+            new = scratch / key.name
             identity = ["-alias", "edgekit", "-dname", "CN=edgekit", "-keyalg", "RSA", "-validity", "36500"]
             run_tool(
                 keytool, "-genkeypair", "-keystore", new, "-storepass", _PASSWORD, "-keypass", _PASSWORD, *identity

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from edgekit.errors import EdgekitError, explained
 from edgekit.locks import exclusive
 from edgekit.progress import say
 from edgekit.runtime import DELEGATE, JNI, RUNNER, TARGET_OF_ABI, built
+from edgekit.scratch import scratch_folder
 
 # An APK's files are unpacked only if they are named like libraries.
 RUNNER_AS_LIBRARY = "libedgekit_runner.so"
@@ -78,7 +78,7 @@ def cached_litert(abi: str) -> Path:
 
 def _download_litert(abi: str, destination: Path) -> None:
     # pip, so that the user's own index and proxy settings hold.
-    with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
+    with scratch_folder(destination.parent) as scratch:
         wheel = ["--no-deps", "--only-binary", ":all:", "--platform", f"android_23_{abi.replace('-', '_')}"]
         command = [
             sys.executable,
@@ -93,7 +93,7 @@ def _download_litert(abi: str, destination: Path) -> None:
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
         if result.returncode:
             raise OSError(next((line for line in result.stderr.splitlines() if "ERROR" in line), result.stderr))
-        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as archive:
+        with zipfile.ZipFile(next(scratch.glob("*.whl"))) as archive:
             library = Path(archive.extract(f"litert_lm/{LITERT}", scratch))
         if sha256(library) != LITERT_SHA256[abi]:
             raise OSError("the file's SHA-256 is not the pinned one")

@@ -1,7 +1,6 @@
 """What users put in their own apps: an AAR, and a C header with the libraries."""
 
 import shutil
-import tempfile
 import zipfile
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from edgekit.android.tools import compile_java, find_tool
 from edgekit.errors import EdgekitError
 from edgekit.runtime import DELEGATE, HEADER, JNI, TARGET_OF_ABI, built
 from edgekit.runtime.toolchains import ANDROID_API
+from edgekit.scratch import scratch_folder
 from edgekit.shipped import shipped
 
 AAR = "edgekit.aar"
@@ -25,8 +25,8 @@ def write_sdk(folder: Path) -> list[Path]:
         raise EdgekitError("writing the AAR needs javac: install a JDK, or set JAVA_HOME to Android Studio's")
     copies = {folder / "include" / HEADER.name: HEADER}
     copies |= {folder / "lib" / abi / DELEGATE: built(target) / DELEGATE for abi, target in TARGET_OF_ABI.items()}
-    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
-        copies = {folder / AAR: _build_aar(javac, Path(scratch))} | copies
+    with scratch_folder() as scratch:
+        copies = {folder / AAR: _build_aar(javac, scratch)} | copies
         for destination, source in copies.items():
             destination.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, destination)

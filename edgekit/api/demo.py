@@ -1,4 +1,3 @@
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from edgekit.bundle.folder import Bundle
 from edgekit.data.digits import write_digits
 from edgekit.options import DEFAULT_DEMO_FOLDER
 from edgekit.report.schema import Report
+from edgekit.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Demo:
 
 def demo(output: str | Path = DEFAULT_DEMO_FOLDER) -> Demo:
     """Train, prune and measure a small CNN on scikit-learn's digits. Leaves `bundle/` and `report/` in `output`."""
-    with tempfile.TemporaryDirectory(prefix="edgekit-") as digits:
-        write_digits(Path(digits))
+    with scratch_folder() as digits:
+        write_digits(digits)
         bundle = compress("digits-cnn", data=digits, output=Path(output, "bundle"), dense_epochs=5, flip=False)
     return Demo(bundle, deploy(bundle.folder, device="host", output=Path(output, "report")))

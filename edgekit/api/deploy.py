@@ -1,5 +1,4 @@
 import math
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
@@ -17,6 +16,7 @@ from edgekit.errors import EdgekitError, explained
 from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE
 from edgekit.report.html import render_html
 from edgekit.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
+from edgekit.scratch import scratch_folder
 
 
 def deploy(
@@ -67,7 +67,7 @@ def deploy(
         devices = {name: stack.enter_context(open_device(name, link, libraries, app, apk)) for name in names}
         with explained(f"cannot write in {output}"):
             Path(output).mkdir(parents=True, exist_ok=True)
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".edgekit-", dir=output)))
+            scratch = stack.enter_context(scratch_folder(Path(output)))
         phones = [name for name in names if name != HOST]
         if len(phones) > 1:
             measured = [done.result() for done in as_completed([pool.submit(measure_on, name) for name in phones])]

@@ -1,6 +1,5 @@
 """What `inspect` does with a model that is not yet exported."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.tensors import to_channel_last
 from edgekit.options import DEFAULT_PROFILE, DEFAULT_RATE, CompressSettings, validated
 from edgekit.progress import say
+from edgekit.scratch import scratch_folder
 from edgekit.tasks.job import Job
 from edgekit.tasks.trials import Trials
 
@@ -27,8 +27,8 @@ def estimate(model: str, isa: str, given: dict[str, Any]) -> Inspection:
     (image,) = loaded.example_for(spec)
     pruned = PatternPruning(loaded.module, image, settings).projected(loaded.module)
     say("timing the model with the zeros that compress would give it")
-    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
-        trials = Trials(loaded.module, to_channel_last(image).numpy(), spec, stopwatch, Path(scratch))
+    with scratch_folder() as scratch:
+        trials = Trials(loaded.module, to_channel_last(image).numpy(), spec, stopwatch, scratch)
         timing, inspection = trials.time(pruned), inspect(trials.bundle, isa=isa)
     found = Estimate(
         rate=settings.rate or DEFAULT_RATE,

@@ -1,6 +1,5 @@
 """Lends the compress side a device."""
 
-import tempfile
 from pathlib import Path
 
 from edgekit.adb.discovery import choose_devices, choose_transport
@@ -8,6 +7,7 @@ from edgekit.api.deploy import deploy
 from edgekit.bench.engines import MAIN_BASELINE
 from edgekit.bench.profile import load_profile
 from edgekit.errors import EdgekitError
+from edgekit.scratch import scratch_folder
 from edgekit.tasks.trials import Stopwatch, Timing
 
 
@@ -19,7 +19,7 @@ def stopwatch_on(device: str | None, profile: str | Path) -> Stopwatch:
         raise EdgekitError(f"name one device out of {', '.join(names)}")
 
     def time(bundle: Path) -> Timing:
-        with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+        with scratch_folder() as scratch:
             report = deploy(bundle, device=names, output=scratch, profile=profile)
         if report.device.emulated:
             raise EdgekitError(f"{report.device.name} is emulated, so its times say nothing; name a real device")

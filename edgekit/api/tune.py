@@ -15,6 +15,7 @@ from edgekit.errors import EdgekitError, explained
 from edgekit.options import DEFAULT_PROFILE, DEFAULT_TRIALS, DEFAULT_TUNING_FILE, MOST_TRIALS
 from edgekit.report.findings import device_title
 from edgekit.report.schema import DeviceRecord, Skipped
+from edgekit.scratch import scratch_folder
 
 
 class Tuning(Record):
@@ -82,7 +83,7 @@ def tune(
 
     layers = [layer for engine in engines for layer in engine.layers]
     text = tuning_text(layers, f"{device_title(target.record)}; threads: {plan.threads}")
-    with explained(f"cannot write {destination}"), tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
+    with explained(f"cannot write {destination}"), scratch_folder(destination.parent) as scratch:
         Path(scratch, "tuning").write_text(text, encoding="utf-8")
         Path(scratch, "tuning").replace(destination)
     return Tuning(file=str(destination), device=target.record, threads=plan.threads, engines=engines, skipped=skipped)

@@ -1,7 +1,6 @@
 """Has a device run engines against each other, in turns, on a bundle's sample."""
 
 import re
-import tempfile
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
@@ -21,6 +20,7 @@ from edgekit.devices.device import Device
 from edgekit.errors import EdgekitError
 from edgekit.progress import say
 from edgekit.report.schema import RoundRecord
+from edgekit.scratch import scratch_folder
 
 _ROUNDS_BETWEEN_LINES = 5
 
@@ -69,7 +69,7 @@ class Contest:
     ) -> Results:
         """`files` are those that the commands name. `changes` are to the profile."""
         profile = self.profile.model_copy(update=changes)
-        with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+        with scratch_folder() as scratch:
             Path(scratch, INPUT).write_bytes(b"".join(array.tobytes() for array in inputs_of(self.sample)))
             planned = {}
             for name, (output, expected, tolerance, command, selection) in entrants.items():
@@ -78,7 +78,7 @@ class Contest:
             spare_cores = self.hardware.spare_cores(profile.cores)
             plan = plan_text(profile, self.cores, planned, spare_cores, with_layers, with_stages or self.steps > 0)
             Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape")
-            inputs = {**files, **{path.name: path for path in sorted(Path(scratch).iterdir())}}
+            inputs = {**files, **{path.name: path for path in sorted(scratch.iterdir())}}
             with closing(self._device.conduct(self.folder, inputs)) as lines:
                 results = read_records(lines, required, _progress(self._device.record.name, profile.rounds))
         self.rounds += results.rounds

@@ -1,7 +1,6 @@
 """Has a device time each level of a Puppet-CNN, beside the same network stored as a conventional CNN."""
 
 import json
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from edgekit.bundle.tolerance import FP32_TOLERANCE, GENERATED_TOLERANCE
 from edgekit.inference.litert import LiteModel
 from edgekit.inference.puppet import PuppetModel
 from edgekit.report.schema import ConventionalTimes, LevelTimes, StageTimes
+from edgekit.scratch import scratch_folder
 
 
 def measure_levels(
@@ -29,10 +29,10 @@ def measure_levels(
     """Each in a process of its own, so that the peak memory is that level's."""
     puppet, entrants, baked = PuppetModel(bundle.file(OURS.file)), {}, {}
     start, threads = contest.programs.litert_command, contest.profile.threads
-    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+    with scratch_folder() as scratch:
         for level in levels:
             name = f"level{level.id}"
-            baked[f"{name}.tflite"] = path = Path(scratch, name)
+            baked[f"{name}.tflite"] = path = scratch / name
             path.write_bytes(puppet.generate(level.id))
             expected = LiteModel(path)(contest.sample[SAMPLE_INPUT])
             generating = start(OURS.file, threads, "fp32", delegate_options, level=str(level.id))

@@ -1,6 +1,5 @@
 """Has a device measure a bundle."""
 
-import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from edgekit.bundle.folder import Bundle
 from edgekit.devices.device import Device
 from edgekit.errors import EdgekitError
 from edgekit.report.schema import Conditions, PointTimes, Report, Settings, Skipped
+from edgekit.scratch import scratch_folder
 from edgekit.versions import package_versions
 
 _LAYER_NAMES, _TUNING = "layers.tsv", "tuning.txt"
@@ -51,9 +51,9 @@ def measure(
     # A report is about its first engine.
     main = next(spec for spec in finished if spec.is_ours)
     summary = Summary(bundle, sorted(finished, key=lambda spec: spec != main), results, settings.backend)
-    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+    with scratch_folder() as scratch:
         Path(scratch, _LAYER_NAMES).write_text(summary.layer_names_text(), encoding="utf-8")
-        device.keep(contest.folder, {_LAYER_NAMES: Path(scratch, _LAYER_NAMES)})
+        device.keep(contest.folder, {_LAYER_NAMES: scratch / _LAYER_NAMES})
     if tuning:
         settings = settings.model_copy(update={"tuned_layers": summary.count_tuned_layers(tuning.read_bytes())})
 

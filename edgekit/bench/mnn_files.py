@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tempfile
 from importlib import metadata
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import platformdirs
 from edgekit.bundle.folder import sha256
 from edgekit.errors import EdgekitError, explained
 from edgekit.locks import exclusive
+from edgekit.scratch import scratch_folder
 
 FILES_KEPT = 16
 # MNN's own `mnnconvert` command installs packages unasked and reports usage to its vendor. This does neither.
@@ -32,8 +32,8 @@ def mnn_file(source: Path, sparse: bool) -> Path:
 
 def _convert(source: Path, destination: Path, sparse: bool) -> None:
     # The converter leaves files in its current folder, and exits with 0 even when it fails.
-    with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
-        converted = Path(scratch, "model.mnn")
+    with scratch_folder(destination.parent) as scratch:
+        converted = scratch / "model.mnn"
         kind = "TFLITE" if source.suffix == ".tflite" else "ONNX"
         arguments = ["-f", kind, "--modelFile", str(source), "--MNNModel", converted.name, "--bizCode", "edgekit"]
         result = subprocess.run(

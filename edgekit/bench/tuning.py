@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ from edgekit.devices.engine import Event
 from edgekit.options import FEWEST_ROUNDS
 from edgekit.progress import say
 from edgekit.report.table import printable
+from edgekit.scratch import scratch_folder
 
 HEADER, XNNPACK = "edgekit-tuning 1", "xnnpack"
 # Each trial is a process with its own copy of the weights, and a phone has little memory.
@@ -152,7 +152,7 @@ class Tuner:
         entrants, files = {UNTUNED: self._entrant()}, {self.spec.file: self.model}
         # Candidates that turn out the same run once.
         names = {tuning_text(layers): name for name, layers in reversed(list(candidates.items()))}
-        with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+        with scratch_folder() as scratch:
             for text, name in names.items():
                 path = files[f"{name}.tuning"] = Path(scratch, f"{name}.tuning")
                 path.write_text(text, encoding="utf-8")

@@ -1,7 +1,6 @@
 """Data sets that torchvision downloads, kept in the user's cache as image folders."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from platformdirs import user_cache_path
 
 from edgekit.errors import EdgekitError, explained
 from edgekit.progress import say, track
+from edgekit.scratch import scratch_folder
 
 PREFIX = "torchvision:"
 
@@ -29,8 +29,8 @@ def data_folder(data: str | Path) -> Path:
                 for killed in folder.parent.glob(f".{name}-*"):
                     shutil.rmtree(killed)
                 # torchvision takes a half-unpacked folder for a whole one.
-                with tempfile.TemporaryDirectory(prefix=f".{name}-", dir=folder.parent) as scratch:
-                    _WRITERS[name](Path(scratch, "download"), Path(scratch, name))
+                with scratch_folder(folder.parent) as scratch:
+                    _WRITERS[name](scratch / "download", scratch / name)
                     Path(scratch, name).rename(folder)
     return folder
 

@@ -5,7 +5,6 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
 from collections.abc import Generator, Mapping
 from importlib import metadata
 from pathlib import Path
@@ -18,6 +17,7 @@ from edgekit.devices.engine import Engine
 from edgekit.errors import explained
 from edgekit.report.schema import DeviceRecord
 from edgekit.runtime import RUNNER, built, delegate_path
+from edgekit.scratch import scratch_folder
 
 
 class Host:
@@ -51,10 +51,10 @@ class Host:
         )
 
     def conduct(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
-        with tempfile.TemporaryDirectory(prefix="edgekit-") as folder:
+        with scratch_folder() as folder:
             for file_name, path in files.items():
                 Path(folder, file_name).symlink_to(path.resolve())
-            command = [self._runner, "conduct", folder, folder]
+            command: list[str | Path] = [self._runner, "conduct", folder, folder]
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as scheduler:
                 try:
                     yield from scheduler.stdout or ()

@@ -2,7 +2,6 @@
 
 import copy
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,6 +32,7 @@ from edgekit.models.layout import store_weights_as, to_channel_first
 from edgekit.models.tensors import tensors_in
 from edgekit.progress import say
 from edgekit.quiet import quiet
+from edgekit.scratch import scratch_folder
 
 Array = NDArray[np.float32]
 # A batch of one for each of the model's inputs, with images channel-last.
@@ -130,8 +130,8 @@ def check_close(file: str, output: Array, expected: Array, tolerance: float = FP
 
 def try_export(model: nn.Module, sample: Sample, calibration: Sequence[Array] = ()) -> None:
     say("checking that the model can be exported")
-    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
-        export_and_verify(model, sample, Path(scratch), DENSE_NAMES, calibration)
+    with scratch_folder() as scratch:
+        export_and_verify(model, sample, scratch, DENSE_NAMES, calibration)
 
 
 def write_tflite(model: nn.Module, image: Array, path: Path, is_sparse: bool) -> None:

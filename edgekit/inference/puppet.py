@@ -1,6 +1,5 @@
 """A Puppet-CNN's file in the stock runtime. runtime/bench/runner/puppet_engine.c does the same."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from edgekit.data.folders import Sample
 from edgekit.data.images import load_input
 from edgekit.inference.litert import Array, LiteModel, open_interpreter
 from edgekit.progress import track
+from edgekit.scratch import scratch_folder
 
 LEVEL, MODEL, SIZE = "level", "model", "size"
 
@@ -53,8 +53,8 @@ def running_file(bundle: Bundle, name: str) -> Iterator[Path]:
     if bundle.manifest.puppet is None or name != MODEL_TFLITE:
         yield bundle.file(name)
         return
-    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
-        path = Path(scratch, name)
+    with scratch_folder() as scratch:
+        path = scratch / name
         path.write_bytes(PuppetModel(bundle.file(name)).generate(bundle.manifest.puppet.dense_level))
         yield path
 

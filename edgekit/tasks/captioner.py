@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +29,7 @@ from edgekit.models.encoder import FlatFeatures, prepare_encoder
 from edgekit.models.layout import to_channel_first
 from edgekit.options import CLASSIFIER_EPOCHS, CaptionerSettings, CompressSettings
 from edgekit.progress import say
+from edgekit.scratch import scratch_folder
 from edgekit.tasks.job import Job, hardware_for, memory_explained, recorded_versions, without_folders
 from edgekit.training.captions import CaptionerTrainer, DecoderTrainer, cache_features, numbered_samples
 from edgekit.training.checkpoints import Checkpoints
@@ -53,8 +53,8 @@ def compress_captioner(job: Job, options: CaptionerSettings) -> Bundle:
     checkpoints = job.checkpoints(run)
     check_readable(numbered_samples([image for split in splits.by_role().values() for image in split.images]))
     say("checking that the model can be exported")
-    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
-        export_captioner(dense, sample, options.beam, Path(scratch), DENSE_NAMES)
+    with scratch_folder() as scratch:
+        export_captioner(dense, sample, options.beam, scratch, DENSE_NAMES)
 
     hardware = hardware_for(FlatFeatures(dense.encoder), image)
     say(f"training on {len(splits.train.captions())} captions with {len(vocabulary.words)} words ({hardware})")

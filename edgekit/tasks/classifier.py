@@ -1,8 +1,5 @@
 """Compressing an image classifier."""
 
-import tempfile
-from pathlib import Path
-
 import torch
 
 from edgekit.bundle.folder import Bundle
@@ -18,6 +15,7 @@ from edgekit.models.checks import check_trainable
 from edgekit.models.layout import to_channel_first
 from edgekit.options import Goal
 from edgekit.progress import say
+from edgekit.scratch import scratch_folder
 from edgekit.tasks.job import Job, hardware_for, memory_explained, recorded_versions, split_records
 from edgekit.tasks.outcome import Search
 from edgekit.tasks.trials import Stopwatch, Trials
@@ -48,11 +46,11 @@ def compress_classifier(job: Job, int8: bool, goal: Goal, stopwatch: Stopwatch |
     say(f"training on {len(splits.train.samples)} images of {len(splits.labels)} classes ({hardware})")
     trainer = Trainer(splits, spec, hardware, checkpoints, settings)
     outcome = None
-    with memory_explained(hardware), tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+    with memory_explained(hardware), scratch_folder() as scratch:
         hardware.place_model(dense)
         prepare_dense(dense, is_trained, trainer)
         if patterns and stopwatch:
-            trials = Trials(dense, sample, spec, stopwatch, Path(scratch))
+            trials = Trials(dense, sample, spec, stopwatch, scratch)
             compressed, compression, outcome = Search(dense, patterns, trainer, trials, goal).run()
         else:
             compressed, compression = pruning.compress(dense, trainer)

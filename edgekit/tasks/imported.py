@@ -1,6 +1,5 @@
 """Bundles of models that arrive compressed, or that somebody else's loop has trained."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from edgekit.models.loading import IMAGENET, check_model_file
 from edgekit.models.tensors import to_channel_last
 from edgekit.options import first_flag, is_tensorflow_model
 from edgekit.progress import say
+from edgekit.scratch import scratch_folder
 from edgekit.tasks.job import Job, recorded_versions, split_record, without_folders
 
 METHOD = "imported"
@@ -88,13 +88,11 @@ def _from_tflite(job: Job, source: Path, staged: Path) -> Manifest:
     if job.weights:
         raise EdgekitError(f"--weights is for PyTorch models, and {source} has its own")
     check_model_file(source)
-    with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+    with scratch_folder() as scratch:
         if is_tensorflow_model(source):
             say("converting it with TensorFlow")
-            convert_tensorflow(
-                source, Path(scratch, MODEL_TFLITE), job.settings.size or IMAGENET.size, job.trust_pickle
-            )
-            source = Path(scratch, MODEL_TFLITE)
+            convert_tensorflow(source, scratch / MODEL_TFLITE, job.settings.size or IMAGENET.size, job.trust_pickle)
+            source = scratch / MODEL_TFLITE
         is_quantised = write_tflite_files(staged, source)
     first, *others = LiteModel(staged / MODEL_TFLITE).inputs
     if others or first["dtype"] != np.float32 or first["shape"][::3].tolist() not in ([1, 1], [1, 3]):

@@ -21,6 +21,7 @@ from edgekit.models.layout import fastest_layout
 from edgekit.models.loading import LoadedModel, load_model
 from edgekit.models.weights import state_fingerprint
 from edgekit.options import CompressSettings
+from edgekit.scratch import scratch_folder
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints, earlier_run
 from edgekit.training.hardware import Hardware, best_hardware
@@ -111,7 +112,7 @@ class Job:
             with staging_folder(self.destination) as staged:
                 yield staged
         else:
-            with tempfile.TemporaryDirectory(prefix="edgekit-") as scratch:
+            with scratch_folder() as scratch:
                 yield Path(tempfile.mkdtemp(dir=scratch))
 
     def publish(self, staged: Path, export: Callable[[], Manifest], checkpoints: Checkpoints | None = None) -> Bundle:
