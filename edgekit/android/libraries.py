@@ -86,7 +86,7 @@ def _download_litert(abi: str, destination: Path) -> None:
             "pip",
             "download",
             "--dest",
-            scratch,
+            str(scratch),
             *wheel,
             f"litert-lm-api=={LITERT_VERSION}",
         ]
