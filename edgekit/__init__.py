@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from edgekit.api.deploy import deploy
     from edgekit.api.eval import eval
     from edgekit.api.inspect import inspect
+    from edgekit.api.load_model import load_model
     from edgekit.api.prune import prune
     from edgekit.api.run import run
     from edgekit.api.sdk import sdk
@@ -28,6 +29,7 @@ __all__ = [
     "deploy",
     "eval",
     "inspect",
+    "load_model",
     "prune",
     "run",
     "sdk",

@@ -16,6 +16,7 @@ from edgekit.bundle.samples import random_input
 from edgekit.errors import EdgekitError, explained
 from edgekit.models.graphs import with_layers
 from edgekit.models.pickles import refusal, unpickle
+from edgekit.models.tensors import is_alike, tensors_in
 from edgekit.quiet import quiet
 
 # All that a .pt2 needs, besides its example, when it has no pickled part and no compiled code.
@@ -52,8 +53,23 @@ def read_pt2(path: Path, trust_pickle: bool) -> ModelFile:
         if not all(isinstance(value, Tensor) for value in wanted):
             raise ValueError("it has inputs that are not tensors")
         traced = program.module(check_guards=False)
-        module = with_layers(traced, {tensor: name for name, tensor in traced.named_parameters()})
-        return ModelFile(module, tuple(_random(value) for value in wanted))
+        names, example = {tensor: name for name, tensor in traced.named_parameters()}, tuple(map(_random, wanted))
+        as_saved, freed = (with_layers(traced, names, frees_batch) for frees_batch in (False, True))
+        return ModelFile(freed if _takes_two_batches(freed, as_saved, example) else as_saved, example)
+
+
+@torch.no_grad()
+def _takes_two_batches(freed: nn.Module, as_saved: nn.Module, example: tuple[Tensor, ...]) -> bool:
+    """Where the batch does not come first, freeing it would mix the images of a batch, with no error."""
+    other = tuple(tensor.flip(-1) ** 3 if tensor.dim() else tensor for tensor in example)
+    try:
+        each = [tensors_in(as_saved(*map(torch.clone, inputs))) for inputs in (example, other)]
+        together = tensors_in(
+            freed(*(torch.cat(pair) if pair[0].dim() else pair[0] for pair in zip(example, other, strict=True)))
+        )
+        return all(is_alike(found, torch.cat(halves), halves) for found, *halves in zip(together, *each, strict=True))
+    except (RuntimeError, IndexError):
+        return False
 
 
 def _has_pickles(path: Path) -> bool:

@@ -16,8 +16,8 @@ _RESHAPES = (aten.view.default, aten.reshape.default, aten._unsafe_view.default)
 _DROPOUTS = (aten.dropout.default, aten.dropout_.default, aten.feature_dropout.default)
 
 
-def with_layers(traced: fx.GraphModule, names: Mapping[Tensor, str]) -> fx.GraphModule:
-    """`names` has each weight's, such as `conv1.weight`. The result takes any batch size, if the batch comes first."""
+def with_layers(traced: fx.GraphModule, names: Mapping[Any, str], frees_batch: bool) -> fx.GraphModule:
+    """`names` has each weight's, such as `conv1.weight`. `frees_batch` assumes that the batch always comes first."""
     # Tracing leaves the tests that chose its path, which no converter takes.
     traced.graph.eliminate_dead_code()
     graph, parts = fx.Graph(), dict[str, Any]()
@@ -34,7 +34,7 @@ def with_layers(traced: fx.GraphModule, names: Mapping[Tensor, str]) -> fx.Graph
             graph.erase_node(node)
         elif node.target in _DROPOUTS:
             node.update_arg(2, False)
-        elif node.target in _RESHAPES and node in from_input:
+        elif node.target in _RESHAPES and node in from_input and frees_batch:
             _free_batch_size(node)
         elif (layer := _layer_for(node, constants)) is not None:
             name = _free_name(names.get(constants[node.all_input_nodes[1]], node.name).removesuffix(".weight"), parts)

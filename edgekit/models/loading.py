@@ -19,6 +19,7 @@ from edgekit.models.builtin import BUILT_IN
 from edgekit.models.files import read_pickled_module, read_pt2
 from edgekit.models.graphs import take_channel_first
 from edgekit.models.layout import to_channel_first
+from edgekit.models.onnx.module import OnnxModule
 from edgekit.models.onnx_files import read_onnx
 from edgekit.models.tensors import is_image, tensors_in
 from edgekit.models.torch_masks import make_pruning_permanent
@@ -60,9 +61,16 @@ class LoadedModel:
 
 
 def load_model(
-    source: str, weights: Path | None, trust_pickle: bool = False, size: tuple[int, int] | None = None
+    source: str,
+    weights: Path | None,
+    trust_pickle: bool = False,
+    size: tuple[int, int] | None = None,
+    keep_layout: bool = False,
 ) -> LoadedModel:
-    """`size` is for a file that leaves its images' sides open."""
+    """`size` is for a file that leaves its images' sides open.
+
+    A file that takes one channel-last image is made to take it channel-first, but for `keep_layout`.
+    """
     if weights is not None:
         check_model_file(weights, "weights")
     (prefix, _, name), path = source.rpartition(":"), Path(source).expanduser()
@@ -77,7 +85,7 @@ def load_model(
     elif (path / MANIFEST).is_file():
         loaded = _from_bundle(open_bundle(path))
     elif path.suffix.lower() in MODEL_SUFFIXES:
-        loaded = _from_model_file(path, trust_pickle, size)
+        loaded = _from_model_file(path, trust_pickle, size, keep_layout)
     elif path.suffix.lower() == ".tflite" or is_tensorflow_model(path):
         raise EdgekitError(f"{path} cannot be trained in PyTorch; 'edgekit export' takes it with the zeros that it has")
     else:
@@ -98,14 +106,17 @@ def check_model_file(path: Path, kind: str = "model") -> None:
         raise EdgekitError(f"the {kind} file {path} is larger than {limit} GB")
 
 
-def _from_model_file(path: Path, trust_pickle: bool, size: tuple[int, int] | None) -> LoadedModel:
+def _from_model_file(path: Path, trust_pickle: bool, size: tuple[int, int] | None, keep_layout: bool) -> LoadedModel:
     check_model_file(path)
     if path.suffix.lower() == ".onnx":
-        module, example = read_onnx(path, size or IMAGENET.size)
+        module, example = read_onnx(path, size)
     else:
         module, example = (read_pt2 if path.suffix.lower() == ".pt2" else read_pickled_module)(path, trust_pickle)
-    if isinstance(module, fx.GraphModule) and len(example) == 1 and _is_channel_last(example[0]):
-        take_channel_first(module)
+    if not keep_layout and len(example) == 1 and _is_channel_last(example[0]):
+        if isinstance(module, OnnxModule):
+            module.takes_channel_first = True
+        elif isinstance(module, fx.GraphModule):
+            take_channel_first(module)
         example = (to_channel_first(example[0]),)
     loaded = LoadedModel(module, _usual_spec(module), not _has_fresh_batch_norm(module), example)
     if example and loaded.takes_one_image:

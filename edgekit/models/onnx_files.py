@@ -1,102 +1,88 @@
 """ONNX files as PyTorch models."""
 
-import re
 from pathlib import Path
 
+import numpy as np
 import onnx
-import torch
-from torch import Tensor
-from torch.fx.experimental.proxy_tensor import make_fx
+from onnx.external_data_helper import load_external_data_for_model
 
-from edgekit.bundle.samples import fixed_shape, random_input
-from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
-from edgekit.errors import explained
+from edgekit.bundle.samples import random_input
+from edgekit.errors import explained, first_line
 from edgekit.models.files import ModelFile
-from edgekit.models.graphs import with_layers
-from edgekit.models.tensors import tensors_in
+from edgekit.models.onnx.batches import free_batch_size
+from edgekit.models.onnx.checking import Reference, check
+from edgekit.models.onnx.module import OnnxModule
+from edgekit.models.onnx.ops.table import Array, as_tensor, type_name
+from edgekit.models.onnx.reader import inlined
+from edgekit.progress import say
 from edgekit.quiet import quiet
 
-# The newest that onnx2torch reads.
-ONNX_OPSET = 17
+# For what a file leaves open: an image's sides, and any other, such as a sentence's length.
+USUAL_SIZE, USUAL_LENGTH = (224, 224), 128
+_COLOURS = 3
 
 
-def read_onnx(path: Path, size: tuple[int, int]) -> ModelFile:
-    """`size` is for images whose sides the file leaves open."""
-    import onnx2torch  # noqa: PLC0415  (seconds to import)
-    import onnxruntime  # noqa: PLC0415
-
+def read_onnx(path: Path, size: tuple[int, int] | None = None) -> ModelFile:
+    """`size` is for sides that the file leaves open."""
     with explained(f"cannot load {path}"), quiet():
-        model = onnx.load(path, "protobuf")
-        stored = {tensor.name for tensor in model.graph.initializer}
-        example = {value.name: _example_for(value, size) for value in model.graph.input if value.name not in stored}
-        session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
-        expected = session.run(None, {name: tensor.numpy() for name, tensor in example.items()})
-        model = _for_onnx2torch(model, example)
-        layer_names = {node.name: _layer_name(node) for node in model.graph.node}
-        converted = onnx2torch.convert(model).eval()
-        names = {tensor: layer_names.get(name.partition(".")[0], name) for name, tensor in converted.named_parameters()}
-        # Its modules read shapes out of tensors, which only a run on real values can settle.
-        traced = make_fx(converted, pre_dispatch=True, _error_on_data_dependent_ops=False)(*example.values())
-        module = with_layers(traced, names)
-        with torch.no_grad():
-            found = tensors_in(module(*example.values()))
-        error = max(relative_error(ours.numpy(), theirs) for ours, theirs in zip(found, expected, strict=True))
-        if error > FP32_TOLERANCE:
-            raise ValueError(f"in PyTorch it differs from ONNX Runtime by {error:.1e} of the largest output")
-    return ModelFile(module, tuple(example.values()))
-
-
-def _for_onnx2torch(model: onnx.ModelProto, example: dict[str, Tensor]) -> onnx.ModelProto:
-    import onnxsim  # noqa: PLC0415
-    from onnx2torch.node_converters import get_converter  # noqa: PLC0415
-
-    shapes = {name: list(tensor.shape) for name, tensor in example.items()}
-    model = onnxsim.simplify(model, overwrite_input_shapes=shapes)[0]
-    for node in model.graph.node:
-        for attribute in node.attribute:
-            # It matters only for tensors with no elements.
-            if attribute.name == "allowzero":
-                attribute.i = 0
-    if _opset(model) > ONNX_OPSET:
-        model = onnx.version_converter.convert_version(model, ONNX_OPSET)
-    _store_constants(model.graph)
-    for number, node in enumerate(model.graph.node):
+        model = inlined(onnx.load(path, "protobuf", load_external_data=False))
+        without_weights = onnx.ModelProto.FromString(model.SerializeToString())
+        load_external_data_for_model(model, str(path.parent))
+        module, declared = OnnxModule(model), {value.name: value for value in model.graph.input}
+        reference = Reference(without_weights, path.parent)
+        first = {name: _example_for(declared[name], size) for name in module.input_names}
+        examples = [first, {name: _another(array) for name, array in first.items()}]
+        sides = [_sides(declared[name]) for name in first]
+        tensors = [[as_tensor(array, module.like) for array in example.values()] for example in examples]
         try:
-            get_converter(node.op_type, _opset(model), node.domain)
-        except NotImplementedError:
-            raise ValueError(f"its op {node.op_type}, in {node.name or node.output[0]}, cannot be converted") from None
-        node.doc_string, node.name = node.name, f"node{number}"
-    return model
+            expected = [reference.outputs(example) for example in examples]
+        except Exception as error:
+            problem = f"ONNX Runtime cannot run it on {_described(first)} ({_cause(error)})"
+            if all(array.dtype.kind == "f" for array in first.values()):
+                is_sizeable = any(0 in each[1:] for each in sides)
+                raise ValueError(problem + "; give the size that it needs as --input-size" * is_sizeable) from error
+        else:
+            for example, outputs in zip(examples, expected, strict=True):
+                check(module, reference, example, outputs)
+            free_batch_size(module, tensors[0], tensors[1], any(each[0] == 0 for each in sides if len(each) > 1))
+            return ModelFile(module, tuple(tensors[0]))
+    # Whole numbers may be sizes or counts, of which random ones make no sense.
+    say(f"warning: {path} is loaded unchecked, since {problem}")
+    return ModelFile(module, tuple(tensors[0]))
 
 
-def _store_constants(graph: onnx.GraphProto) -> None:
-    """onnx2torch finds a layer's weights only among the initializers.
-
-    Some exporters write them as Constant nodes, and so does onnxsim once it has folded something into them.
-    """
-    outputs = {output.name for output in graph.output}
-    for place in reversed(range(len(graph.node))):
-        node = graph.node[place]
-        if node.op_type == "Constant" and node.attribute[0].name == "value" and node.output[0] not in outputs:
-            graph.initializer.append(node.attribute[0].t)
-            graph.initializer[-1].name = node.output[0]
-            del graph.node[place]
+def _sides(value: onnx.ValueInfoProto) -> list[int]:
+    """An open one is 0."""
+    if not value.type.tensor_type.HasField("shape"):
+        raise ValueError(f"the input {value.name} is no tensor, or has no shape; export it with one")
+    return [max(side.dim_value, 0) for side in value.type.tensor_type.shape.dim]
 
 
-def _opset(model: onnx.ModelProto) -> int:
-    return next(int(entry.version) for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+def _example_for(value: onnx.ValueInfoProto, size: tuple[int, int] | None) -> Array:
+    sides, kind = _sides(value), type_name(value.type.tensor_type.elem_type)
+    if kind == "object":
+        raise ValueError(f"the input {value.name} is text, which PyTorch has no tensors for")
+    height, width = size or USUAL_SIZE
+    if len(sides) == 4:
+        is_channel_last = sides[3] in (1, _COLOURS) and sides[1] not in (1, _COLOURS)
+        usual = [1, height, width, _COLOURS] if is_channel_last else [1, _COLOURS, height, width]
+    else:
+        usual = [1, *[width if size else USUAL_LENGTH] * len(sides)]
+    return random_input([side or default for side, default in zip(sides, usual, strict=False)], kind)
 
 
-def _layer_name(node: onnx.NodeProto) -> str:
-    """PyTorch's exporters leave the module's name in the weights', or in the node's as /layer1/layer1.0/conv1/Conv."""
-    weights = [name.removesuffix(".weight") for name in node.input[1:2] if name.endswith(".weight")]
-    name = weights[0] if weights else node.doc_string.partition("#")[0].removesuffix(f"/{node.op_type}")
-    parts = [part for part in name.split("/") if part]
-    parts = [part for part, after in zip(parts, [*parts[1:], ""], strict=False) if not after.startswith(f"{part}.")]
-    return ".".join(re.findall(r"\w+", ".".join(parts), re.ASCII)) or node.name
+def _another(example: Array) -> Array:
+    """Darker as well as in another order, so that even a model that averages gives another answer."""
+    if example.dtype.kind != "f":
+        return np.asarray(example == 0, example.dtype)
+    return np.asarray(np.flip(example) ** 3, example.dtype)
 
 
-def _example_for(value: onnx.ValueInfoProto, size: tuple[int, int]) -> Tensor:
-    kind = value.type.tensor_type
-    shape = fixed_shape(value.name, [side.dim_value for side in kind.shape.dim], [1, 0, *size])
-    return torch.from_numpy(random_input(shape, onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type)))
+def _described(inputs: dict[str, Array]) -> str:
+    return " and ".join(f"a random {name} of shape {array.shape}" for name, array in inputs.items())
+
+
+def _cause(error: Exception) -> str:
+    """Its messages name the node, and then a place in its own source."""
+    before, _, after = first_line(error).partition("Status Message: ")
+    return before.rpartition("while running ")[2].strip() or after

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from edgekit.errors import EdgekitError, explained
 from edgekit.models.head import HEAD_TYPES, resize_head
+from edgekit.models.onnx.module import OnnxModule
+from edgekit.models.onnx.released import with_todays_names
 from edgekit.models.pickles import read_state
 
 _NAMES_SHOWN = 3
@@ -17,6 +19,8 @@ _NAMES_SHOWN = 3
 def load_weights(model: nn.Module, path: Path, trust_pickle: bool = False) -> None:
     with explained(f"cannot read the weights in {path}"):
         state = _without_wrappers(read_state(path, trust_pickle), model.state_dict())
+    if isinstance(model, OnnxModule):
+        state = with_todays_names(state, model)
     # The auxiliary heads of Inception networks are removed, so weights may come with them or without.
     state = {name: tensor for name, tensor in state.items() if not _is_removed(model, name)}
     _match_class_count(model, state)

@@ -59,7 +59,6 @@ def test_a_file_becomes_a_model_with_layers_that_trains_on_batches(tmp_path, sav
     ]
     assert convolutions[0] == convolutions[1]
     check_trainable(loaded.module, images[:1], 4, from_scratch=False)
-    assert "scalar" not in loaded.module.code
 
 
 class ChannelLast(nn.Sequential):
@@ -137,38 +136,15 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         load_model(str(tmp_path / "m.onnx"), None)
 
 
-def test_an_onnx_op_with_no_counterpart_is_named_with_its_node(tmp_path):
-    given, result = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 4]) for name in "xy")
-    graph = onnx.helper.make_graph(
-        [onnx.helper.make_node("Hardmax", ["x"], ["y"], "head/pick")], "g", [given], [result]
-    )
-    onnx.save(
-        onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 13)], ir_version=8),
-        tmp_path / "m.onnx",
-    )
-    with pytest.raises(EdgekitError, match="Hardmax, in head/pick"):
-        load_model(str(tmp_path / "m.onnx"), None)
+class BatchSecond(nn.Module):
+    def forward(self, rows):
+        return rows.transpose(0, 1).reshape(1, 3, 4).cumsum(1)
 
 
-@pytest.mark.parametrize("scales_first", [False, True], ids=["written so", "folded by onnxsim"])
-def test_onnx_weights_in_constant_nodes_become_layers(tmp_path, scales_first):
-    weight, image, helper = torch.randn(4, 3, 3, 3), torch.randn(1, 3, 8, 8), onnx.helper
-    constants = {"weight": weight, "scale": torch.tensor(255.0)}
-    nodes = [
-        *(
-            helper.make_node("Constant", [], [name], value=onnx.numpy_helper.from_array(value.numpy()))
-            for name, value in constants.items()
-        ),
-        helper.make_node("Mul", ["image", "scale"], ["scaled"]),
-        helper.make_node("Conv", ["scaled" if scales_first else "image", "weight"], ["maps"], "/stem/Conv"),
-    ]
-    ends = (
-        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)]
-        for name, shape in [("image", image.shape), ("maps", (1, 4, 6, 6))]
-    )
-    graph = helper.make_graph(nodes, "graph", *ends)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), tmp_path / "m.onnx")
-    module = load_model(str(tmp_path / "m.onnx"), None).module
-    assert isinstance(module.stem, nn.Conv2d)
-    found = module(image) / (255 if scales_first else 1)
-    torch.testing.assert_close(found, nn.functional.conv2d(image, weight), atol=1e-4, rtol=1e-4)
+def test_a_pt2_file_never_mixes_the_images_of_a_batch(tmp_path):
+    rows = torch.randn(2, 3, 4)
+    save_pt2(BatchSecond(), rows[:1], tmp_path / "m.pt2")
+    module = load_model(str(tmp_path / "m.pt2"), None).module
+    torch.testing.assert_close(module(rows[:1]), rows[:1].cumsum(1))
+    with pytest.raises(RuntimeError):
+        module(rows)
