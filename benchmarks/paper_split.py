@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-from edgekit.data.folders import images_in, subfolders
+from edgekit.data.listing import images_in, subfolders
 
 TRAIN_PER_CLASS, VALIDATION_PER_CLASS = 800, 200
 

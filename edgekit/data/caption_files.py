@@ -4,7 +4,8 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+import string
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from edgekit.errors import EdgekitError, explained
 
 IMAGE_COLUMNS = ("image", "image_name", "image_path", "file", "filename", "file_name", "path")
 CAPTION_COLUMNS = ("caption", "comment", "text", "sentence")
+MOST_TITLE_LINES = 100
+_LONGEST_HEADER = 10_000
 _KIND_NAMES = {int: "a whole number or text", str: "text", list: "a list"}
 _DELIMITERS = ",;\t|"
 # A string, so that the braces in it are passed over, or a brace.
@@ -45,42 +48,70 @@ def read_text(path: Path) -> str:
         raise EdgekitError(f"{Place(path, line)}: the text is not UTF-8; save the file as UTF-8") from error
 
 
-def read_entries(path: Path) -> list[Entry]:
-    text = read_text(path)
-    entries = list((_json_entries if path.suffix.lower() == ".json" else _csv_entries)(path, text))
+def read_entries(path: Path, may_be_unlabelled: bool = False) -> list[Entry]:
+    """With `may_be_unlabelled`, a table of images alone gives entries without text."""
+    text, is_json = read_text(path), path.suffix.lower() == ".json"
+    entries = list(_json_entries(path, text) if is_json else _csv_entries(path, text, may_be_unlabelled))
     if not entries:
         raise EdgekitError(f"{path} has no captions")
     return entries
 
 
-def _csv_entries(path: Path, text: str) -> Iterator[Entry]:
-    header_line = next((line for line in text.splitlines() if line.strip()), "")
-    rows = _rows(path, text, max(_DELIMITERS, key=header_line.count))
-    place, header = next(rows, (Place(path, 1), []))
-    names = [re.sub(r"\s+", "_", name.lower()) for name in header]
-    image, caption = (_column(place, names, accepted) for accepted in (IMAGE_COLUMNS, CAPTION_COLUMNS))
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+
+    def columns_known(self) -> int:
+        return sum(not set(self.names).isdisjoint(accepted) for accepted in (IMAGE_COLUMNS, CAPTION_COLUMNS))
+
+
+def _find_header(lines: Sequence[str]) -> _Header:
+    """The first line that names both columns, below any titles. Failing that, the likeliest, for the message."""
+    headers = [
+        _Header(number, delimiter, _column_names(line[:_LONGEST_HEADER], delimiter))
+        for number, line in enumerate(lines[: MOST_TITLE_LINES + 1], start=1)
+        if line.strip(_DELIMITERS + string.whitespace)
+        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True)
+    ]
+    return max(headers, key=_Header.columns_known, default=_Header(1, ",", []))
+
+
+def _column_names(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+
+
+def _csv_entries(path: Path, text: str, may_be_unlabelled: bool) -> Iterator[Entry]:
+    lines = io.StringIO(text, newline="").readlines()
+    header = _find_header(lines)
+    place, names = Place(path, header.line), header.names
+    rows = _rows(Place(path, header.line + 1), lines[header.line :], header.delimiter)
+    image = _column(place, names, IMAGE_COLUMNS)
+    is_unlabelled = may_be_unlabelled and set(names) <= {"", "id", "image_id", *IMAGE_COLUMNS}
+    # The cell past a row's end is empty.
+    caption = len(names) if is_unlabelled else _column(place, names, CAPTION_COLUMNS)
     named = max(position for position, name in enumerate(names) if name) + 1
     for place, row in rows:
         if any(row[named:]):
             raise EdgekitError(
                 f"{place}: more fields than the header's {named}; put quotes around a caption that holds the separator"
             )
-        cells = row + [""] * len(names)
+        cells = row + [""] * (len(names) + 1)
         yield Entry(place, cells[image], cells[caption], cells[names.index("split")] if "split" in names else "")
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[Place, list[str]]]:
+def _rows(first: Place, lines: Sequence[str], delimiter: str) -> Iterator[tuple[Place, list[str]]]:
     """Those that are not blank, each with the line on which it starts."""
-    lines = io.StringIO(text, newline="")
     # Flickr30k's file has bars and no quoting, and some of its captions start with a quote.
     quote = None if delimiter == "|" else '"'
     reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True)
-    place = Place(path, 1)
+    place = first
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
                 yield place, cells
-            place = Place(path, reader.line_num + 1)
+            place = Place(first.file, first.line + reader.line_num)
     except csv.Error as error:
         raise EdgekitError(f"{place}: {error}; a quoted field ends with a quote, and doubles any inside it") from error
 

@@ -3,28 +3,27 @@
 import contextlib
 import hashlib
 import random
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from PIL import Image
-
+from edgekit.data.classes import ClassFolders, ImagesByClass, find_classes
 from edgekit.data.images import read_image
-from edgekit.errors import EdgekitError, explained
-from edgekit.progress import track
+from edgekit.data.layouts import loose_name
+from edgekit.data.listing import Skipped
+from edgekit.data.summary import Column, in_short, say_counts, say_skipped, title_of, with_skipped
+from edgekit.errors import EdgekitError
+from edgekit.progress import say, track
 
 HELD_OUT_SHARE = 0.1
-_NAMES_OF_SPLIT = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test", "testing")}
-SPLIT_OF_NAME = {name: split for split, names in _NAMES_OF_SPLIT.items() for name in names}
 # The same cut whatever --seed is, so that `eval` finds the images that `compress` reported on.
 CUT_SEED = 0
+NOT_SCORED = "not in the split that reports"
 _UNREADABLE_IMAGES_NAMED = 10
-_IMAGE_FORMATS = {"JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM"}
 
 Item = TypeVar("Item", bound=Path | tuple[Path, object])
-ImagesByClass = dict[str, list[Path]]
 
 
 class Sample(NamedTuple):
@@ -52,27 +51,19 @@ class Splits:
 
 
 def read_splits(root: Path) -> Splits:
-    folders = split_folders(root)
-    if folders and "train" not in folders:
-        raise EdgekitError(f"{root} has no train folder, only {', '.join(sorted(folders))}")
-    train = _read_classes(folders.get("train", root))
-    labels = sorted(train)
-    if len(labels) < 2:
-        raise EdgekitError(f"{root} has one class, {labels[0]}, and a classifier needs at least two")
-
-    held_out = [_split(name, _read_classes(folders[name]), labels) for name in ("val", "test") if name in folders]
-    while len(held_out) < 2:
-        train, cut = _cut(train)
-        held_out.insert(0, _split("slice of train", cut, labels))
-    if not all(split.samples for split in held_out):
-        raise EdgekitError(f"{root} has too few images to hold some out: give each class at least three")
-    choose, report = held_out
-    return Splits(labels, _split("train", train, labels), choose, report)
+    """Says what it found, and what it skipped."""
+    found = find_classes(root, for_training=True)
+    splits = _with_roles(found)
+    columns = [_column(title_of(role, split.source), split) for role, split in splits.by_role().items()]
+    say(f"{root} has {sum(column.total for column in columns)} images of {len(splits.labels)} classes")
+    say_counts(splits.labels, columns)
+    say_skipped(found.skipped)
+    return splits
 
 
 def class_names(root: Path) -> list[str]:
-    folders = split_folders(root)
-    return sorted(_read_classes(folders.get("train") or next(iter(folders.values()), root)))
+    splits = find_classes(root).splits
+    return sorted(splits.get("train") or next(iter(splits.values())))
 
 
 def fingerprint(splits: Splits, root: Path) -> str:
@@ -87,16 +78,19 @@ def fingerprint(splits: Splits, root: Path) -> str:
 
 def read_scoring_split(root: Path, labels: Sequence[str], trained_on: str | None = None) -> Split:
     """The split that reports. A folder without splits counts whole, unless its fingerprint is `trained_on`."""
-    folders = split_folders(root)
-    for name in ("test", "val"):
-        if name in folders:
-            return _split(name, _read_classes(folders[name]), labels)
-    if folders:
-        return _split("slice of train", _cut(_read_classes(folders["train"]))[1], labels)
-    with contextlib.suppress(EdgekitError):
-        if fingerprint(splits := read_splits(root), root) == trained_on:
-            return splits.report
-    return _split("whole folder", _read_classes(root), labels)
+    found = find_classes(root, labels)
+    split = _scoring_split(found, root, labels, trained_on)
+    if not split.samples:
+        raise EdgekitError(f"{root} has too few images to hold some out: give each class at least three")
+    scored = {path for path, _ in split.samples}
+    for classes in found.splits.values():
+        found.skipped.add(
+            NOT_SCORED, (path for paths in classes.values() for path in paths if path not in scored), root
+        )
+    say(f"scoring on {len(scored)} images of {root}")
+    say_counts(labels, [_column(split.source, split)])
+    say_skipped(found.skipped)
+    return split
 
 
 def check_readable(samples: Sequence[Sample]) -> None:
@@ -112,60 +106,45 @@ def check_readable(samples: Sequence[Sample]) -> None:
         raise EdgekitError(f"{len(problems)} of {len(samples)} images are unreadable; mend or remove them:{named}")
 
 
-def is_visible(path: Path) -> bool:
-    return not any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
-
-
-def subfolders(folder: Path) -> Iterable[Path]:
-    return (child for child in sorted(folder.iterdir()) if child.is_dir() and is_visible(Path(child.name)))
-
-
-def folders_named_as_splits(root: Path) -> dict[str, Path]:
-    if not root.is_dir():
-        raise EdgekitError(f"the data folder {root} {'is a file' if root.exists() else 'does not exist'}")
-    folders: dict[str, Path] = {}
-    for child in subfolders(root):
-        split = SPLIT_OF_NAME.get(child.name.lower())
-        if split and folders.setdefault(split, child) != child:
-            raise EdgekitError(f"{folders[split]} and {child} could both be the {split} split; keep one")
-    return folders
-
-
-def split_folders(root: Path) -> dict[str, Path]:
-    folders = folders_named_as_splits(root)
-    # Images directly in `train`, beside `bus` and `car`, are pictures of trains.
-    has_other_folders = len(list(subfolders(root))) > len(folders)
-    are_classes = has_other_folders and not any(any(subfolders(folder)) for folder in folders.values())
-    return {} if are_classes else folders
-
-
-def images_in(folder: Path) -> list[Path]:
-    extensions = {suffix for suffix, kind in Image.registered_extensions().items() if kind in _IMAGE_FORMATS}
-    return [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in extensions and is_visible(path.relative_to(folder)) and not path.is_dir()
-    ]
-
-
-def _read_classes(folder: Path) -> ImagesByClass:
-    classes: ImagesByClass = {}
-    for child in subfolders(folder):
-        if images := images_in(child):
-            with explained(f"the name of the class folder {str(child)!r} is not UTF-8; rename it"):
-                child.name.encode()
-            # macOS stores accents decomposed, and other systems composed.
-            classes.setdefault(unicodedata.normalize("NFC", child.name), []).extend(images)
-    if not classes:
-        raise EdgekitError(f"no images in {folder}: expected one folder per class, as in {folder / 'cat' / '1.jpg'}")
-    return classes
-
-
 def hold_out(items: list[Item]) -> tuple[list[Item], list[Item]]:
     """Those kept, of which there is at least one, and those held out."""
     shuffled = random.Random(CUT_SEED).sample(items, len(items))
     count = min(max(1, round(len(items) * HELD_OUT_SHARE)), len(items) - 1)
     return sorted(shuffled[count:]), sorted(shuffled[:count])
+
+
+def _with_roles(found: ClassFolders) -> Splits:
+    train = found.splits.get("train") or found.splits[""]
+    labels = sorted(train)
+    if len(labels) < 2:
+        problem = f"{found.root} has one class, {labels[0]}, and a classifier needs at least two"
+        raise EdgekitError(with_skipped(problem, found.skipped))
+    held_out = [
+        _split(name, found.splits[name], labels, found.skipped) for name in ("val", "test") if name in found.splits
+    ]
+    while len(held_out) < 2:
+        train, cut = _cut(train)
+        held_out.insert(0, _split("slice of train", cut, labels, found.skipped))
+    if not all(split.samples for split in held_out):
+        problem = f"{found.root} has too few images to hold some out: give each class at least three"
+        raise EdgekitError(with_skipped(problem, found.skipped))
+    return Splits(labels, _split("train", train, labels, found.skipped), *held_out)
+
+
+def _scoring_split(found: ClassFolders, root: Path, labels: Sequence[str], trained_on: str | None) -> Split:
+    for name in ("test", "val"):
+        if name in found.splits:
+            return _split(name, found.splits[name], labels, found.skipped)
+    if "train" in found.splits:
+        return _split("slice of train", _cut(found.splits["train"])[1], labels, found.skipped)
+    with contextlib.suppress(EdgekitError):
+        if fingerprint(splits := _with_roles(found), root) == trained_on:
+            return splits.report
+    return _split("whole folder", found.splits[""], labels, found.skipped)
+
+
+def _column(title: str, split: Split) -> Column:
+    return Column(title, Counter(label for _, label in split.samples), len(split.samples))
 
 
 def _cut(classes: ImagesByClass) -> tuple[ImagesByClass, ImagesByClass]:
@@ -176,8 +155,16 @@ def _cut(classes: ImagesByClass) -> tuple[ImagesByClass, ImagesByClass]:
     return kept, cut
 
 
-def _split(source: str, classes: ImagesByClass, labels: Sequence[str]) -> Split:
-    index = {name: position for position, name in enumerate(labels)}
+def _split(source: str, classes: ImagesByClass, labels: Sequence[str], skipped: Skipped) -> Split:
+    index = _label_numbers(classes, labels)
     if unknown := sorted(classes.keys() - index.keys()):
-        raise EdgekitError(f"the data ({source}) has classes that are not among those trained on: {', '.join(unknown)}")
+        problem = f"the data ({source}) has classes that are not among those trained on: {in_short(unknown)}"
+        raise EdgekitError(with_skipped(problem, skipped))
     return Split(source, [Sample(path, index[name]) for name in sorted(classes) for path in classes[name]])
+
+
+def _label_numbers(classes: ImagesByClass, labels: Sequence[str]) -> Mapping[str, int]:
+    """`Golden_Retriever` stands for `golden retriever`, unless two labels are that alike."""
+    exact, alike = {name: number for number, name in enumerate(labels)}, Counter(map(loose_name, labels))
+    loose = {loose_name(name): number for name, number in exact.items() if alike[loose_name(name)] == 1}
+    return {name: loose[loose_name(name)] for name in classes if loose_name(name) in loose} | exact

@@ -1,11 +1,13 @@
 """From an image file to a model's input. Training and inference both go through here."""
 
+import os
 import warnings
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
 
 from edgekit.bundle.manifest import InputSpec
 from edgekit.errors import EdgekitError, explained
@@ -14,10 +16,22 @@ RESAMPLING = Image.Resampling.BICUBIC
 # Pillow itself stops at 179.
 LARGEST_IMAGE_MEGAPIXELS = 175
 
+# libheif turns a photo upright itself, and the plugin then clears the EXIF tag that would turn it again.
+register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+
+
+def _suffixes(*formats: str) -> frozenset[str]:
+    return frozenset(suffix for suffix, kind in Image.registered_extensions().items() if kind in formats)
+
+
+COMMON_SUFFIXES = _suffixes("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
+# Pillow's other formats are icons, drawings and videos, or share their suffixes with files that are not pictures.
+IMAGE_SUFFIXES = COMMON_SUFFIXES | _suffixes("HEIF", "JPEG2000", "MPO", "DIB", "TGA", "QOI", "PCX", "PSD", "DDS", "SUN")
+
 
 def read_image(path: Path) -> Image.Image:
     """The picture as a viewer shows it: upright, in RGB, and on white where it is transparent."""
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise EdgekitError(f"{path} is not a file")
     with explained(f"cannot read the image {path}"), _opened(path) as stored:
         image = ImageOps.exif_transpose(stored)

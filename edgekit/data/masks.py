@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import itertools
-import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,25 +13,17 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from edgekit.bundle.folder import sha256
-from edgekit.data.folders import (
-    Sample,
-    Split,
-    Splits,
-    fingerprint,
-    folders_named_as_splits,
-    hold_out,
-    images_in,
-    split_folders,
-    subfolders,
-)
+from edgekit.data.folders import NOT_SCORED, Sample, Split, Splits, fingerprint, hold_out
 from edgekit.data.images import read_image
+from edgekit.data.listing import images_in
+from edgekit.data.mask_folders import MaskFolders, find_mask_folders, pair_up
+from edgekit.data.summary import Column, say_counts, say_skipped, title_of, with_skipped
 from edgekit.errors import EdgekitError, explained
 from edgekit.options import MOST_MASK_CLASSES
-from edgekit.progress import track
+from edgekit.progress import say, track
 
 UNLABELLED = -1
 CLASS_NAMES = "classes.txt"
-_IMAGES, _MASKS = "images", "masks"
 
 
 @dataclass(frozen=True)
@@ -47,8 +39,8 @@ class Masks:
     def read(self, sample: Sample) -> NDArray[np.int32]:
         path = self.paths[sample.label]
         with explained(f"cannot read the mask {path}"), Image.open(path) as stored:
-            if stored.format == "JPEG":
-                raise ValueError("JPEG blurs labels into one another; save masks as PNG")
+            if stored.format in ("JPEG", "MPO", "HEIF"):
+                raise ValueError(f"{stored.format} blurs labels into one another; save masks as PNG")
             upright = ImageOps.exif_transpose(stored)
             # A palette's numbers are the labels, whatever their colours.
             pixels = np.atleast_3d(np.asarray(upright))[..., : 3 if upright.mode.startswith("RGB") else 1]
@@ -61,62 +53,69 @@ class Masks:
 
 
 def has_masks(root: Path) -> bool:
-    return any(images.is_dir() and masks.is_dir() for images, masks in _parts(root).values())
+    return bool(find_mask_folders(root).parts)
 
 
 def read_mask_splits(root: Path, ignored: int, classes: int | None) -> tuple[Splits, Masks]:
-    """Reads every image and mask, so that a broken one cannot end a run an hour in."""
-    masks = Masks([], ignored)
-    splits = _splits(root, masks)
+    """Reads every image and mask, so that a broken one cannot end a run an hour in. Says what it found and skipped."""
+    masks, folders = Masks([], ignored), _folders(root)
+    splits = _splits(folders, masks)
     found = {role: _labels_found(split.samples, masks) for role, split in splits.by_role().items()}
-    labels = _class_names(root, classes) or list(map(str, range(classes or _count_classes(found["train"], ignored))))
+    labels = _class_names(root, folders, classes) or list(
+        map(str, range(classes or _count_classes(found["train"], ignored)))
+    )
     advice = "mend it, or give that label as --ignore-label, or the number of classes as --classes"
-    for first_files in found.values():
-        _check_range(first_files, len(labels), ignored, advice)
+    for files in found.values():
+        _check_range(files, len(labels), ignored, advice)
     if not 2 <= len(labels) <= MOST_MASK_CLASSES:
         raise EdgekitError(
             f"segmenting takes 2 to {MOST_MASK_CLASSES} classes, and the masks in {root} have {len(labels)} besides the"
             f" ignored label {ignored}; number the classes from 0, so that black and white become 0 and 1"
         )
+    columns = [_column(title_of(role, split.source), split, found[role]) for role, split in splits.by_role().items()]
+    say(f"{root} has {len(masks.paths)} images with masks; this many show each of the {len(labels)} classes")
+    say_counts(labels, columns)
+    say_skipped(folders.skipped)
     return Splits(labels, splits.train, splits.choose, splits.report), masks
 
 
-def read_scoring_masks(root: Path, ignored: int, classes: int, trained_on: str | None) -> tuple[Split, Masks]:
+def read_scoring_masks(
+    root: Path, ignored: int, classes: int, trained_on: str | None, names: Sequence[str] = ()
+) -> tuple[Split, Masks]:
     """The split that reports. A folder without splits counts whole, unless its fingerprint is `trained_on`."""
-    masks, parts = Masks([], ignored), _parts(root)
-    name = next(name for name in ("test", "val", "train", "") if name in parts)
-    split = Split(name or "whole folder", _pair(parts[name], masks))
+    masks, folders = Masks([], ignored), _folders(root)
+    name = next(name for name in ("test", "val", "train", "") if name in folders.parts)
+    split = Split(name or "whole folder", _samples(folders, name, masks))
     with contextlib.suppress(EdgekitError):
-        if name in ("train", "") and (fingerprint(splits := _splits(root, masks), root) == trained_on or name):
+        if name in ("train", "") and (fingerprint(splits := _splits(folders, masks), root) == trained_on or name):
             split = splits.report
-    _check_range(_labels_found(split.samples, masks), classes, ignored, "mend it")
+    found = _labels_found(split.samples, masks)
+    _check_range(found, classes, ignored, "mend it")
+    scored = {path for path, _ in split.samples} | {masks.paths[number] for _, number in split.samples}
+    for folder in itertools.chain.from_iterable(folders.parts.values()):
+        folders.skipped.add(
+            NOT_SCORED, set(images_in(folder, folders.skipped)) - scored - folders.skipped.paths(), root
+        )
+    _class_names_file(root, folders)
+    say(f"scoring on {len(split.samples)} images of {root}; this many show each class")
+    say_counts(names or list(map(str, range(classes))), [_column(split.source, split, found)])
+    say_skipped(folders.skipped)
     return split, masks
 
 
-def _child(folder: Path, name: str) -> Path:
-    return next((child for child in subfolders(folder) if child.name.lower() == name), folder / name)
+def _folders(root: Path) -> MaskFolders:
+    if not (folders := find_mask_folders(root)).parts:
+        raise EdgekitError(f"{root} has no images/ with masks/ beside it, either directly or in train, val or test")
+    return folders
 
 
-def _parts(root: Path) -> dict[str, tuple[Path, Path]]:
-    """Each split's folders of images and of masks. The splits may be above these or below them."""
-    if above := split_folders(root):
-        return {name: (_child(folder, _IMAGES), _child(folder, _MASKS)) for name, folder in above.items()}
-    images, masks = _child(root, _IMAGES), _child(root, _MASKS)
-    below = folders_named_as_splits(images) if images.is_dir() and masks.is_dir() else {}
-    for folder in subfolders(images) if below else ():
-        if folder not in below.values() and images_in(folder):
-            raise EdgekitError(f"{folder} has images, and is no split like the folders beside it; move it into one")
-    return {name: (folder, _child(masks, folder.name.lower())) for name, folder in below.items()} or {
-        "": (images, masks)
-    }
-
-
-def _splits(root: Path, masks: Masks) -> Splits:
-    parts = _parts(root)
+def _splits(folders: MaskFolders, masks: Masks) -> Splits:
+    parts, root = folders.parts, folders.root
     if not {"train", ""} & parts.keys():
-        raise EdgekitError(f"{root} has no train folder, only {', '.join(sorted(parts))}")
-    train = _pair(parts.get("train") or parts[""], masks)
-    held_out = [Split(name, _pair(parts[name], masks)) for name in ("val", "test") if name in parts]
+        problem = f"{root} has no train folder with images and masks, only {', '.join(sorted(parts))}"
+        raise EdgekitError(with_skipped(problem, folders.skipped))
+    train = _samples(folders, "train" if "train" in parts else "", masks)
+    held_out = [Split(name, _samples(folders, name, masks)) for name in ("val", "test") if name in parts]
     while len(held_out) < 2:
         if len(train) < 3:
             raise EdgekitError(f"{root} has too few images to hold some out")
@@ -125,39 +124,30 @@ def _splits(root: Path, masks: Masks) -> Splits:
     return Splits([], Split("train", train), *held_out)
 
 
-def _pair(folders: tuple[Path, Path], masks: Masks) -> list[Sample]:
-    """Adds the masks that it finds to `masks`."""
-    images, found = map(_by_stem, folders)
-    if not images:
-        raise EdgekitError(f"no images in {folders[0]}")
-    if lonely := [stem for stem in images if stem not in found]:
-        expected = folders[1] / f"{lonely[0]}.png"
-        raise EdgekitError(f"{images[lonely[0]]} has no mask, such as {expected}; images without one: {len(lonely)}")
-    samples = [Sample(path, number) for number, path in enumerate(images.values(), len(masks.paths))]
-    masks.paths.extend(found[stem] for stem in images)
+def _samples(folders: MaskFolders, split: str, masks: Masks) -> list[Sample]:
+    """Adds their masks to `masks`."""
+    pairs = pair_up(*folders.parts[split], folders.skipped)
+    samples = [Sample(path, number) for number, path in enumerate(pairs, len(masks.paths))]
+    masks.paths.extend(pairs.values())
     return samples
 
 
-def _by_stem(folder: Path) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for path in images_in(folder):
-        stem = unicodedata.normalize("NFC", str(path.relative_to(folder).with_suffix("")))
-        if found.setdefault(stem, path) != path:
-            raise EdgekitError(f"{found[stem]} and {path} differ only in their extensions; keep one")
-    return found
-
-
-def _labels_found(samples: Sequence[Sample], masks: Masks) -> dict[int, Path]:
-    """The first mask that has each label."""
-    first_files: dict[int, Path] = {}
+def _labels_found(samples: Sequence[Sample], masks: Masks) -> dict[int, list[Path]]:
+    """The masks that have each label."""
+    files: dict[int, list[Path]] = {}
     for sample in track(samples, "checking images and masks"):
         image, mask, path = read_image(sample.path), masks.read(sample), masks.paths[sample.label]
         if mask.shape[::-1] != image.size:
             raise EdgekitError(
                 f"the mask {path} is {mask.shape[1]}x{mask.shape[0]}, and its image is {image.width}x{image.height}"
             )
-        first_files = dict.fromkeys(np.unique(mask[mask != UNLABELLED]).tolist(), path) | first_files
-    return first_files
+        for label in np.unique(mask[mask != UNLABELLED]).tolist():
+            files.setdefault(label, []).append(path)
+    return files
+
+
+def _column(title: str, split: Split, files: Mapping[int, Sequence[Path]]) -> Column:
+    return Column(title, Counter({label: len(paths) for label, paths in files.items()}), len(split.samples))
 
 
 def _count_classes(labels: Iterable[int], ignored: int) -> int:
@@ -167,16 +157,23 @@ def _count_classes(labels: Iterable[int], ignored: int) -> int:
     return max((label + 1 for label in present if label < gap), default=0)
 
 
-def _check_range(first_files: Mapping[int, Path], classes: int, ignored: int, advice: str) -> None:
-    if (label := max(first_files, default=-1)) >= classes:
+def _check_range(files: Mapping[int, Sequence[Path]], classes: int, ignored: int, advice: str) -> None:
+    if (label := max(files, default=-1)) >= classes:
         raise EdgekitError(
-            f"the mask {first_files[label]} has the label {label}, but the classes are 0 to {max(0, classes - 1)} and"
+            f"the mask {files[label][0]} has the label {label}, but the classes are 0 to {max(0, classes - 1)} and"
             f" {ignored} is ignored; {advice}"
         )
 
 
-def _class_names(root: Path, classes: int | None) -> list[str]:
-    if not (path := next((file for file in sorted(root.iterdir()) if file.name.lower() == CLASS_NAMES), None)):
+def _class_names_file(root: Path, folders: MaskFolders) -> Path | None:
+    files = (file for folder in (folders.root, root) for file in sorted(folder.iterdir()))
+    if path := next((file for file in files if file.name.lower() == CLASS_NAMES), None):
+        folders.skipped.discard([path])
+    return path
+
+
+def _class_names(root: Path, folders: MaskFolders, classes: int | None) -> list[str]:
+    if not (path := _class_names_file(root, folders)):
         return []
     with explained(f"cannot read {path} as UTF-8"):
         names = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]

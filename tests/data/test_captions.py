@@ -183,3 +183,51 @@ def test_the_vocabulary_and_the_captions_have_limits():
     assert (len(vocabulary.words), vocabulary.words[2]) == (MOST_WORDS, "common")
     assert vocabulary.encode(("common", "unheard")) == [2, UNKNOWN, END]
     assert vocabulary.encode(("common",) * 100) == [2] * (LONGEST - 1) + [END]
+
+
+@pytest.mark.parametrize(
+    "titles", ['"My photos; all of them\n\n', "Captions,,\nExported 1 May, by me,\n,,\n", "sep=,\n"]
+)
+def test_titles_above_the_header_are_passed_over_and_lines_keep_their_numbers(root, titles):
+    expected, file = contents(root), root / "captions.csv"
+    file.write_text(text := titles + file.read_text(encoding="utf-8"), encoding="utf-8")
+    assert contents(root) == expected
+    file.write_text(f"{text}gone.png,A cat", encoding="utf-8")
+    with pytest.raises(EdgekitError, match=f"line {len(text.splitlines()) + 1}: the image 'gone.png'"):
+        contents(root)
+    file.write_text(text.replace("image,caption", "image,story"), encoding="utf-8")
+    with pytest.raises(EdgekitError, match=r"no column is named 'caption'.*found 'image', 'story'"):
+        contents(root)
+
+
+def test_a_wrapped_data_set_with_an_eval_list_and_strays(root, capsys):
+    expected = contents(root)
+    (root / "test.txt").rename(root / "eval.txt")
+    (root / "images" / "new.HEIC").touch()
+    (root / "train_list.txt").touch()
+    capsys.readouterr()
+    assert contents(root.parent) == expected
+    said = capsys.readouterr().err
+    assert all(part in said for part in ("train: 24 images with 96", "skipped 2 files", "1 without a caption"))
+    (root / "train.txt").write_text("train 0é.png", encoding="utf-8")
+    read_scoring_captions(root, None)
+    said = capsys.readouterr().err
+    assert all(part in said for part in ("23 in none of the splits' lists", "7 not in the split that reports"))
+
+
+@pytest.mark.parametrize("table", ["id,image\n1,2.jpg", "image,caption\n2.jpg,"])
+def test_a_test_table_without_captions_is_left_out(tmp_path, capsys, table):
+    for number in range(4):
+        (tmp_path / f"{number}.jpg").touch()
+    (tmp_path / "train.csv").write_text("image,caption\n0.jpg,A cat\n3.jpg,A dog")
+    (tmp_path / "eval.csv").write_text("image,caption\n1.jpg,A cat")
+    (tmp_path / "test.csv").write_text(table)
+    assert contents(tmp_path)["report"] == [("1.jpg", [("a", "cat")])]
+    assert "1 without a caption" in capsys.readouterr().err
+
+
+def test_a_test_list_without_captions_is_left_out(root, capsys):
+    lines = (root / "captions.csv").read_text(encoding="utf-8").splitlines()
+    (root / "captions.csv").write_text("\n".join(line for line in lines if not line.startswith("test")), "utf-8")
+    assert read_caption_splits(root).report.source == "val"
+    assert "6 without a caption" in capsys.readouterr().err

@@ -33,6 +33,23 @@ def test_a_photo_taken_sideways_is_turned_upright(tmp_path):
     np.testing.assert_array_equal(np.asarray(read_image(tmp_path / "sideways.png"))[..., 0], GREYS)
 
 
+@pytest.mark.parametrize("suffix", [".HEIC", ".avif", ".jpg"])
+@pytest.mark.parametrize(
+    ("tag", "stored"), [(1, GREYS), (2, GREYS[:, ::-1]), (6, np.rot90(GREYS)), (7, GREYS[::-1, ::-1].T)]
+)
+def test_a_phones_photo_is_turned_once(tmp_path, suffix, tag, stored):
+    """As on a phone, the HEIC file says how to turn it both in its container and in EXIF."""
+    exif, path, enlarged = Image.Exif(), tmp_path / f"photo{suffix}", np.ones((8, 8), np.uint8)
+    exif[0x0112] = tag
+    Image.fromarray(np.kron(stored, enlarged)).convert("RGB").save(path, exif=exif.tobytes(), quality=95)
+    np.testing.assert_allclose(np.asarray(read_image(path))[..., 1], np.kron(GREYS, enlarged), atol=6)
+
+
+def test_a_ten_bit_heif_keeps_its_brightness(tmp_path):
+    Image.fromarray(np.full((64, 64), 100 * 257, np.uint16)).save(tmp_path / "deep.hif", quality=95)
+    np.testing.assert_allclose(read_image(tmp_path / "deep.hif"), 100, atol=2)
+
+
 def test_float_pixels_are_refused_and_not_guessed_at(tmp_path):
     Image.fromarray(GREYS.astype(np.float32) / 255).save(tmp_path / "float.tiff")
     with pytest.raises(EdgekitError, match="no fixed range"):
@@ -50,12 +67,14 @@ def test_an_input_is_the_normalised_centre_crop(tmp_path):
     np.testing.assert_allclose(pixels[..., 0], (GREYS[:, 2:10] / 255 - 0.5) / 0.25, atol=1e-6)
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 60])
-def test_a_cut_file_is_named(tmp_path, kept_bytes):
-    path = tmp_path / "cut.png"
+@pytest.mark.parametrize(
+    ("name", "kept_bytes"), [("cut.png", 0), ("cut.png", 60), ("cut.heic", 60), ("cut.heic", -100)]
+)
+def test_a_cut_file_is_named(tmp_path, name, kept_bytes):
+    path = tmp_path / name
     Image.effect_noise((32, 32), 50).save(path)
     path.write_bytes(path.read_bytes()[:kept_bytes])
-    with pytest.raises(EdgekitError, match=r"cut\.png"):
+    with pytest.raises(EdgekitError, match=name):
         read_image(path)
 
 

@@ -134,3 +134,24 @@ def test_other_mistakes_name_their_cause(root):
     path.with_suffix(".jpg").unlink()
     with pytest.raises(EdgekitError, match=f"{path.stem}.jpg has no mask"):
         all_masks(root)
+
+
+def test_a_wrapped_data_set_with_an_unlabelled_test_split(tmp_path, capsys):
+    for seed, (clean, messy) in enumerate({"train": "training_set/training_set", "val": "dev"}.items()):
+        write_scenes(tmp_path / "clean" / clean, 4, seed)
+        write_scenes(tmp_path / "zip" / "roads" / messy, 4, seed)
+    root = tmp_path / "zip" / "roads"
+    shutil.rmtree(write_scenes(root / "test", 3) / "masks")
+    (root / "dev" / "masks" / "spare.png").touch()
+    (root / "classes.txt").write_text("road\nwood\nsky")
+    assert has_masks(tmp_path / "zip")
+    assert all_masks(tmp_path / "zip") == (["road", "wood", "sky"], all_masks(tmp_path / "clean")[1])
+    said = " ".join(capsys.readouterr().err.split())
+    assert all(part in said for part in ("wood 3 1 4", "skipped 4 files", "3 unlabelled", "1 a mask without an image"))
+    assert read_scoring_masks(tmp_path / "zip", 255, 3, None)[0].source == "val"
+    assert "skipped 12 files" in capsys.readouterr().err
+
+
+def test_scoring_masks_on_data_without_any_names_the_cause(tmp_path):
+    with pytest.raises(EdgekitError, match="no images/ with masks/"):
+        read_scoring_masks(write_colour_classes(tmp_path, 1), 255, 3, None)
