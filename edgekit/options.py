@@ -1,5 +1,6 @@
 """Defaults and limits. The command line reads them here without loading torch or LiteRT."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -123,6 +124,13 @@ def validated(kind: type[AnyRecord], given: dict[str, Any]) -> AnyRecord:
     except ValidationError as error:
         first = error.errors()[0]
         raise EdgekitError(f"{first['loc'][0]} is {first['input']!r}: {first['msg'].lower()}") from error
+
+
+def given_path(path: str | Path, name: str) -> Path:
+    """An empty text would be the working folder. No shell has expanded a `~` from a recipe or from Python."""
+    if not str(path).strip():
+        raise EdgekitError(f"{name} is empty; give a path, or . for the working folder")
+    return Path(os.path.expanduser(path))
 
 
 def names_a_model(source: str) -> bool:

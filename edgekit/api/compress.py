@@ -27,6 +27,7 @@ from edgekit.options import (
     MixtureSettings,
     PuppetSettings,
     Rule,
+    given_path,
     validated,
 )
 from edgekit.report.summaries import format_outcome
@@ -93,6 +94,9 @@ def compress(
     raises `TargetMissedError`.
     """
     given = {name: value for name, value in locals().items() if value is not None}
+    for name, value in given.items():
+        if isinstance(value, str) and not value.strip():
+            raise EdgekitError(f"{name} is empty; give it a value")
     if method not in METHOD_NAMES:
         raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHOD_NAMES)}")
     if method == "puppet":
@@ -110,8 +114,8 @@ def compress(
         if method == "hard":
             given.setdefault("criterion", "class-distribution")
     settings, options = validated(CompressSettings, given), validated(CaptionerSettings, given)
-    check_destination(Path(output))
-    files = None if weights is None else Path(weights), data_folder(data), Path(output)
+    check_destination(destination := given_path(output, "output"))
+    files = None if weights is None else given_path(weights, "weights"), data_folder(data), destination
     job = Job(model, *files, settings, resume, trust_pickle, recipe)
     with job.running():
         if method == "puppet":

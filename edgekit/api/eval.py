@@ -9,6 +9,7 @@ from edgekit.data.named import data_folder
 from edgekit.inference.caption_scoring import score_captions
 from edgekit.inference.points import score_masks
 from edgekit.inference.scoring import SCORED_FILES, score
+from edgekit.options import given_path
 
 
 class Evaluation(Record):
@@ -19,7 +20,7 @@ class Evaluation(Record):
 
 def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
     """Score a bundle's dense and compressed TFLite files on the kind of data that it was trained on."""
-    opened, folder = open_bundle(Path(bundle)), data_folder(data)
+    opened, folder = open_bundle(given_path(bundle, "bundle")), data_folder(data)
     manifest, trained_on = opened.manifest, opened.manifest.settings.get("data_sha256")
     image = manifest.image
     paths = {name: opened.file(name) for name in (*SCORED_FILES.values(), SEEN_CAPTIONS) if name in manifest.files}
@@ -29,7 +30,7 @@ def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
         scores = score_captions(paths, captioned.images, image, manifest.labels)
     elif manifest.segmentation:
         ignored, classes = manifest.segmentation.ignore_label, len(manifest.labels)
-        masked, masks = read_scoring_masks(folder, ignored, classes, trained_on)
+        masked, masks = read_scoring_masks(folder, ignored, classes, trained_on, manifest.labels)
         split = SplitRecord(source=masked.source, images=len(masked.samples))
         scores = score_masks(paths, masked.samples, masks, image)
     else:

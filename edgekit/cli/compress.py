@@ -6,6 +6,7 @@ import click
 import edgekit
 from edgekit.cli.common import PATH, echo_json, json_option, model_options
 from edgekit.conflicts import find_conflict
+from edgekit.errors import EdgekitError
 from edgekit.options import (
     CAPTIONER_EPOCHS,
     CENTRED_SHAPE_COUNT,
@@ -43,6 +44,7 @@ from edgekit.toml_files import read_toml
 DEFAULTS, CAPTIONER, MIXTURE = CompressSettings(), CaptionerSettings(), MixtureSettings()
 PUPPET = PuppetSettings()
 _NO_KEYS = ("recipe", "as_json", "verbose", "trust_pickle")
+_LIST_KEYS = ("input_size", "mean", "std")
 
 
 def _of_own_models(setting: str) -> str:
@@ -56,9 +58,18 @@ def _read_recipe(context: click.Context, parameter: click.Parameter, path: Path 
     """Its values become the defaults, as text, so that they are checked like flags."""
     if path is not None:
         recipe = read_toml(path, [str(other.name) for other in context.command.params if other.name not in _NO_KEYS])
-        context.default_map = {
-            name: ",".join(map(str, value)) if isinstance(value, list) else str(value) for name, value in recipe.items()
-        }
+        context.default_map = {name: _as_flag(path, name, value) for name, value in recipe.items()}
+
+
+def _as_flag(recipe: Path, name: str, value: object) -> str:
+    parts = value if isinstance(value, list) else [value]
+    if any(isinstance(part, dict | list) for part in parts) or (len(parts) > 1 and name not in _LIST_KEYS):
+        raise EdgekitError(
+            f"in {recipe}, {name} is {value!r}; it takes {'numbers' if name in _LIST_KEYS else 'one value'}"
+        )
+    if not (text := ",".join(map(str, parts))).strip():
+        raise EdgekitError(f"in {recipe}, {name} is empty; give it a value, or remove the line")
+    return text
 
 
 @click.command()

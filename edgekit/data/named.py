@@ -9,6 +9,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from edgekit.errors import EdgekitError, explained
+from edgekit.options import given_path
 from edgekit.progress import say, track
 from edgekit.scratch import scratch_folder
 
@@ -17,7 +18,7 @@ PREFIX = "torchvision:"
 
 def data_folder(data: str | Path) -> Path:
     if not str(data).startswith(PREFIX):
-        return Path(data)
+        return given_path(data, "data")
     if (name := str(data).removeprefix(PREFIX).lower()) not in _WRITERS:
         raise EdgekitError(f"unknown data {str(data)!r}; there are {', '.join(PREFIX + known for known in _WRITERS)}")
     folder = user_cache_path("edgekit") / "data" / name

@@ -59,13 +59,31 @@ def test_a_bundle_records_its_recipe(arguments_of, bundle):
         (b'data = "C:\\Users"', "single quotes"),
         (b'data = "data\\new"', "single quotes"),
         (RECIPE.replace("= 1\n", "= 1\nepochs = 1.5\n").encode(), "'1.5' is not a valid integer"),
+        (b'data = ""', "data is empty"),
+        (b'output = " "', "output is empty"),
+        (b"weights = []", "weights is empty"),
+        (b'data = ["a", "b"]', "it takes one value"),
+        (b'[data]\npath = "a"', "it takes one value"),
         (RECIPE.encode("utf-16"), "UTF-8"),
         (b"#" * (2 << 20), "larger than 1 MB"),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 def test_a_wrong_recipe_is_explained(edgekit_command, tmp_path, saved, message):
     (tmp_path / "r.toml").write_bytes(saved)
     result = edgekit_command("compress", "--recipe", tmp_path / "r.toml")
     assert result.exit_code
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("name", ["data", "output", "weights"])
+def test_an_empty_path_is_not_the_working_folder(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(edgekit.EdgekitError, match=f"{name} is empty"):
+        edgekit.compress("digits-cnn", **{"data": "photos", "output": "b", name: ""})
+
+
+def test_a_tilde_is_the_home_folder(edgekit_command, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "r.toml").write_text('model = "digits-cnn"\ndata = "~/photos"\noutput = "~/b"')
+    assert f"{tmp_path}/photos does not exist" in edgekit_command("compress", "--recipe", tmp_path / "r.toml").stderr
