@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,38 +8,22 @@ from scipy.special import softmax
 
 from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE, Bundle, open_bundle
 from edgekit.bundle.graph import stage_names
-from edgekit.bundle.manifest import Point, PuppetRecord, Record
+from edgekit.bundle.manifest import Point, PuppetRecord
 from edgekit.bundle.points import find_level, find_point
 from edgekit.data.images import load_input, read_image
 from edgekit.errors import EdgekitError
 from edgekit.inference.captioning import open_captioner, to_text
 from edgekit.inference.litert import LiteModel
-from edgekit.inference.painting import mask_path, write_mask
+from edgekit.inference.painting import MaskWriter
 from edgekit.inference.points import NEVER, Array, Signatures, labels_at
+from edgekit.inference.predictions import Guess, IncompleteRunError, Prediction
 from edgekit.inference.puppet import PuppetModel
-from edgekit.options import DEFAULT_MASK_FOLDER
+from edgekit.options import DEFAULT_MASK_FOLDER, given_path
+
+__all__ = ["Guess", "IncompleteRunError", "Prediction", "run"]
 
 # Gives an image's scores, and what a prediction says of their source.
 _Model = Callable[[Array], tuple[Array, dict[str, Any]]]
-
-
-class Guess(Record):
-    label: str
-    probability: float
-
-
-class Prediction(Record):
-    """A captioner's `label` is its `caption`. With a `mask`, a probability is a class's share of its pixels."""
-
-    file: str
-    label: str
-    probability: float
-    top: list[Guess]
-    caption: str | None = None
-    mask: str | None = None
-    exit: int | None = None  # where a mixture stopped
-    level: int | None = None  # a Puppet-CNN's
-    complexity: float | None = None
 
 
 def run(
@@ -56,9 +41,12 @@ def run(
     Each prediction lists its `top` likeliest labels. `beam` narrows a captioner's search, and 1 is greedy.
     A mixture stops at its first confident exit, or runs the operating point `point`. Masks go in the folder `output`.
     A Puppet-CNN takes each image's own level, or the level `point`.
+    If some files fail, the others still run, and `IncompleteRunError` carries their predictions.
     """
-    opened, paths = open_bundle(Path(bundle)), [files] if isinstance(files, str | Path) else files
+    opened, paths = open_bundle(given_path(bundle, "bundle")), [files] if isinstance(files, str | Path) else list(files)
     file = opened.file(MODEL_INT8 if int8 else MODEL_TFLITE)
+    # A bundle that takes no images is refused once, and not for each file.
+    _ = opened.manifest.image
     chosen = None if point is None or opened.manifest.puppet else find_point(opened, point)
     if output is not None and not opened.manifest.segmentation:
         raise EdgekitError("--output is for masks, and this bundle does not segment")
@@ -67,14 +55,32 @@ def run(
             raise EdgekitError("a captioner gives one caption for each image, so --top does not apply")
         if beam is not None and not 1 <= beam <= captioning.beam:
             raise EdgekitError(f"beam is {beam}: this bundle was exported for 1 to {captioning.beam}")
-        return _captions(opened, file, paths, beam)
+        return _for_each(paths, _captioner(opened, file, beam))
     if beam is not None:
         raise EdgekitError("--beam is for captioners, and this bundle holds none")
     puppet = opened.manifest.puppet
     model = _open_puppet(puppet, file, point) if puppet else _open_model(opened, file, chosen)
     if opened.manifest.segmentation:
-        return _masks(opened, model, paths, top, Path(output or DEFAULT_MASK_FOLDER))
-    return [_label(opened, model, path, top) for path in paths]
+        folder = given_path(DEFAULT_MASK_FOLDER if output is None else output, "output")
+        return _for_each(paths, partial(_mask, opened, model, top, MaskWriter(folder, map(Path, paths))))
+    return _for_each(paths, partial(_label, opened, model, top))
+
+
+def _for_each(files: Sequence[str | Path], predict: Callable[[str | Path], Prediction]) -> list[Prediction]:
+    predictions, failures = [], {}
+    for file in files:
+        try:
+            given_path(file, "an image's name")
+            predictions.append(predict(file))
+        except EdgekitError as error:
+            failures[str(file)] = str(error)
+    if not failures:
+        return predictions
+    reasons = list(failures.values())
+    heading = [f"{len(files) - len(predictions)} of {len(files)} files gave no result:"] * (len(reasons) > 1)
+    incomplete = IncompleteRunError("\n  ".join([*heading, *reasons]))
+    incomplete.predictions, incomplete.failures = predictions, failures
+    raise incomplete
 
 
 def _open_model(opened: Bundle, tflite: Path, point: Point | None) -> _Model:
@@ -101,30 +107,28 @@ def _open_puppet(puppet: PuppetRecord, tflite: Path, level: str | None) -> _Mode
     return with_level
 
 
-def _captions(opened: Bundle, tflite: Path, files: Sequence[str | Path], beam: int | None) -> list[Prediction]:
-    model, predictions = open_captioner(tflite), []
-    for file in files:
+def _captioner(opened: Bundle, tflite: Path, beam: int | None) -> Callable[[str | Path], Prediction]:
+    model = open_captioner(tflite)
+
+    def caption(file: str | Path) -> Prediction:
         decoded = model.caption(load_input(Path(file), opened.manifest.image)[None], beam)
         guess = Guess(label=to_text(decoded.words, opened.manifest.labels), probability=decoded.probability)
-        predictions.append(Prediction(file=str(file), top=[guess], caption=guess.label, **guess.model_dump()))
-    return predictions
+        return Prediction(file=str(file), top=[guess], caption=guess.label, **guess.model_dump())
+
+    return caption
 
 
-def _label(opened: Bundle, model: _Model, file: str | Path, top: int) -> Prediction:
+def _label(opened: Bundle, model: _Model, top: int, file: str | Path) -> Prediction:
     scores, source = model(load_input(Path(file), opened.manifest.image)[None])
     return _ranked(opened, file, softmax(scores[0]), top, source)
 
 
-def _masks(opened: Bundle, model: _Model, files: Sequence[str | Path], top: int, folder: Path) -> list[Prediction]:
-    taken, predictions = {Path(file).resolve() for file in files}, []
-    for file in map(Path, files):
-        scores, source = model(load_input(file, opened.manifest.image)[None])
-        labels, path = labels_at(scores, read_image(file).size[::-1]), mask_path(file, folder, taken)
-        write_mask(labels, path)
-        taken.add(path.resolve())
-        shares = (np.bincount(labels.ravel()) / labels.size).astype(np.float32)
-        predictions.append(_ranked(opened, file, shares, top, source).model_copy(update={"mask": str(path)}))
-    return predictions
+def _mask(opened: Bundle, model: _Model, top: int, writer: MaskWriter, file: str | Path) -> Prediction:
+    photo = Path(file)
+    scores, source = model(load_input(photo, opened.manifest.image)[None])
+    labels = labels_at(scores, read_image(photo).size[::-1])
+    shares = (np.bincount(labels.ravel()) / labels.size).astype(np.float32)
+    return _ranked(opened, photo, shares, top, source).model_copy(update={"mask": str(writer.write(labels, photo))})
 
 
 def _ranked(opened: Bundle, file: str | Path, probabilities: Array, top: int, source: dict[str, Any]) -> Prediction:

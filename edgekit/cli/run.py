@@ -1,12 +1,15 @@
+import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo_json, json_option
+from edgekit.cli.common import PATH, json_option
+from edgekit.errors import printable
+from edgekit.inference.predictions import IncompleteRunError, Prediction
 from edgekit.options import DEFAULT_MASK_FOLDER
-from edgekit.report.table import printable
 
 
 @click.command()
@@ -27,10 +30,21 @@ from edgekit.report.table import printable
 @json_option
 def run(bundle: Path, files: tuple[Path, ...], as_json: bool, **arguments: Any) -> None:
     """Label, segment or caption images with BUNDLE's compressed model."""
-    predictions = edgekit.run(bundle, files, **arguments)
-    if as_json:
-        echo_json(predictions)
-        return
+    show = _echo_json if as_json else _echo_lines
+    try:
+        show(edgekit.run(bundle, files, **arguments))
+    except IncompleteRunError as error:
+        show(error.predictions)
+        raise
+
+
+def _echo_json(predictions: Sequence[Prediction]) -> None:
+    """A byte that is not UTF-8 in a file's name becomes an escape, from which `os.fsencode` gives it back."""
+    text = json.dumps([prediction.model_dump() for prediction in predictions], indent=2, ensure_ascii=False)
+    click.echo("".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text).encode())
+
+
+def _echo_lines(predictions: Sequence[Prediction]) -> None:
     for prediction in predictions:
         guesses = ", ".join(f"{guess.label} ({guess.probability:.1%})" for guess in prediction.top)
         result = (prediction.mask or guesses) if prediction.caption is None else prediction.caption

@@ -1,19 +1,24 @@
 """Masks as pictures."""
 
 import colorsys
+import hashlib
 import itertools
-from collections.abc import Collection
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
-from edgekit.errors import explained
+from edgekit.errors import EdgekitError, explained
+from edgekit.scratch import scratch_folder
 
 # Steps of this share of a turn keep the hues of neighbouring labels far apart.
 _GOLDEN_TURN = 0.618034
+_CHECKSUM_KEY = "edgekit-sha256"
 
 
 def colour_of(label: int) -> tuple[int, ...]:
@@ -21,17 +26,52 @@ def colour_of(label: int) -> tuple[int, ...]:
     return tuple(round(255 * part) for part in shade)
 
 
-def mask_path(image: Path, folder: Path, taken: Collection[Path]) -> Path:
-    """One that is not among `taken`, which are resolved."""
-    endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-    paths = (folder / f"{image.stem}{ending}.mask.png" for ending in endings)
-    return next(path for path in paths if path.resolve() not in taken)
+class MaskWriter:
+    """Writes masks in a folder. Of the files there, it replaces only an earlier run's masks that nobody has edited."""
+
+    def __init__(self, folder: Path, photos: Iterable[Path]) -> None:
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise EdgekitError(f"cannot write masks in {folder}: it is not a folder")
+        self._folder = folder
+        self._kept = {_identity(photo) for photo in photos if os.path.exists(photo)}
+
+    def write(self, labels: NDArray[Any], photo: Path) -> Path:
+        picture = _painted(labels)
+        notes = PngInfo()
+        notes.add_text(_CHECKSUM_KEY, checksum := _checksum(picture))
+        endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        paths = (self._folder / f"{photo.stem}{ending}.mask.png" for ending in endings)
+        with explained(f"cannot write the mask of {photo} in {self._folder}"):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            path = next(path for path in paths if not os.path.lexists(path) or self._may_replace(path, checksum))
+            with scratch_folder(self._folder) as scratch:
+                picture.save(scratch / path.name, pnginfo=notes)
+                (scratch / path.name).replace(path)
+            self._kept.add(_identity(path))
+        return path
+
+    def _may_replace(self, path: Path, new_checksum: str) -> bool:
+        if path.is_symlink() or not path.is_file() or _identity(path) in self._kept:
+            return False
+        try:
+            with explained(f"cannot read {path}"), Image.open(path, formats=["PNG"]) as stored:
+                return _checksum(stored) in (stored.info.get(_CHECKSUM_KEY), new_checksum)
+        except EdgekitError:
+            return False
 
 
-def write_mask(labels: NDArray[Any], path: Path) -> None:
+def _painted(labels: NDArray[Any]) -> Image.Image:
     """With a palette, so that it shows colours and still holds the labels."""
     picture = Image.fromarray(labels.astype(np.uint8))
     picture.putpalette([part for label in range(256) for part in colour_of(label)])
-    with explained(f"cannot write {path}"):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        picture.save(path)
+    return picture
+
+
+def _checksum(picture: Image.Image) -> str:
+    return hashlib.sha256(picture.tobytes() + bytes(picture.getpalette() or ())).hexdigest()
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same under any name, also where the file system ignores case."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
