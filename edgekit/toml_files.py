@@ -9,6 +9,13 @@ from typing import Any
 from edgekit.errors import EdgekitError, explained
 
 LARGEST_TOML_MB = 1
+# For characters that often are why a file is no TOML.
+_HINTS = {
+    "\\": "a path with backslashes needs 'single quotes'",
+    "\N{NO-BREAK SPACE}": "the file has no-break spaces, as text copied from a web page may; type plain ones",
+    "\N{RIGHT DOUBLE QUOTATION MARK}": "the file has curly quotes; type straight ones",
+    "```": "remove the lines of backticks",
+}
 
 
 def read_toml(path: Path, keys: Collection[str]) -> dict[str, Any]:
@@ -20,7 +27,8 @@ def read_toml(path: Path, keys: Collection[str]) -> dict[str, Any]:
         try:
             written = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
-            raise ValueError(f"{error}" + "; a path with backslashes needs 'single quotes'" * ("\\" in text)) from error
+            hints = (hint for character, hint in _HINTS.items() if character in text)
+            raise ValueError("; ".join([str(error), *hints])) from error
     values: dict[str, Any] = {}
     for key, value in written.items():
         if (name := key.replace("-", "_")) not in keys:

@@ -59,6 +59,8 @@ def test_a_bundle_records_its_recipe(arguments_of, bundle):
         (b'data = "C:\\Users"', "single quotes"),
         (b'data = "data\\new"', "single quotes"),
         (RECIPE.replace("= 1\n", "= 1\nepochs = 1.5\n").encode(), "'1.5' is not a valid integer"),
+        ('data =\xa0"a"'.encode(), "no-break spaces"),
+        ("data = \u201ca\u201d".encode(), "curly quotes"),
         (b'data = ""', "data is empty"),
         (b'output = " "', "output is empty"),
         (b"weights = []", "weights is empty"),
@@ -67,7 +69,7 @@ def test_a_bundle_records_its_recipe(arguments_of, bundle):
         (RECIPE.encode("utf-16"), "UTF-8"),
         (b"#" * (2 << 20), "larger than 1 MB"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_wrong_recipe_is_explained(edgekit_command, tmp_path, saved, message):
     (tmp_path / "r.toml").write_bytes(saved)
