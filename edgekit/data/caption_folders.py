@@ -36,7 +36,7 @@ def find_captions(source: Path, skipped: Skipped) -> tuple[Path, dict[Path, str]
 
 def _text_files(root: Path) -> list[Path]:
     folders = [root, *(folder for folder in subfolders(root) if _TEXT_FOLDER.fullmatch(folder.name))]
-    return [path for folder in folders for path in sorted(folder.iterdir()) if is_visible(Path(path.name))]
+    return [path for folder in folders for path in sorted(folder.iterdir()) if is_visible(path.name)]
 
 
 def _split_in_name(path: Path) -> str:
@@ -70,11 +70,13 @@ def split_lists(root: Path) -> dict[Path, str]:
     return {file: split for file, name in names.items() if (split := SPLIT_NAMES.get(name, free))}
 
 
-def listed_images(lists: dict[Path, str], finder: "ImageFinder") -> dict[Path, str]:
+def listed_images(lists: dict[Path, str], finder: "ImageFinder", skipped: Skipped) -> dict[Path, str]:
     """Each with its split. The lists have an image on each line."""
     listed: dict[Path, str] = {}
     for file, split in lists.items():
-        for number, line in enumerate(read_text(file).splitlines(), start=1):
+        if not (text := read_text(file)).strip():
+            skipped.warnings.append(f"{file} lists no images, so it is not used")
+        for number, line in enumerate(text.splitlines(), start=1):
             if (name := line.strip()) and listed.setdefault(
                 path := finder.find(name, Place(file, number), split), split
             ) != split:

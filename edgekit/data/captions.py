@@ -110,7 +110,7 @@ def _read_named_splits(source: Path, skipped: Skipped) -> dict[str, list[Caption
     ]
     finder, has_splits = ImageFinder(root), any(entry.split for entry in entries)
     lists = {} if has_splits else split_lists(root)
-    listed = listed_images(lists, finder)
+    listed = listed_images(lists, finder, skipped)
     images = _by_image(_with_usual_splits(entries, skipped) if has_splits else entries, finder, listed)
     if (tested := {path for path in listed if listed[path] == "test"}) and tested.isdisjoint(images):
         skipped.warnings.append(_NO_TEST_CAPTIONS)

@@ -1,5 +1,6 @@
 """Finds the class folders of each split, and their images."""
 
+import os
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from edgekit.data.layouts import (
     unwrapped,
     words_in,
 )
-from edgekit.data.listing import Skipped, folders_with_images, images_in, list_folder, subfolders, walk_images
+from edgekit.data.listing import Skipped, folders_with_images, has_images, images_in, is_visible, list_folder
 from edgekit.data.summary import in_short, with_skipped
 from edgekit.errors import EdgekitError, explained
 
@@ -126,13 +127,13 @@ def _no_classes(folder: Path, skipped: Skipped) -> EdgekitError:
     return EdgekitError(with_skipped(f"no images in {folder}: {example}", skipped))
 
 
+def _subfolder_names(folder: Path) -> set[str]:
+    return {name for name in next(os.walk(folder))[1] if is_visible(name)}
+
+
 def _check_are_classes(root: Path, sources: Mapping[Path, Path], skipped: Skipped) -> None:
     """Some layouts would train without complaint, on classes that nobody meant."""
-    inside = {
-        named: {child.name for child in subfolders(folder)}
-        for folder, named in sources.items()
-        if any(walk_images(folder))
-    }
+    inside = {named: _subfolder_names(folder) for folder, named in sources.items() if has_images(folder)}
     names = {folder.name for folder in inside}
     words = [set(words_in(name)) for name in names]
     if len(names) > 1 and all(of and of <= _PART_WORDS for of in words) and any(of & _MASK_WORDS for of in words):

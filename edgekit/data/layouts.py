@@ -93,8 +93,12 @@ def no_train_folder(root: Path, folders: Mapping[str, Path]) -> EdgekitError:
 
 def _wrapped(folder: Path, classes: Collection[str]) -> Path | None:
     inner = folders_with_images(folder)
-    is_wrapper = len(inner) == 1 and not _is_flat(folder) and not _is_flat(inner[0])
-    return inner[0] if is_wrapper and loose_name(inner[0].name) not in map(loose_name, classes) else None
+    if len(inner) != 1 or _is_flat(folder) or _is_flat(inner[0]):
+        return None
+    known = set(map(loose_name, classes))
+    # An archive may be named after a class, as in fire/fire and fire/no_fire.
+    holds_classes = sum(loose_name(child.name) in known for child in subfolders(inner[0])) > 1
+    return inner[0] if holds_classes or loose_name(inner[0].name) not in known else None
 
 
 def _enter(inner: Path, skipped: Skipped) -> Path:

@@ -1,5 +1,6 @@
 """Lists the images in folders, and keeps count of every file that is left out."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -48,40 +49,45 @@ class Listing(NamedTuple):
 
 
 NOT_IMAGES = "not in an image format that edgekit reads"
-_UNREADABLE = "cannot be opened"
 
 
-def is_visible(path: Path) -> bool:
-    return not any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+def is_visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
 
 
 def list_folder(folder: Path, skipped: Skipped | None = None) -> Listing:
-    """What lies directly in `folder`, sorted."""
+    """What lies directly in `folder`."""
     skipped, found = skipped or Skipped(), Listing([], [])
     try:
-        names = sorted(os.listdir(folder))
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
     except OSError:
-        skipped.add(_UNREADABLE, [folder])
+        skipped.add("a folder that cannot be opened", [folder])
         return found
-    for path in (folder / name for name in names):
-        if not is_visible(Path(path.name)):
+    stems, rarer = set[str](), list[Path]()
+    for entry in entries:
+        path, (stem, suffix) = folder / entry.name, os.path.splitext(entry.name)
+        is_link = entry.is_symlink()
+        if not is_visible(entry.name):
             skipped.add("hidden", _files_under(path), path)
-        elif os.path.isdir(path):
-            if _leads_back(path):
+        elif is_link and not os.path.exists(path):
+            skipped.add("a broken link", [path])
+        elif entry.is_dir():
+            if is_link and _leads_back(path):
                 skipped.add("a link that loops", [path])
             else:
                 found.folders.append(path)
-        elif not os.path.exists(path):
-            skipped.add("a broken link" if os.path.islink(path) else _UNREADABLE, [path])
-        elif path.suffix.lower() in IMAGE_SUFFIXES:
+        elif suffix.lower() in COMMON_SUFFIXES:
             found.images.append(path)
+            stems.add(stem)
+        elif suffix.lower() in IMAGE_SUFFIXES:
+            rarer.append(path)
         else:
             skipped.add(NOT_IMAGES, [path])
     # People keep a photo's HEIC original beside its JPEG, and it must not land in another split than its twin.
-    stems = {path.stem for path in found.images if path.suffix.lower() in COMMON_SUFFIXES}
-    twins = {path for path in found.images if path.suffix.lower() not in COMMON_SUFFIXES and path.stem in stems}
-    skipped.add("also there in a more common format", twins)
-    return found._replace(images=[path for path in found.images if path not in twins])
+    skipped.add("also there in a more common format", (path for path in rarer if path.stem in stems))
+    found.images.extend(path for path in rarer if path.stem not in stems)
+    return found
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -89,7 +95,17 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def folders_with_images(folder: Path) -> list[Path]:
-    return [child for child in subfolders(folder) if any(walk_images(child))]
+    return [child for child in subfolders(folder) if has_images(child)]
+
+
+def has_images(folder: Path) -> bool:
+    # The usual case needs no listing, which counts with a thousand classes.
+    with contextlib.suppress(OSError), os.scandir(folder) as scan:
+        if any(
+            is_visible(e.name) and os.path.splitext(e.name)[1].lower() in IMAGE_SUFFIXES and e.is_file() for e in scan
+        ):
+            return True
+    return any(walk_images(folder))
 
 
 def images_in(folder: Path, skipped: Skipped | None = None, taken: set[Path] | None = None) -> list[Path]:
@@ -114,8 +130,6 @@ def walk_images(folder: Path, skipped: Skipped | None = None, taken: set[Path] |
 
 
 def _leads_back(folder: Path) -> bool:
-    if not folder.is_symlink():
-        return False
     target = folder.resolve()
     return any(parent.resolve().is_relative_to(target) for parent in folder.parents)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgekit.data.layouts import data_root, folders_named_as_splits, skip_beside_splits, split_folders, unwrapped
-from edgekit.data.listing import Skipped, folders_with_images, images_in, subfolders, walk_images
+from edgekit.data.listing import Skipped, folders_with_images, has_images, images_in, subfolders
 from edgekit.data.summary import with_skipped
 from edgekit.errors import EdgekitError
 
@@ -30,7 +30,7 @@ def find_mask_folders(given: Path) -> MaskFolders:
     parts = _splits_above(root, above, skipped) if above else _splits_below(root, skipped)
     if not any(images.is_dir() and masks.is_dir() for images, masks in parts.values()):
         return MaskFolders(root, {}, skipped)
-    has_masks = {name: any(walk_images(masks)) for name, (_, masks) in parts.items()}
+    has_masks = {name: has_images(masks) for name, (_, masks) in parts.items()}
     for name in ("val", "test"):
         if name in parts and not has_masks[name] and any(has_masks.values()):
             images = parts.pop(name)[0]

@@ -231,3 +231,9 @@ def test_a_test_list_without_captions_is_left_out(root, capsys):
     (root / "captions.csv").write_text("\n".join(line for line in lines if not line.startswith("test")), "utf-8")
     assert read_caption_splits(root).report.source == "val"
     assert "6 without a caption" in capsys.readouterr().err
+
+
+def test_an_empty_list_gets_a_warning(root, capsys):
+    (root / "val.txt").write_text("\n")
+    assert read_caption_splits(root).choose.source == "slice of train"
+    assert "val.txt lists no images" in capsys.readouterr().err

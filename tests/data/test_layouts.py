@@ -50,6 +50,7 @@ def places(splits, root):
         ("train/train", "train/train", "train/val"),
         ("train/images", "train/images", "val/images"),
         ("PetImages",) * 3,
+        ("dog",) * 3,
     ],
 )
 def test_layouts_as_people_have_them(tmp_path, train, choose, report):
