@@ -76,9 +76,8 @@ def _for_each(files: Sequence[str | Path], predict: Callable[[str | Path], Predi
             failures[str(file)] = str(error)
     if not failures:
         return predictions
-    reasons = list(failures.values())
-    heading = [f"{len(files) - len(predictions)} of {len(files)} files gave no result:"] * (len(reasons) > 1)
-    incomplete = IncompleteRunError("\n  ".join([*heading, *reasons]))
+    heading = f"{len(files) - len(predictions)} of {len(files)} files gave no result: " * (len(files) > 1)
+    incomplete = IncompleteRunError(heading + "; ".join(failures.values()))
     incomplete.predictions, incomplete.failures = predictions, failures
     raise incomplete
 

@@ -13,12 +13,11 @@ from edgekit.data.caption_folders import SPLIT_NAMES, ImageFinder, find_captions
 from edgekit.data.folders import NOT_SCORED, hold_out
 from edgekit.data.layouts import EVAL, free_split
 from edgekit.data.listing import Skipped
-from edgekit.data.summary import say_skipped, title_of
+from edgekit.data.summary import first_problems, say_skipped, title_of
 from edgekit.data.words import Words, to_words
 from edgekit.errors import EdgekitError
 from edgekit.progress import say
 
-_PROBLEMS_NAMED = 10
 _NO_TEST_CAPTIONS = "the test split has no captions, so it is not used"
 
 
@@ -161,8 +160,8 @@ def _by_image(
         except EdgekitError as error:
             problems.append(str(error))
     if len(problems) > 1:
-        named = "".join(f"\n  {problem}" for problem in problems[:_PROBLEMS_NAMED])
-        raise EdgekitError(f"{len(problems)} of {len(entries)} captions cannot be used; mend or remove them:{named}")
+        named = first_problems(problems)
+        raise EdgekitError(f"{len(problems)} of {len(entries)} captions cannot be used; mend or remove them: {named}")
     if problems:
         raise EdgekitError(problems[0])
     return images

@@ -13,7 +13,7 @@ from edgekit.data.classes import ClassFolders, ImagesByClass, find_classes
 from edgekit.data.images import read_image
 from edgekit.data.layouts import loose_name
 from edgekit.data.listing import Skipped
-from edgekit.data.summary import Column, in_short, say_counts, say_skipped, title_of, with_skipped
+from edgekit.data.summary import Column, first_problems, in_short, say_counts, say_skipped, title_of, with_skipped
 from edgekit.errors import EdgekitError
 from edgekit.progress import say, track
 
@@ -21,7 +21,6 @@ HELD_OUT_SHARE = 0.1
 # The same cut whatever --seed is, so that `eval` finds the images that `compress` reported on.
 CUT_SEED = 0
 NOT_SCORED = "not in the split that reports"
-_UNREADABLE_IMAGES_NAMED = 10
 
 Item = TypeVar("Item", bound=Path | tuple[Path, object])
 
@@ -102,8 +101,8 @@ def check_readable(samples: Sequence[Sample]) -> None:
         except EdgekitError as error:
             problems.append(str(error))
     if problems:
-        named = "".join(f"\n  {problem}" for problem in problems[:_UNREADABLE_IMAGES_NAMED])
-        raise EdgekitError(f"{len(problems)} of {len(samples)} images are unreadable; mend or remove them:{named}")
+        named = first_problems(problems)
+        raise EdgekitError(f"{len(problems)} of {len(samples)} images are unreadable; mend or remove them: {named}")
 
 
 def hold_out(items: list[Item]) -> tuple[list[Item], list[Item]]:

@@ -14,6 +14,7 @@ from edgekit.progress import say
 MOST_CLASSES_LISTED = 25
 _CLASSES_AT_EACH_END = 5
 _EXAMPLES = 3
+_PROBLEMS_NAMED = 10
 _TITLE_OF_ROLE = {"train": "train", "choose": "validation", "report": "test"}
 
 
@@ -32,6 +33,11 @@ def title_of(role: str, source: str) -> str:
 
 def in_short(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(map(printable, names[:most])) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def first_problems(problems: Sequence[str]) -> str:
+    more = len(problems) - _PROBLEMS_NAMED
+    return "; ".join(problems[:_PROBLEMS_NAMED]) + f"; and {more} more" * (more > 0)
 
 
 def say_counts(labels: Sequence[str], columns: Sequence[Column]) -> None:

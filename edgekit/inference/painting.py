@@ -14,7 +14,6 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from edgekit.errors import EdgekitError, explained
-from edgekit.scratch import scratch_folder
 
 # Steps of this share of a turn keep the hues of neighbouring labels far apart.
 _GOLDEN_TURN = 0.618034
@@ -44,9 +43,13 @@ class MaskWriter:
         with explained(f"cannot write the mask of {photo} in {self._folder}"):
             self._folder.mkdir(parents=True, exist_ok=True)
             path = next(path for path in paths if not os.path.lexists(path) or self._may_replace(path, checksum))
-            with scratch_folder(self._folder) as scratch:
-                picture.save(scratch / path.name, pnginfo=notes)
-                (scratch / path.name).replace(path)
+            # Not written over, as it may have other names.
+            path.unlink(missing_ok=True)
+            try:
+                picture.save(path, pnginfo=notes)
+            except BaseException:
+                path.unlink(missing_ok=True)
+                raise
             self._kept.add(_identity(path))
         return path
 
