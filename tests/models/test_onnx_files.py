@@ -215,6 +215,18 @@ def test_open_sides_stay_open(path):
     assert load_model(str(path), None, size=(10, 6)).spec.size == (10, 6)
 
 
+def test_arithmetic_on_shapes_follows_the_files_own_opset(path):
+    nodes = [
+        node("Shape", ["x"], ["sides"]),
+        node("Gather", ["sides", "zero"], ["batch"]),
+        node("Unsqueeze", ["batch"], ["first"], axes=[0]),
+        node("Concat", ["first", "rest"], ["shape"], axis=0),
+        node("Reshape", ["x", "shape"], ["y"]),
+    ]
+    save(path, nodes, {"x": IMAGE}, {"zero": np.int64(0), "rest": whole(-1)}, opset=11, open_axes=[0])
+    assert_as_in_onnx_runtime(path, {"x": noise(2, 3, 7, 8)})
+
+
 def test_a_size_that_the_file_cannot_take_names_the_node_and_the_flag(path):
     nodes = [node("Flatten", ["x"], ["row"]), node("MatMul", ["row", "w"], ["y"], "head")]
     save(path, nodes, {"x": IMAGE}, {"w": noise(168, 2)}, open_axes=(2, 3))

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.errors import EdgekitError, first_line
+from edgekit.models.onnx.evaluation import evaluate
 from edgekit.models.onnx.layers import dotted, with_layers
 from edgekit.models.onnx.nodes import Node
 from edgekit.models.onnx.ops.table import OPS, Array, Kind, as_tensor, type_name
-from edgekit.models.onnx.reader import GraphReader, evaluate, opset_of
+from edgekit.models.onnx.reader import GraphReader, opset_of
 
 
 class Values(dict[str, Any]):

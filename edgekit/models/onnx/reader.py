@@ -1,17 +1,15 @@
 """An ONNX model as a list of nodes that edgekit can run, with all that follows from constants worked out."""
 
-import functools
 import graphlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import onnx
 import onnx.inliner
 from onnx import numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 from edgekit.errors import first_line
+from edgekit.models.onnx.evaluation import evaluate, standalone
 from edgekit.models.onnx.integers import LOWERED
 from edgekit.models.onnx.nodes import Graph, Node
 from edgekit.models.onnx.ops.table import OPS, Array
@@ -47,18 +45,6 @@ def _every_node(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
         yield node
         for attribute in node.attribute:
             yield from _every_node(attribute.g)
-
-
-def evaluate(node: Node, inputs: Sequence[Any], opset: int) -> list[Any]:
-    evaluator = _evaluator(node.source, opset)
-    with np.errstate(all="ignore"):
-        found = evaluator.run(None, {name: of for name, of in zip(evaluator.input_names, inputs, strict=True) if name})
-    return [value if isinstance(value, list) else np.asarray(value) for value in found]
-
-
-@functools.lru_cache(maxsize=4096)
-def _evaluator(source: bytes, opset: int) -> Any:
-    return ReferenceEvaluator(onnx.NodeProto.FromString(source), opsets={"": opset})
 
 
 class GraphReader:
@@ -98,7 +84,7 @@ class GraphReader:
         schema, given = onnx.defs.get_schema(node.op, self._opset), node.reads()
         is_plain = not (node.op.startswith("Random") or any(attribute.HasField("g") for attribute in proto.attribute))
         if is_plain and self._known.issuperset(given):
-            node.source = proto.SerializeToString()
+            node.source = standalone(proto)
             self._known.update(outputs)
             if all(name in self.constants for name in given):
                 self._fold(node)
