@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from edgekit.bench.alignment import align
 from edgekit.bench.gpu import nodes_on_gpu
 from edgekit.bundle.graph import Graph, Layer, Node
 from edgekit.devices.engine import Event, Placement
@@ -94,7 +95,8 @@ def layers_of_events(graph: Graph, placement: Placement, events: Sequence[Event]
         "xnnpack": iter(match_xnnpack_events(*share_of("xnnpack"))),
         "gpu": iter(match_gpu_events(*share_of("gpu"))),
     }
-    known = [layer.name for layer in graph.layers()]
+    ordered = [layer.name for layer in graph.layers()]
+    known = set(ordered)
 
     def layer_of(event: Event) -> str:
         if event["source"] in matched:
@@ -103,7 +105,7 @@ def layers_of_events(graph: Graph, placement: Placement, events: Sequence[Event]
             return _OUTSIDE_THE_GRAPH[event["source"]]
         if event["source"] == "mnn":
             # MNN's ops carry the ONNX names, `layer#number`, but for the last, which is named after the output.
-            name = known[-1] if event["name"].startswith("output") else event["name"].rpartition("#")[0]
+            name = ordered[-1] if event["name"].startswith("output") else event["name"].rpartition("#")[0]
             # A captioner's `keys` come straight from the layer of that name.
             return name if name in known else "decoder.keys" if event["name"].startswith("keys") else OTHER
         return _NOT_A_NODE.get(event["index"]) or graph.nodes[event["index"]].layer
@@ -117,20 +119,17 @@ def match_xnnpack_events(events: Sequence[str], nodes: Sequence[Node]) -> list[s
     XNNPACK reports its own ops, in order but not one for one: it folds a PAD away, and may split an
     ADD in two. So the two sequences are aligned, and an event left over goes with the one before it.
     """
-    fits = [[_fits(event, node) for node in nodes] for event in events]
-    most = np.zeros((len(events) + 1, len(nodes) + 1), int)
-    for e in reversed(range(len(events))):
-        for n in reversed(range(len(nodes))):
-            most[e, n] = max(most[e + 1, n], most[e, n + 1], most[e + 1, n + 1] + fits[e][n])
+    kinds = {(node.operation, bool(node.weights)): node for node in nodes}
+    by_kind = {event: {kind: _fits(event, node) for kind, node in kinds.items()} for event in set(events)}
+    fits = {
+        event: np.array([scores[node.operation, bool(node.weights)] for node in nodes], np.int32)
+        for event, scores in by_kind.items()
+    }
+    is_weighted = {event: any(score > 1 for score in scores.values()) for event, scores in by_kind.items()}
+    anchors = np.flatnonzero([is_weighted[event] for event in events]), np.flatnonzero([n.weights for n in nodes])
     layers: list[str] = []
-    n = 0
-    for e in range(len(events)):
-        best_fits = (m for m in range(n, len(nodes)) if fits[e][m] and most[e + 1, m + 1] + fits[e][m] == most[e, n])
-        if (match := next(best_fits, None)) is None:
-            layers.append(layers[-1] if layers else OTHER)
-        else:
-            layers.append(nodes[match].layer)
-            n = match + 1
+    for match in align([fits[event] for event in events], *anchors):
+        layers.append(nodes[match].layer if match is not None else layers[-1] if layers else OTHER)
     return layers
 
 
