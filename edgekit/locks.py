@@ -4,12 +4,16 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from edgekit.errors import EdgekitError, explained
+from edgekit.interrupts import needing_cleanup, uninterrupted
+
+# A run that looks for leftovers holds each free lock for a moment.
+_SECONDS_TO_TRY = 0.5
 
 
 def short_hash(name: object) -> str:
@@ -20,10 +24,17 @@ def short_hash(name: object) -> str:
 def exclusive(subject: str | Path, wait: bool = False) -> Iterator[None]:
     """`subject` is a name, such as a resolved path or a phone's serial. A thread may hold its own lock again."""
     path = Path(tempfile.gettempdir(), f"edgekit-{short_hash((Path.home(), subject))}.lock")
-    with explained(f"cannot lock {subject}"):
+    with needing_cleanup(), ExitStack() as stack:
+        with explained(f"cannot lock {subject}"):
+            lock = FileLock(path, is_singleton=True)
+            try:
+                stack.enter_context(lock.acquire(timeout=-1 if wait else _SECONDS_TO_TRY))
+            except Timeout:
+                raise EdgekitError(f"another run of edgekit is using {subject}; wait for it to end") from None
         try:
-            held = FileLock(path, is_singleton=True).acquire(blocking=wait)
-        except Timeout:
-            raise EdgekitError(f"another run of edgekit is using {subject}; wait for it to end") from None
-    with held:
-        yield
+            yield
+        finally:
+            # While it is held, so that a run which is waiting for it notices, and makes a new file.
+            if lock.lock_counter == 1:
+                with uninterrupted(), suppress(OSError):
+                    path.unlink()

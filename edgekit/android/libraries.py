@@ -80,7 +80,7 @@ def _download_litert(abi: str, destination: Path) -> None:
     # pip, so that the user's own index and proxy settings hold.
     with scratch_folder(destination.parent) as scratch:
         wheel = ["--no-deps", "--only-binary", ":all:", "--platform", f"android_23_{abi.replace('-', '_')}"]
-        command = [
+        command: list[str | Path] = [
             sys.executable,
             "-m",
             "pip",
