@@ -1,3 +1,19 @@
-from edgekit.cli import main
+"""Where the command's process starts. It imports nothing until it is ready for Ctrl-C."""
 
-main(prog_name="edgekit")
+import sys
+
+
+def main() -> None:
+    try:
+        from edgekit.interrupts import stopping_on_signals  # noqa: PLC0415
+
+        with stopping_on_signals(may_exit=True):
+            from edgekit import cli  # noqa: PLC0415
+
+            cli.main(prog_name="edgekit")
+    except KeyboardInterrupt:
+        sys.exit("Error: Interrupted.")
+
+
+if __name__ == "__main__":
+    main()

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from edgekit.errors import printable, printable_lines
+
 Item = TypeVar("Item")
 
 _SECONDS_BETWEEN_LOG_LINES = 30
@@ -20,12 +22,12 @@ def is_speaker() -> bool:
 
 def say(message: str) -> None:
     if is_speaker():
-        tqdm.write(message, file=sys.stderr)
+        tqdm.write(printable_lines(message), file=sys.stderr)
 
 
 def track(items: Iterable[Item], description: str) -> Iterable[Item]:
     is_live = sys.stderr.isatty() and is_speaker()
-    return tqdm(items, desc=description, leave=False) if is_live else _logged(items, description)
+    return tqdm(items, desc=printable(description), leave=False) if is_live else _logged(items, description)
 
 
 def _logged(items: Iterable[Item], description: str) -> Iterator[Item]:

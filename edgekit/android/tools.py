@@ -34,7 +34,7 @@ def run_tool(*command: str | Path) -> None:
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
         )
     if result.returncode:
-        raise EdgekitError(f"{Path(command[0]).name} failed:\n{(result.stderr or result.stdout).strip()}")
+        raise EdgekitError(f"{Path(command[0]).name} failed: {' '.join((result.stderr or result.stdout).split())}")
 
 
 def compile_java(javac: Path, sources: Sequence[Path], output: Path, *options: str | Path) -> None:

@@ -5,6 +5,7 @@ from edgekit.api.compress import compress
 from edgekit.api.deploy import deploy
 from edgekit.bundle.folder import Bundle
 from edgekit.data.digits import write_digits
+from edgekit.errors import enough_memory
 from edgekit.options import DEFAULT_DEMO_FOLDER
 from edgekit.report.schema import Report
 from edgekit.scratch import scratch_folder
@@ -16,6 +17,7 @@ class Demo:
     report: Report
 
 
+@enough_memory()
 def demo(output: str | Path = DEFAULT_DEMO_FOLDER) -> Demo:
     """Train, prune and measure a small CNN on scikit-learn's digits. Leaves `bundle/` and `report/` in `output`."""
     with scratch_folder() as digits:

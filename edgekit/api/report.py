@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import overload
 
-from edgekit.errors import EdgekitError
+from edgekit.errors import EdgekitError, enough_memory
 from edgekit.report.comparison import Comparison, compare, read_report
 from edgekit.report.schema import Report
 
@@ -14,6 +14,7 @@ def report(before: str | Path) -> Report: ...
 def report(before: str | Path, after: str | Path, *, fail_slower_than: float | None = None) -> Comparison: ...
 
 
+@enough_memory()
 def report(
     before: str | Path, after: str | Path | None = None, *, fail_slower_than: float | None = None
 ) -> Report | Comparison:

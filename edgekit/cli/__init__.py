@@ -1,11 +1,16 @@
 """The `edgekit` command. Each subcommand parses, calls the function of its name, and prints."""
 
 import importlib
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from edgekit.errors import EdgekitError
+from edgekit import interrupts
+from edgekit.errors import EdgekitError, enough_memory, printable
 from edgekit.quiet import VERBOSE
 
 # Here, so that --help need not import the commands.
@@ -49,16 +54,42 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(SUMMARIES.items()))
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # For names that the terminal's encoding lacks.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with interrupts.stopping_on_signals():
+            return super().main(*args, **kwargs)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _failing_in_one_line(ctx):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _failing_in_one_line(ctx):
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
-        except (EdgekitError, OSError) as error:
-            raise click.ClickException(str(error)) from error
-        except KeyboardInterrupt:
-            advice = " with --resume" if ctx.invoked_subcommand == "compress" else ""
-            raise click.ClickException(f"Interrupted. Nothing was replaced; run the command again{advice}.") from None
+
+
+@contextmanager
+def _failing_in_one_line(context: click.Context) -> Iterator[None]:
+    try:
+        with enough_memory():
+            yield
+    except (Exception, KeyboardInterrupt) as error:
+        # A signal also ends child processes, and libraries turn it into errors of their own.
+        if isinstance(error, KeyboardInterrupt) or interrupts.was_signalled():
+            raise _Interrupted(" with --resume" if context.invoked_subcommand == "compress" else "") from None
+        if isinstance(error, EdgekitError | OSError) and not isinstance(error, BrokenPipeError):
+            raise click.ClickException(printable(str(error))) from error
+        if isinstance(error, click.ClickException) and not isinstance(error, click.exceptions.NoArgsIsHelpError):
+            vars(error)["message"] = printable(error.message)
+        raise
+
+
+class _Interrupted(click.ClickException):
+    def __init__(self, advice: str) -> None:
+        super().__init__(interrupts.message(advice))
+        vars(self)["exit_code"] = interrupts.exit_status()
 
 
 @click.group(

@@ -4,15 +4,27 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import pydantic_core
 
+from edgekit.errors import printable, printable_lines
 from edgekit.options import BACKENDS, DEFAULT_PROFILE, FEWEST_ROUNDS, ISAS, LARGEST_INPUT_SIDE, MOST_THREADS, TRANSPORTS
 
 Command = Callable[..., None]
+
+
+class _Path(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # As from a script's variable that is not set. Python would take it for the working folder.
+        if value == "":
+            self.fail("the path is empty.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 # The library checks paths, so that a missing file is a failure (exit 1) and not a usage error (exit 2).
-PATH = click.Path(path_type=Path, readable=False)
+PATH = _Path(path_type=Path, readable=False)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 isa_option = click.option("--isa", type=click.Choice(ISAS), default="auto", help="Which of edgekit's kernels to use.")
@@ -58,5 +70,16 @@ _MEASURING_OPTIONS = [
 model_options, measuring_options = _together(_MODEL_OPTIONS), _together(_MEASURING_OPTIONS)
 
 
+def echo(text: str) -> None:
+    """Results hold names from users' files, bundles and reports."""
+    click.echo(printable_lines(text))
+
+
 def echo_json(result: object) -> None:
-    click.echo(pydantic_core.to_json(result, indent=2))
+    text = pydantic_core.to_json(result, indent=2).decode()
+    # JSON lets some of the characters that steer a terminal stand as they are.
+    click.echo(re.sub(r"[^\n -~]", lambda found: _in_json(found[0]), text).encode())
+
+
+def _in_json(character: str) -> str:
+    return character if printable(character) == character else f"\\u{ord(character):04x}"

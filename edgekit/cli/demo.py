@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo_json, json_option
+from edgekit.cli.common import PATH, echo, echo_json, json_option
 from edgekit.options import DEFAULT_DEMO_FOLDER
 from edgekit.report.summaries import format_bundle
 from edgekit.report.terminal import format_report
@@ -18,4 +18,4 @@ def demo(output: Path, as_json: bool) -> None:
     if as_json:
         echo_json({"manifest": result.bundle.manifest, "report": result.report})
     else:
-        click.echo(f"{format_bundle(result.bundle)}\n\n{format_report(result.report)}")
+        echo(f"{format_bundle(result.bundle)}\n\n{format_report(result.report)}")

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from edgekit.api.report import report as read_runs
-from edgekit.cli.common import PATH, echo_json, json_option
+from edgekit.cli.common import PATH, echo, echo_json, json_option
 from edgekit.report.comparison import format_comparison
 from edgekit.report.spreadsheet import comparison_csv, report_csv
 from edgekit.report.terminal import format_report
@@ -29,13 +29,20 @@ def report(before: Path, after: Path | None, limit: float | None, as_csv: bool, 
         raise click.UsageError("--fail-slower-than needs two runs")
     if after is None:
         run = read_runs(before)
-        echo_json(run) if as_json else click.echo(report_csv(run) if as_csv else format_report(run), nl=not as_csv)
+        if as_json:
+            echo_json(run)
+        elif as_csv:
+            click.echo(report_csv(run), nl=False)
+        else:
+            echo(format_report(run))
         return
     comparison = read_runs(before, after, fail_slower_than=limit)
     if as_json:
         echo_json(comparison)
+    elif as_csv:
+        click.echo(comparison_csv(comparison), nl=False)
     else:
-        click.echo(comparison_csv(comparison) if as_csv else format_comparison(comparison), nl=not as_csv)
+        echo(format_comparison(comparison))
     if comparison.too_slow:
         slower = ", ".join(f"{change.percent:.1f}% slower on {change.device}" for change in comparison.too_slow)
         raise click.ClickException(f"{comparison.engine} is {slower}, and the limit is {limit:g}%")

@@ -4,6 +4,7 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo_json, json_option
+from edgekit.errors import printable
 
 
 @click.command()
@@ -11,8 +12,8 @@ from edgekit.cli.common import PATH, echo_json, json_option
 @json_option
 def sdk(output: Path, as_json: bool) -> None:
     """Write an AAR, and a C header with the libraries, for your own Android app."""
-    files = edgekit.sdk(output)
+    files = [printable(str(path)) for path in edgekit.sdk(output)]
     if as_json:
         echo_json(files)
     else:
-        click.echo("\n".join(map(str, files)))
+        click.echo("\n".join(files))

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from edgekit.bundle.folder import RECIPE, Bundle, publish, staging_folder
 from edgekit.bundle.manifest import InputSpec, Manifest, SplitRecord
 from edgekit.data.folders import Split, Splits
-from edgekit.errors import EdgekitError, explained
+from edgekit.errors import SMALLER_BATCHES, EdgekitError, OutOfMemoryError, enough_memory, explained
 from edgekit.locks import exclusive
 from edgekit.models.layout import fastest_layout
 from edgekit.models.loading import LoadedModel, load_model
@@ -102,7 +102,11 @@ class Job:
     def running(self) -> Iterator[None]:
         """Holds the destination from the start, since two runs would share their checkpoints too."""
         torch.manual_seed(self.settings.seed)
-        with ranks.joined(), exclusive(self.destination.resolve()) if ranks.is_leader() else nullcontext():
+        with (
+            enough_memory(SMALLER_BATCHES),
+            ranks.joined(),
+            exclusive(self.destination.resolve()) if ranks.is_leader() else nullcontext(),
+        ):
             yield
 
     @contextmanager
@@ -142,10 +146,11 @@ def hardware_for(model: nn.Module, image: Tensor) -> Hardware:
 
 @contextmanager
 def memory_explained(hardware: Hardware) -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise EdgekitError(f"{hardware.device} is out of memory; lower --batch-size or --input-size") from error
+    with enough_memory(SMALLER_BATCHES):
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise OutOfMemoryError(f"{hardware.device} is out of memory; {SMALLER_BATCHES}") from error
 
 
 def split_record(split: Split) -> SplitRecord:
