@@ -14,10 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from edgekit.bundle.exchange import ASIDE, exchange
 from edgekit.bundle.manifest import FORMAT, AnyRecord, Manifest
+from edgekit.bundle.users_files import is_as_good_as_empty, set_aside
 from edgekit.errors import EdgekitError, explained
-from edgekit.locks import exclusive, short_hash
+from edgekit.interrupts import uninterrupted
+from edgekit.locks import exclusive
+from edgekit.scratch import flush_to_disk, scratch_folder
 
 MANIFEST = "manifest.json"
 MODEL_TFLITE, DENSE_TFLITE = "model.tflite", "dense.tflite"
@@ -30,6 +32,7 @@ SEEN_CAPTIONS = "seen_captions.npy"
 LARGEST_RECORD_MB = 256
 # Flatbuffers and protobuf both end there.
 LARGEST_MODEL_GB = 2
+_INCOMING = ".edgekit-incoming"
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ def sha256(path: Path) -> str:
 
 
 def open_bundle(folder: Path) -> Bundle:
+    _finish_replacing(folder)
     path = folder / MANIFEST
     if not path.is_file():
         problem = f"is not a bundle: it has no {MANIFEST}" if folder.exists() else "does not exist"
@@ -89,58 +93,75 @@ def read_json_record(path: Path, kind: type[AnyRecord], newest_format: int) -> A
 def check_destination(folder: Path) -> None:
     """Fail now, and not after training, if no bundle can be written there."""
     folder = folder.resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    _finish_replacing(folder)
+    if folder.exists() and not (folder.is_dir() and is_as_good_as_empty(folder)):
         try:
             open_bundle(folder)
         except EdgekitError as error:
             raise EdgekitError(f"will not replace {folder}, which is not a readable bundle; choose another") from error
-    if Path.cwd().is_relative_to(folder) or folder.is_mount():
-        raise EdgekitError(f"a bundle replaces its whole folder, and {folder} is in use; name a new folder inside it")
-    with explained(f"cannot write in {folder.parent}"):
-        tempfile.TemporaryFile(dir=next(parent for parent in folder.parents if parent.exists())).close()
+    if folder.is_mount():
+        raise EdgekitError(f"a bundle is made beside its folder, and {folder} is a mount point; name one inside it")
+    for place in (folder.parent, folder):
+        with explained(f"cannot write in {place}"):
+            tempfile.TemporaryFile(dir=next(path for path in (place, *place.parents) if path.exists())).close()
 
 
 @contextmanager
 def staging_folder(destination: Path) -> Iterator[Path]:
     """An empty folder on the destination's file system, to fill and then `publish`."""
     destination = destination.resolve()
-    parent, prefix = destination.parent, f".edgekit-{short_hash(destination.name)}-"
     with exclusive(destination), ExitStack() as stack:
-        with explained(f"cannot write in {parent}"):
-            parent.mkdir(parents=True, exist_ok=True)
-            # What a killed run left, unless that may hold the only copy of the last bundle.
-            for stale in parent.glob(f"{prefix}*"):
-                if destination.exists() or not (stale / ASIDE).exists():
-                    shutil.rmtree(stale, ignore_errors=True)
-            staged = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=prefix, dir=parent)), "bundle")
+        _finish_replacing(destination)
+        with explained(f"cannot write in {destination.parent}"):
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            staged = stack.enter_context(scratch_folder(destination.parent)) / "bundle"
             staged.mkdir()
         yield staged
 
 
 def publish(staged: Path, manifest: Manifest, destination: Path) -> Bundle:
-    """Seal the staged files with a manifest, and move them into place."""
-    check_destination(destination)
+    """Seal the staged files with a manifest, and move them into place.
+
+    A folder that exists stays, so the user's files in it are never touched. One rename puts the whole new bundle
+    inside it. From then on, whichever run next opens the folder can finish the job.
+    """
+    folder = destination.resolve()
     with explained(f"cannot write the bundle {destination}"):
         sealed = manifest.model_copy(update={"files": {path.name: sha256(path) for path in sorted(staged.iterdir())}})
         (staged / MANIFEST).write_text(sealed.model_dump_json(indent=2) + "\n", encoding="utf-8")
         for path in staged.iterdir():
-            with path.open("rb") as file:
-                os.fsync(file.fileno())
-        _swap_in(staged, destination.resolve())
+            flush_to_disk(path)
+        with uninterrupted():
+            staged.rename(folder / _INCOMING if folder.exists() else folder)
+            _finish_replacing(folder)
     return Bundle(destination, sealed)
 
 
-def _swap_in(staged: Path, destination: Path) -> None:
-    if not (destination / MANIFEST).exists():
-        staged.replace(destination)
+def _finish_replacing(folder: Path) -> None:
+    incoming = folder / _INCOMING
+    if not os.path.isdir(incoming) or incoming.is_symlink():
         return
-    # Files that users keep in a bundle are theirs, and stay.
-    replaced = {*open_bundle(destination).manifest.files, *os.listdir(staged)}
-    shutil.copytree(
-        destination,
-        staged,
-        symlinks=True,
-        ignore=lambda folder, names: replaced if Path(folder) == destination else (),
-        dirs_exist_ok=True,
-    )
-    exchange(staged, destination)
+    with exclusive(folder.resolve()), uninterrupted(), explained(f"cannot move the new bundle out of {incoming}"):
+        if (incoming / MANIFEST).exists():
+            _move_in(incoming, folder)
+        shutil.rmtree(incoming, ignore_errors=True)
+
+
+def _move_in(incoming: Path, folder: Path) -> None:
+    """It can start again after any step, since the manifest goes last."""
+    new = read_json_record(incoming / MANIFEST, Manifest, FORMAT).files
+    try:
+        old = read_json_record(folder / MANIFEST, Manifest, FORMAT).files | {MANIFEST: sha256(folder / MANIFEST)}
+    except EdgekitError:
+        old = {}
+    arriving = [name for name in (*new, MANIFEST) if (incoming / name).exists()]
+    outdated = old.keys() - {*new, MANIFEST}
+    # A file that the user has changed is theirs. Reading takes time, so it comes before anything moves.
+    present = [name for name in {*arriving, *outdated} if name in old and (folder / name).is_file()]
+    unchanged = {name for name in present if sha256(folder / name) == old[name]}
+    for name in outdated & unchanged:
+        (folder / name).unlink()
+    for name in arriving:
+        if name not in unchanged and os.path.lexists(folder / name):
+            set_aside(folder / name)
+        (incoming / name).replace(folder / name)
