@@ -2,13 +2,14 @@
 
 import shutil
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from edgekit.android.tools import compile_java, find_tool
 from edgekit.errors import EdgekitError
 from edgekit.runtime import DELEGATE, HEADER, JNI, TARGET_OF_ABI, built
 from edgekit.runtime.toolchains import ANDROID_API
-from edgekit.scratch import scratch_folder
+from edgekit.scratch import scratch_folder, whole_file
 from edgekit.shipped import shipped
 
 AAR = "edgekit.aar"
@@ -25,12 +26,21 @@ def write_sdk(folder: Path) -> list[Path]:
         raise EdgekitError("writing the AAR needs javac: install a JDK, or set JAVA_HOME to Android Studio's")
     copies = {folder / "include" / HEADER.name: HEADER}
     copies |= {folder / "lib" / abi / DELEGATE: built(target) / DELEGATE for abi, target in TARGET_OF_ABI.items()}
-    with scratch_folder() as scratch:
+    for destination in (folder / AAR, *copies):
+        _check_replaceable(destination)
+    # None takes its place until all are written.
+    with scratch_folder() as scratch, ExitStack() as drafts:
         copies = {folder / AAR: _build_aar(javac, scratch)} | copies
         for destination, source in copies.items():
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, destination)
+            shutil.copyfile(source, drafts.enter_context(whole_file(destination)))
     return list(copies)
+
+
+def _check_replaceable(path: Path) -> None:
+    """Every release's AAR lists the JNI library, and its header and libraries name the delegate's entry point."""
+    mark = JNI if path.name == AAR else "tflite_plugin_create_delegate"
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or mark.encode() in path.read_bytes())):
+        raise EdgekitError(f"will not replace {path}, which is not from edgekit's SDK; choose another folder")
 
 
 def _build_aar(javac: Path, scratch: Path) -> Path:

@@ -8,11 +8,13 @@ from xml.etree import ElementTree
 import pytest
 
 import edgekit
+from edgekit.android import sdk as sdk_files
 from edgekit.android.apk import cached_apk
 from edgekit.android.libraries import LibraryChoice
 from edgekit.android.tools import compile_java, find_tool
 from edgekit.runtime import DELEGATE, built
 from edgekit.runtime.toolchains import zig
+from tests.support.limits import files_of_at_most
 from tests.support.tools import require, require_app_tools
 
 ANDROID = "{http://schemas.android.com/apk/res/android}"
@@ -111,3 +113,30 @@ def test_the_sdk_works_from_java_and_from_c(edgekit_command, tmp_path):
     library = [built("host") / DELEGATE, f"-Wl,-rpath,{built('host')}"]
     zig("cc", "-O1", "-Werror", "-I", sdk / "include", tmp_path / "user.c", *library, "-o", tmp_path / "user")
     assert subprocess.call([tmp_path / "user"]) == 0
+
+
+def test_a_full_disk_leaves_the_earlier_sdk_whole(tmp_path, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    require("javac")
+    aar, *others = edgekit.sdk(folder := tmp_path / "sdk")
+    (built_aar := tmp_path / "built.aar").write_bytes(aar.read_bytes()[:1000])
+    monkeypatch.setattr(sdk_files, "_build_aar", lambda *_: built_aar)
+    before = contents()
+    for size in (500, others[-1].stat().st_size // 2):
+        with files_of_at_most(size), pytest.raises(edgekit.EdgekitError, match=r"cannot write the SDK.*too large"):
+            edgekit.sdk(folder)
+        assert contents() == before
+    edgekit.sdk(folder)
+    assert contents() == before | {aar: built_aar.read_bytes()}
+
+
+@pytest.mark.parametrize("name", ["edgekit.aar", "include/edgekit_delegate.h", f"lib/x86_64/{DELEGATE}"])
+def test_the_sdk_never_replaces_a_users_own_file(tmp_path, name):
+    require("javac")
+    (mine := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    mine.write_text("mine")
+    with pytest.raises(edgekit.EdgekitError, match="will not replace"):
+        edgekit.sdk(tmp_path)
+    assert [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["mine"]
