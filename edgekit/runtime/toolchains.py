@@ -11,7 +11,7 @@ GLIBC = "2.27"
 ANDROID_API = 26
 PAGE_BYTES = 16384
 BIONIC = Path(__file__).parent / "android"
-_STANDARD_HEADERS = "dlfcn errno fcntl math poll pthread sched signal stdio stdlib string time unistd"
+_STANDARD_HEADERS = "dirent dlfcn errno fcntl math poll pthread sched signal stdio stdlib string time unistd"
 _SYSTEM_HEADERS = "sys/auxv sys/mman sys/prctl sys/socket sys/stat sys/wait"
 
 Arguments = Sequence[str | Path]

@@ -1,5 +1,6 @@
 """Whatever goes wrong with the GPU, the answers are right, the reason is given, and no time is."""
 
+import os
 import re
 
 import numpy as np
@@ -86,6 +87,30 @@ def test_programs_are_cached_by_driver_and_a_damaged_one_is_replaced(check, shim
     assert "gpu" in check(small_net(), **options)
     assert len(list((tmp_path / "cache").iterdir())) == 2
     assert "gpu" in check(small_net(), cache="/dev/null/cache")
+
+
+def test_the_cache_drops_its_own_least_recently_used_files_beyond_64_mb(check, shim, tmp_path, monkeypatch):
+    def add(name, megabytes, second):
+        with (cache / name).open("wb") as file:
+            file.truncate(megabytes << 20)
+        os.utime(cache / name, (second, second))
+        return name
+
+    cache = tmp_path / "cache"
+    check(small_net(), cache=str(cache), **shim)
+    (first,) = os.listdir(cache)
+    os.utime(cache / first, (0, 0))
+    foreign = {add(name, 100, 1) for name in ("model.program", "edgekit-mine.program", f"{first}.backup")}
+    add(f"{first}.draft-a1B2c3", 30, 2)
+    old, recent = (add(f"edgekit-{second:016x}.program", 25, second) for second in (3, 4))
+    assert "gpu" in check(small_net(), cache=str(cache), **shim)
+    assert set(os.listdir(cache)) == {first, old, recent, *foreign}
+
+    newest = add(f"edgekit-{5:016x}.program", 25, 5)
+    monkeypatch.setenv("SHIM_DRIVER", "next")
+    assert "gpu" in check(small_net(), cache=str(cache), **shim)
+    left = set(os.listdir(cache))
+    assert old not in left and len(left - {first, recent, newest, *foreign}) == 1 and len(left) == 7
 
 
 def test_inputs_can_be_resized_in_the_stock_python_runtime(pocl, tmp_path, capfd):

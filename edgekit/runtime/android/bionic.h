@@ -8,6 +8,7 @@
 
 typedef long ssize_t;
 typedef struct __sFILE FILE;
+typedef struct DIR DIR;
 typedef struct cpu_set cpu_set_t;
 typedef long pthread_t;
 typedef struct pthread_attr pthread_attr_t;
@@ -24,6 +25,21 @@ struct timespec {
   long tv_sec, tv_nsec;
 };
 
+// arm64 and x86-64 differ in the other fields, but have these two at the same places. x86-64's is the longer.
+struct stat {
+  long before_size[6], st_size, before_time[4];
+  struct timespec st_mtim;
+  long after_time[5];
+};
+
+struct dirent {
+  uint64_t d_ino;
+  int64_t d_off;
+  unsigned short d_reclen;
+  unsigned char d_type;
+  char d_name[256];
+};
+
 struct pollfd {
   int fd;
   short events, revents;
@@ -31,6 +47,7 @@ struct pollfd {
 
 enum {
   AF_UNIX = 1,
+  AT_FDCWD = -100,
   AT_HWCAP = 16,
   AT_HWCAP2 = 26,
   CLOCK_MONOTONIC = 1,
@@ -81,6 +98,7 @@ void *calloc(size_t count, size_t size);
 int chdir(const char *path);
 int clock_gettime(int clock, struct timespec *time);
 int close(int descriptor);
+int closedir(DIR *folder);
 int dup(int descriptor);
 int dup2(int descriptor, int copy);
 int execv(const char *path, char *const *arguments);
@@ -101,6 +119,7 @@ unsigned long getauxval(unsigned long type);
 ssize_t getline(char **line, size_t *capacity, FILE *file);
 int getpid(void);
 int kill(int process, int signal);
+int lstat(const char *path, struct stat *status);
 int madvise(void *memory, size_t size, int advice);
 void *malloc(size_t size);
 void *memchr(const void *memory, int value, size_t size);
@@ -112,6 +131,7 @@ int mkdir(const char *path, unsigned mode);
 int mkstemp(char *pattern);
 int open(const char *path, int flags, ...);
 FILE *open_memstream(char **text, size_t *size);
+DIR *opendir(const char *path);
 int poll(struct pollfd *descriptors, unsigned count, int milliseconds);
 int posix_memalign(void **memory, size_t alignment, size_t size);
 int prctl(int option, ...);
@@ -127,6 +147,7 @@ int pthread_mutex_lock(pthread_mutex_t *mutex);
 int pthread_mutex_unlock(pthread_mutex_t *mutex);
 void qsort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 ssize_t read(int descriptor, void *buffer, size_t size);
+struct dirent *readdir(DIR *folder);
 void *realloc(void *memory, size_t size);
 int rename(const char *from, const char *to);
 int sched_getaffinity(int thread, size_t size, cpu_set_t *cores);
@@ -143,10 +164,12 @@ size_t strlen(const char *text);
 int strncmp(const char *left, const char *right, size_t most);
 char *strrchr(const char *text, int character);
 char *strsep(char **text, const char *separators);
+size_t strspn(const char *text, const char *allowed);
 char *strstr(const char *text, const char *part);
 double strtod(const char *text, char **end);
 long strtol(const char *text, char **end, int base);
 int unlink(const char *path);
+int utimensat(int folder, const char *path, const struct timespec times[2], int flags);
 int vfprintf(FILE *file, const char *format, va_list arguments);
 int vsnprintf(char *text, size_t size, const char *format, va_list arguments);
 int waitpid(int process, int *status, int options);

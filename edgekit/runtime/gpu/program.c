@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "eviction.h"
+
 enum { LARGEST_BINARY = 1 << 28, FILE_NAME_BYTES = 64 };
 
 typedef struct {
@@ -55,7 +57,7 @@ static void *load(Gpu *gpu, FILE *file, uint64_t key, const char *flags) {
 // Through a file of its own, so that no other process sees half of it.
 static void write_whole(const char *path, Header header, const void *binary) {
   char draft[PATH_BYTES + 2 * FILE_NAME_BYTES];
-  snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+  snprintf(draft, sizeof draft, "%s" PROGRAM_DRAFT, path);
   const int descriptor = mkstemp(draft);
   if (descriptor < 0) return;
   const bool is_whole = write(descriptor, &header, sizeof header) == sizeof header &&
@@ -75,7 +77,8 @@ static void make_folders(char *path) {
 
 static void save(Gpu *gpu, void *program, uint64_t key, const char *path) {
   size_t size = 0;
-  if (gpu->cl.GetProgramInfo(program, CL_BINARY_SIZES, sizeof size, &size, NULL) || size > LARGEST_BINARY) return;
+  if (gpu->cl.GetProgramInfo(program, CL_BINARY_SIZES, sizeof size, &size, NULL) || size > CACHE_BYTES - sizeof(Header))
+    return;
   void *binary = size ? malloc(size) : NULL;
   if (binary && !gpu->cl.GetProgramInfo(program, CL_BINARIES, sizeof binary, &binary, NULL))
     write_whole(path, (Header){size, hash_bytes(key, binary, size)}, binary);
@@ -91,7 +94,7 @@ void *build_program(Gpu *gpu, const char *source, const char *folder) {
   const char *parts[] = {gpu->about.name, gpu->about.driver, gpu->version, flags, source};
   uint64_t key = EMPTY_HASH;
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) key = hash_bytes(key, parts[i], strlen(parts[i]) + 1);
-  snprintf(path, sizeof path, "%s/edgekit-%016llx.program", folder, (unsigned long long)key);
+  snprintf(path, sizeof path, "%s/" PROGRAM_PREFIX "%016llx" PROGRAM_SUFFIX, folder, (unsigned long long)key);
   FILE *file = fopen(path, "re");
   void *program = file ? load(gpu, file, key, flags) : compile(gpu, source, flags);
   if (file) {
@@ -103,5 +106,6 @@ void *build_program(Gpu *gpu, const char *source, const char *folder) {
     make_folders(path);
     save(gpu, program, key, path);
   }
+  if (program) evict_programs(folder, path);
   return program;
 }
