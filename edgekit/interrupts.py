@@ -10,41 +10,41 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
 _SECONDS_BETWEEN_TRIES = 0.05
-_MOST_SECONDS_TO_WAIT = 10
+# For an import to end, or the handling of another error.
+_MOST_SECONDS_TO_WAIT = 1
 _STDERR = 2
 
 # An item for each block that is open, since threads share them.
 _protected: list[None] = []
-_to_clean_up: list[None] = []
+_removals: list[Callable[[], None]] = []
 _received: list[int] = []
-
-
-@contextmanager
-def _listed(blocks: list[None]) -> Iterator[None]:
-    blocks.append(None)
-    try:
-        yield
-    finally:
-        blocks.pop()
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """A command stops only after this short block."""
-    with _listed(_protected):
+    _protected.append(None)
+    try:
         yield
+    finally:
+        _protected.pop()
 
 
 @contextmanager
-def needing_cleanup() -> Iterator[None]:
-    """Outside all such blocks, a command that is still importing just exits."""
-    with _listed(_to_clean_up):
+def finally_removing(remove: Callable[[], None]) -> Iterator[None]:
+    """Calls `remove` after the block, and also if the command has to exit from within a long import."""
+    _removals.append(remove)
+    try:
         yield
+    finally:
+        with uninterrupted():
+            _removals.remove(remove)
+            remove()
 
 
 def was_signalled() -> bool:
@@ -63,7 +63,10 @@ def message(advice: str = "") -> str:
 
 @contextmanager
 def stopping_on_signals(may_exit: bool = False) -> Iterator[None]:
-    """Leaves alone a signal that is ignored, as under nohup, or that already has a handler."""
+    """Leaves alone a signal that is ignored, as under nohup, or that already has a handler.
+
+    `may_exit` is for a process that does nothing but run the command.
+    """
     wanted = os.name == "posix" and threading.current_thread() is threading.main_thread()
     found = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)} if wanted else {}
     taken = {number: old for number, old in found.items() if old in (signal.SIG_DFL, signal.default_int_handler)}
@@ -91,9 +94,7 @@ class _Stopper:
     def __init__(self, may_exit: bool) -> None:
         self._process, self._deadline, self._is_closed = os.getpid(), float("inf"), False
         # A copy, since the real one is shut while libraries are kept quiet.
-        self._stderr = None
-        if may_exit and sys.stderr:
-            self._stderr = os.dup(_STDERR)
+        self._stderr = os.dup(_STDERR) if may_exit and sys.stderr else None
 
     def close(self) -> None:
         self._is_closed = True
@@ -116,15 +117,24 @@ class _Stopper:
         self._try_to_stop(number, frame)
 
     def _try_to_stop(self, number: int, frame: FrameType | None) -> None:
-        is_importing = _is_importing(frame)
-        if is_importing and self._stderr is not None and not _to_clean_up:
-            with suppress(OSError):
-                os.write(self._stderr, f"Error: {message()}\n".encode())
-            os._exit(exit_status())
-        is_bad_moment = is_importing or _protected or sys.exception() is not None
-        if not self._is_closed and (not is_bad_moment or time.monotonic() > self._deadline):
+        if self._is_closed or _protected:
+            return
+        is_importing, is_late = _is_importing(frame), time.monotonic() > self._deadline
+        if is_importing and (is_late or not _removals):
+            self._exit_if_allowed()
+        if is_late or not (is_importing or sys.exception()):
             self._deadline = float("inf")
             raise KeyboardInterrupt
+
+    def _exit_if_allowed(self) -> None:
+        if self._stderr is None:
+            return
+        self.close()
+        for remove in _removals[::-1]:
+            remove()
+        with suppress(OSError):
+            os.write(self._stderr, f"Error: {message()}\n".encode())
+        os._exit(exit_status())
 
 
 def _is_importing(frame: FrameType | None) -> bool:

@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
+from edgekit.interrupts import uninterrupted
+
 _STDOUT, _STDERR = 1, 2
 VERBOSE = threading.Event()
 
@@ -27,10 +29,11 @@ def quiet() -> Iterator[None]:
             with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
                 yield
     finally:
-        _flush()
-        for stream, original in saved.items():
-            os.dup2(original, stream)
-            os.close(original)
+        with uninterrupted():
+            _flush()
+            for stream, original in saved.items():
+                os.dup2(original, stream)
+                os.close(original)
 
 
 def _flush() -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from edgekit.interrupts import needing_cleanup, uninterrupted
+from edgekit.interrupts import finally_removing, uninterrupted
 
 # The files of `locks.exclusive` have such names too, and no folder.
 _LOCK_NAME = re.compile(r"\.?edgekit-[0-9a-f]{16}\.lock")
@@ -29,12 +29,12 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     for searched in {system, place}:
         _remove_leftovers(searched)
     lock = place / f"{'.' if parent else ''}edgekit-{secrets.token_hex(8)}.lock"
-    with needing_cleanup(), ExitStack() as stack:
+    with ExitStack() as stack:
         with uninterrupted():
             # Where the file system has no locks, no other run can take this one either.
             with suppress(OSError):
                 stack.enter_context(FileLock(lock, thread_local=False))
-            stack.callback(_remove, lock)
+            stack.enter_context(finally_removing(lambda: _remove(lock)))
             _folder_of(lock).mkdir(0o700)
         yield _folder_of(lock)
 
@@ -61,7 +61,7 @@ def _folder_of(lock: Path) -> Path:
 
 
 def _remove(lock: Path) -> None:
-    with uninterrupted(), suppress(OSError):
+    with suppress(OSError):
         shutil.rmtree(_folder_of(lock), ignore_errors=True)
         if not _folder_of(lock).exists():
             lock.unlink()

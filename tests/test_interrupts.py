@@ -15,6 +15,7 @@ import os, signal, subprocess, sys, time
 import click
 import edgekit.__main__, edgekit.cli
 from edgekit.interrupts import uninterrupted
+from edgekit.locks import exclusive
 from edgekit.quiet import quiet
 from edgekit.scratch import scratch_folder
 
@@ -90,13 +91,17 @@ def test_a_swallowed_signal_comes_again_but_not_during_the_clean_up(run):
     ("body", "printed"),
     [
         ("with quiet(): import library", ""),
+        ("with exclusive('a'), exclusive('a'), scratch_folder(): import slow_library", "finished\n"),
         ("with scratch_folder(): import library; time.sleep(200)", "finished\n"),
         ("with uninterrupted(): signal.raise_signal(signal.SIGINT); print('finished')\ntime.sleep(200)", "finished\n"),
     ],
 )
 def test_ctrl_c_is_never_raised_inside_an_import_or_a_protected_step(run, tmp_path, body, printed):
-    library = "import os, signal\ntry: signal.raise_signal(signal.SIGINT)\nexcept: os._exit(9)\nprint('finished')"
+    library = (
+        "import os, signal\ntry: signal.raise_signal(signal.SIGINT)\nexcept: os._exit(9)\nos.write(1, b'finished\\n')"
+    )
     (tmp_path / "library.py").write_text(library)
+    (tmp_path / "slow_library.py").write_text("import library, time\ntry: time.sleep(200)\nexcept: print('raised')")
     result = run(body)
     assert (result.returncode, result.stdout, result.stderr) == (1, printed, line())
 
