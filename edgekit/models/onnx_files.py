@@ -44,7 +44,7 @@ def read_onnx(path: Path, size: tuple[int, int] | None = None) -> ModelFile:
         else:
             for example, outputs in zip(examples, expected, strict=True):
                 check(module, reference, example, outputs)
-            free_batch_size(module, tensors[0], tensors[1], any(each[0] == 0 for each in sides if len(each) > 1))
+            free_batch_size(module, tensors[0], tensors[1], [n for n, each in enumerate(sides) if each[:1] == [0]])
             return ModelFile(module, tuple(tensors[0]))
     # Whole numbers may be sizes or counts, of which random ones make no sense.
     say(f"warning: {path} is loaded unchecked, since {problem}")

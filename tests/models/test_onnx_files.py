@@ -53,15 +53,19 @@ def test_a_slice_follows_the_values_that_set_it(path):
     assert module(torch.from_numpy(-values)).tolist() == [0]
 
 
-def test_a_count_that_is_an_input_is_not_frozen(path):
+@pytest.mark.parametrize("batch", [1, "any"])
+def test_a_count_that_is_an_input_is_not_frozen(path, batch):
     nodes = [
         node("Add", ["count", "one"], ["end"]),
         node("Slice", ["x", "zero", "end", "one"], ["part"]),
         node("ReduceMean", ["part"], ["y"], axes=[1], keepdims=0),
     ]
-    save(path, nodes, {"x": noise(1, 8), "count": whole(0)}, {"zero": whole(0), "one": whole(1)})
+    model = graph_of(nodes, {"x": noise(1, 8), "count": whole(0)}, {"zero": whole(0), "one": whole(1)})
+    model.graph.input[0].CopyFrom(helper.make_tensor_value_info("x", TensorProto.FLOAT, [batch, 8]))
+    onnx.save(model, path)
     module, x = edgekit.load_model(path), torch.arange(8.0)[None]
     assert [module(x, count=torch.tensor([count])).item() for count in (0, 4, 7)] == [0, 2, 3.5]
+    assert module(torch.cat([x, -x, 2 * x]), torch.tensor([4])).tolist() == [2, -2, 4]
 
 
 @pytest.mark.parametrize(

@@ -17,16 +17,18 @@ _TARGET_SHAPES = {"Reshape": 1, "Resize": 3}
 
 
 @torch.no_grad()
-def free_batch_size(module: OnnxModule, first: Sequence[Tensor], second: Sequence[Tensor], is_open: bool) -> None:
-    """`first` and `second` are different inputs. With `is_open`, the file itself names no batch size."""
-    leading = next((tensor for tensor in first if tensor.dim() > 1), None)
-    if leading is None:
+def free_batch_size(
+    module: OnnxModule, first: Sequence[Tensor], second: Sequence[Tensor], open_inputs: Sequence[int]
+) -> None:
+    """`first` and `second` are different inputs. The file leaves the first side of its `open_inputs` open."""
+    candidates = sorted(open_inputs or range(len(first)), key=lambda number: -first[number].dim())
+    if not candidates or (leading := first[candidates[0]]).dim() < 2:
         return
-    batched = tuple(number for number, tensor in enumerate(first) if tensor.shape[:1] == leading.shape[:1])
+    batched = tuple(number for number in candidates if first[number].shape[:1] == leading.shape[:1])
     fixed = FixedBatch(len(leading), batched)
     second = [second[number] if number in batched else tensor for number, tensor in enumerate(first)]
     both = [torch.cat([of, second[number]]) if number in batched else of for number, of in enumerate(first)]
-    is_taken = is_open and _runs(module, both)
+    is_taken = bool(open_inputs) and _runs(module, both)
     # An open first side that is not a batch of images may be anything, such as a number of points.
     if is_taken and not is_image(leading):
         return

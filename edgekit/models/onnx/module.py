@@ -131,11 +131,11 @@ class OnnxModule(nn.Module):
     def _in_parts(self, inputs: Sequence[Tensor], fixed: FixedBatch) -> list[Tensor]:
         if (batch := len(inputs[fixed.inputs[0]])) == fixed.size:
             return self._whole(inputs)
-        parts = []
+        parts, batched = [], [number for number in fixed.inputs if len(inputs[number]) == batch]
         for start in range(0, batch, fixed.size):
             # The last part is filled up from the start of the batch.
             rows = torch.arange(start, start + fixed.size) % batch
-            parts.append(self._whole([of[rows] if number in fixed.inputs else of for number, of in enumerate(inputs)]))
+            parts.append(self._whole([of[rows] if number in batched else of for number, of in enumerate(inputs)]))
         joined = [torch.cat(torch.atleast_1d(each)) for each in zip(*parts, strict=True)]
         return [output[: len(output) * batch // (len(parts) * fixed.size)] for output in joined]
 
