@@ -60,12 +60,12 @@ class Engine:
     def select(self, signatures: Sequence[str], threshold: float) -> None:
         self._ask(f"select {threshold} {' '.join(signatures)}")
 
-    def run(self, *inputs: NDArray[Any]) -> NDArray[Any]:
-        """Every output, flat, end to end and of the inputs' type. Later runs use the same inputs."""
+    def run(self, *inputs: NDArray[Any]) -> NDArray[np.float32]:
+        """Every output as float32 values, flat and end to end. Later runs use the same inputs."""
         self._tensors.write_bytes(b"".join(array.tobytes() for array in inputs))
         self._ask(f"input {self._tensors}")
         self._ask(f"output {self._tensors}")
-        return np.fromfile(self._tensors, inputs[0].dtype)
+        return np.fromfile(self._tensors, np.float32)
 
     def time(self, runs: int) -> list[float]:
         milliseconds: list[float] = self._ask(f"time {runs}")

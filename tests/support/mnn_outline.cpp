@@ -35,8 +35,14 @@ struct Tensor {
   enum DimensionType { TENSORFLOW };
   void *device = nullptr, *device_interface = nullptr;
   float *host;
+  unsigned long flags = 0;
+  struct {
+    enum { INT, UINT, FLOAT } code = FLOAT;
+    unsigned char bits = 32;
+  } type;
   Tensor(const Tensor *, DimensionType, bool);
   int size() const;
+  DimensionType getDimensionType() const;
   bool copyFromHostTensor(const Tensor *);
   bool copyToHostTensor(Tensor *) const;
 };
@@ -62,6 +68,7 @@ struct Interpreter {
 
 Tensor::Tensor(const Tensor *, DimensionType, bool) : host(static_cast<float *>(malloc(size()))) {}
 int Tensor::size() const { return 4 * sizeof(float); }
+Tensor::DimensionType Tensor::getDimensionType() const { return TENSORFLOW; }
 bool Tensor::copyFromHostTensor(const Tensor *from) { return memcpy(host, from->host, size()); }
 bool Tensor::copyToHostTensor(Tensor *to) const { return memcpy(to->host, host, size()); }
 const std::string &OperatorInfo::name() const { return text; }

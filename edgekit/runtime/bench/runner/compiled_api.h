@@ -6,8 +6,9 @@
 enum { HARDWARE_CPU = 1, HARDWARE_GPU = 2 };
 enum { LOCK_TO_READ = 0, LOCK_TO_WRITE = 1 };
 
-// Only ever passed back, with room to grow between LiteRT's versions.
+// The rest is only ever passed back, with room to grow between LiteRT's versions.
 typedef struct {
+  int element;
   uint64_t opaque[32];
 } TensorType;
 

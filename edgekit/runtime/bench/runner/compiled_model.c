@@ -46,6 +46,7 @@ static Buffers create_buffers(const CompiledModel *model, void *environment, voi
   else MUST(GetNumSignatureOutputs, signature, &side.count);
   side.buffers = resize(NULL, side.count * sizeof *side.buffers);
   side.sizes = resize(NULL, side.count * sizeof *side.sizes);
+  side.elements = resize(NULL, side.count * sizeof *side.elements);
   for (size_t i = 0; i < side.count; i++) {
     void *tensor, *needs;
     if (for_inputs) {
@@ -59,6 +60,7 @@ static Buffers create_buffers(const CompiledModel *model, void *environment, voi
     MUST(GetRankedTensorType, tensor, &type);
     MUST(CreateManagedTensorBufferFromRequirements, environment, &type, needs, &side.buffers[i]);
     MUST(GetTensorBufferPackedSize, side.buffers[i], &side.sizes[i]);
+    side.elements[i] = (Element)type.element;
     side.total_size += side.sizes[i];
   }
   return side;
@@ -68,6 +70,7 @@ static void destroy_buffers(Buffers *side) {
   for (size_t i = 0; i < side->count; i++) litert.DestroyTensorBuffer(side->buffers[i]);
   free(side->buffers);
   free(side->sizes);
+  free(side->elements);
 }
 
 bool compile_model(CompiledModel *model, void *environment, const EngineSetup *setup, bool profiled) {

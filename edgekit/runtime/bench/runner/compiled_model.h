@@ -1,12 +1,13 @@
 // The main subgraph of a model, compiled for LiteRT's GPU accelerator, with the CPU for the ops that it refuses.
 #pragma once
 
-#include "engine.h"
+#include "values.h"
 
 // The inputs or the outputs, in the memory that LiteRT asks for.
 typedef struct {
   void **buffers;
   size_t *sizes;
+  Element *elements;
   size_t count, total_size;
 } Buffers;
 

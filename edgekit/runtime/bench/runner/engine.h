@@ -25,7 +25,8 @@ typedef struct {
   void (*open)(const EngineSetup *setup);
   void (*close)(void);
   void (*print_placement)(void);
-  // Tensors go end to end, channel-last. The caller frees the outputs.
+  // Tensors go end to end, channel-last. Inputs have their own types, and outputs are float32 values of any type.
+  // The caller frees the outputs.
   void (*set_inputs)(Bytes inputs);
   Bytes (*copy_outputs)(void);
   // Returns the milliseconds that it took.

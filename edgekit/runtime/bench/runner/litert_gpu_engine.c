@@ -58,7 +58,13 @@ static void set_inputs(Bytes given) {
   memcpy(inputs.data, given.data, given.size);
 }
 
-static Bytes copy_outputs(void) { return copy_bytes(outputs); }
+static Bytes copy_outputs(void) {
+  Bytes floats = {0};
+  char *next = outputs.data;
+  for (size_t i = 0; i < plain.outputs.count; next += plain.outputs.sizes[i++])
+    append_floats(&floats, (Bytes){next, plain.outputs.sizes[i]}, plain.outputs.elements[i]);
+  return floats;
+}
 
 static double run(void) {
   const double start = now_milliseconds();

@@ -11,7 +11,8 @@ static const char USAGE[] =
     "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 [steps=N] [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
     "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 level=N|auto [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
     "       edgekit-runner litert-gpu LIBRARY MODEL THREADS fp32|fp16\n"
-    "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 [steps=N STEP_MODEL]";
+    "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 [steps=N STEP_MODEL]\n"
+    "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 TYPE:COUNT[:image][,...] OUTPUT_COUNT";
 
 static const char *value_of(const char *word, const char *key) {
   return word && !strncmp(word, key, strlen(key)) ? word + strlen(key) : NULL;

@@ -11,8 +11,12 @@
 #include "events.h"
 #include "libraries.h"
 #include "output.h"
+#include "serve.h"
+#include "values.h"
 
-enum { PRECISION_HIGH = 1, PRECISION_LOW = 2, CHANNEL_LAST = 0, CHANNEL_FIRST = 1, MAX_PORTS = 8 };
+enum { PRECISION_HIGH = 1, PRECISION_LOW = 2, CHANNEL_LAST = 0, CHANNEL_FIRST = 1, OWN_LAYOUT = -1 };
+enum { SIGNED = 0, UNSIGNED = 1, REAL = 2 };
+enum { MAX_PORTS = 256 };
 
 typedef struct {
   int memory, power, precision;
@@ -34,7 +38,10 @@ typedef struct {
   uint64_t device;
   void *device_interface;
   void *host;
-  uint64_t opaque[29];
+  uint64_t flags;
+  int kind;
+  uint8_t bits;
+  uint64_t opaque[27];
 } Tensor;
 
 #define MNN_FUNCTIONS(X)                                                                                        \
@@ -47,6 +54,7 @@ typedef struct {
   X(int, run, "_ZNK3MNN11Interpreter10runSessionEPNS_7SessionE", void *, void *)                                \
   X(void, make_like, "_ZN3MNN6TensorC1EPKS0_NS0_13DimensionTypeEb", Tensor *, const Tensor *, int, bool)        \
   X(int, size, "_ZNK3MNN6Tensor4sizeEv", const Tensor *)                                                        \
+  X(int, layout, "_ZNK3MNN6Tensor16getDimensionTypeEv", const Tensor *)                                         \
   X(bool, copy_from, "_ZN3MNN6Tensor18copyFromHostTensorEPKS0_", Tensor *, const Tensor *)                      \
   X(bool, copy_to, "_ZNK3MNN6Tensor16copyToHostTensorEPS0_", const Tensor *, Tensor *)
 
@@ -72,9 +80,12 @@ static struct {
 
 // An input or an output, and its copy in plain memory.
 typedef struct {
-  const char *name;
+  char name[32];
   bool is_input;
   Tensor *tensor, host;
+  // An input as it is given. MNN may keep it in another type, as it does int64 and bool.
+  Element element;
+  size_t count;
 } Port;
 
 typedef struct {
@@ -85,7 +96,7 @@ typedef struct {
 
 // A model that runs once is the first.
 static Network networks[STAGE_COUNT];
-static Port *input, *output;
+static Port *image;  // a captioner's
 static int steps;
 static bool is_profiled;
 
@@ -119,23 +130,78 @@ static void open_network(Network *network, const char *path, const EngineSetup *
   if (!network->session) fail("MNN cannot prepare %s", path);
 }
 
-// With no name, it is the model's only input or output. Only an image changes its layout on the way.
-static Port *open_port(Network *network, const char *name, bool is_input) {
-  for (Port *port = network->ports; port < network->ports + network->port_count && name; port++)
-    if (port->name && !strcmp(port->name, name)) return port;
+static Bytes host_bytes(const Port *port) { return (Bytes){port->host.host, (size_t)mnn.size(&port->host)}; }
+
+static Element host_element(const Port *port) {
+  static const char *const KINDS[] = {[SIGNED] = "int", [UNSIGNED] = "uint", [REAL] = "float"};
+  char name[16];
+  snprintf(name, sizeof name, "%s%d", (unsigned)port->host.kind <= REAL ? KINDS[port->host.kind] : "handle",
+           port->host.bits);
+  return element_named(name);
+}
+
+// With no name, it is the model's only input or output. The port has no tensor if the model lacks it.
+static Port *add_port(Network *network, const char *name, bool is_input, int layout) {
+  if (network->port_count == MAX_PORTS) fail("MNN is measured with at most %d inputs and outputs", MAX_PORTS);
   Port *port = &network->ports[network->port_count++];
-  *port = (Port){name, is_input, (is_input ? mnn.input : mnn.output)(network->interpreter, network->session, name)};
-  if (!port->tensor) fail("MNN cannot find the tensor '%s'", name ?: is_input ? "input" : "output");
-  mnn.make_like(&port->host, port->tensor, !name || !strcmp(name, "image") ? CHANNEL_LAST : CHANNEL_FIRST, true);
+  *port = (Port){"", is_input, (is_input ? mnn.input : mnn.output)(network->interpreter, network->session, name)};
+  snprintf(port->name, sizeof port->name, "%s", name ?: is_input ? "input" : "output");
+  if (port->tensor)
+    mnn.make_like(&port->host, port->tensor, layout == OWN_LAYOUT ? mnn.layout(port->tensor) : layout, true);
   return port;
+}
+
+static Port *required(Port *port) {
+  if (!port->tensor) fail("MNN cannot find the tensor '%s'", port->name);
+  return port;
+}
+
+// Of a captioner. Only its image changes its layout on the way.
+static Port *open_port(Network *network, const char *name, bool is_input) {
+  for (Port *port = network->ports; port < network->ports + network->port_count; port++)
+    if (!strcmp(port->name, name)) return port;
+  return required(add_port(network, name, is_input, strcmp(name, "image") ? CHANNEL_FIRST : CHANNEL_LAST));
+}
+
+static Port *given_as_floats(Port *port) {
+  port->element = FLOAT32;
+  port->count = host_bytes(port).size / sizeof(float);
+  return port;
+}
+
+static Port *add_numbered_port(int number, bool is_input, int layout) {
+  char name[32];
+  const char *side = is_input ? "input" : "output";
+  if (number) snprintf(name, sizeof name, "%s_%d", side, number);
+  return add_port(networks, number ? name : side, is_input, layout);
+}
+
+// They are named input, input_1 and so on. MNN's converter drops an input that nothing reads.
+static void add_listed_ports(char *inputs, const char *output_count) {
+  for (int number = 0; inputs; number++) {
+    char *fields = strsep(&inputs, ",");
+    const char *type = strsep(&fields, ":"), *count = strsep(&fields, ":");
+    if (!count || !output_count) fail("expected each input's TYPE:COUNT, and then the number of outputs");
+    Port *port = add_numbered_port(number, true, fields ? CHANNEL_LAST : OWN_LAYOUT);
+    port->element = element_named(type);
+    port->count = (size_t)strtol(count, NULL, 10);
+  }
+  for (int number = 0; number < parse_count(output_count); number++)
+    required(add_numbered_port(number, false, OWN_LAYOUT));
 }
 
 static void open_mnn(const EngineSetup *setup) {
   steps = setup->steps;
   open_network(&networks[ENCODE], setup->model, setup);
-  input = open_port(&networks[ENCODE], steps ? "image" : NULL, true);
-  if (steps) open_network(&networks[STEP], setup->extra[0], setup);
-  else output = open_port(networks, NULL, false);
+  if (steps) {
+    image = given_as_floats(open_port(&networks[ENCODE], "image", true));
+    open_network(&networks[STEP], setup->extra[0], setup);
+  } else if (setup->extra[0]) {
+    add_listed_ports(setup->extra[0], setup->extra[1]);
+  } else {
+    given_as_floats(required(add_port(networks, NULL, true, CHANNEL_LAST)));
+    required(add_port(networks, NULL, false, CHANNEL_LAST));
+  }
 }
 
 static void close_mnn(void) {
@@ -145,19 +211,45 @@ static void close_mnn(void) {
 
 static void print_placement(void) { fprintf(replies, "{\"plan\": [], \"verdicts\": []}"); }
 
-static Bytes host_bytes(const Port *port) { return (Bytes){port->host.host, (size_t)mnn.size(&port->host)}; }
-
 static Bytes fetch(Port *port) {
   mnn.copy_to(port->tensor, &port->host);
   return host_bytes(port);
 }
 
-static void set_inputs(Bytes inputs) {
-  if (inputs.size != host_bytes(input).size) fail("the input's size is not the model's");
-  memcpy(input->host.host, inputs.data, inputs.size);
+static void fill(Port *port, const void *given) {
+  const Element kept = host_element(port);
+  const Bytes host = host_bytes(port);
+  if (host.size != port->count * element_size(kept)) fail("the input's size is not the model's");
+  if (kept == port->element) {
+    memcpy(host.data, given, host.size);
+    return;
+  }
+  if (kept != INT32 && kept != FLOAT32) fail("MNN takes the tensor '%s' in another type", port->name);
+  for (size_t i = 0; i < port->count; i++) {
+    const double value = value_at(given, port->element, i);
+    if (kept == INT32) ((int32_t *)host.data)[i] = (int32_t)value;
+    else ((float *)host.data)[i] = (float)value;
+  }
 }
 
-static Bytes copy_outputs(void) { return steps ? copy_first_probabilities() : copy_bytes(fetch(output)); }
+static void set_inputs(Bytes inputs) {
+  size_t used = 0;
+  for (Port *port = networks->ports; port < networks->ports + networks->port_count && port->is_input; port++) {
+    const size_t size = port->count * element_size(port->element);
+    if (size > inputs.size - used) fail("the input is smaller than the model's");
+    if (port->tensor) fill(port, (char *)inputs.data + used);
+    used += size;
+  }
+  if (used < inputs.size) fail("the input is larger than the model's");
+}
+
+static Bytes copy_outputs(void) {
+  if (steps) return copy_first_probabilities();
+  Bytes floats = {0};
+  for (Port *port = networks->ports; port < networks->ports + networks->port_count; port++)
+    if (!port->is_input) append_floats(&floats, fetch(port), host_element(port));
+  return floats;
+}
 
 static double op_start;
 
@@ -195,7 +287,7 @@ static void write_input(void *, Stage stage, const char *name, const void *data)
 // A session reuses its inputs' memory while it runs, so even those that have not changed are sent again.
 static void send_inputs(const Network *network) {
   for (const Port *port = network->ports; port < network->ports + network->port_count; port++)
-    if (port->is_input) mnn.copy_from(port->tensor, &port->host);
+    if (port->is_input && port->tensor) mnn.copy_from(port->tensor, &port->host);
 }
 
 static void send_and_invoke(void *, Stage stage) {
@@ -209,7 +301,7 @@ static Bytes read_output(void *, Stage stage, const char *name) {
 
 static double run(void) {
   static const Captioner captioner = {NULL, input_size, write_input, send_and_invoke, read_output};
-  if (steps) return caption_image(&captioner, host_bytes(input), steps, is_profiled);
+  if (steps) return caption_image(&captioner, host_bytes(image), steps, is_profiled);
   send_inputs(&networks[ENCODE]);
   const double start = now_milliseconds();
   invoke_stage(ENCODE);

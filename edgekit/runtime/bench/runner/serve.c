@@ -49,10 +49,13 @@ static void write_outputs(const Engine *engine, const char *path) {
 static void check_outputs(const Engine *engine, char *arguments) {
   const double tolerance = strtod(arguments, &arguments);
   const Bytes expected = read_file(arguments + (*arguments == ' ')), actual = engine->copy_outputs();
-  if (actual.size != expected.size) fail("its output has %zu bytes, not %zu", actual.size, expected.size);
+  const size_t count = expected.size / sizeof(float);
   double error = 0, largest = 1e-30;
-  for (size_t i = 0; i < expected.size / sizeof(float); i++) {
-    const double wanted = ((float *)expected.data)[i], difference = fabs(((float *)actual.data)[i] - wanted);
+  for (size_t i = 0; i < count; i++) {
+    const double wanted = ((float *)expected.data)[i];
+    if (!(fabs(wanted) < INFINITY)) continue;
+    if (actual.size != expected.size) fail("its output has %zu values, not %zu", actual.size / sizeof(float), count);
+    const double difference = fabs(((float *)actual.data)[i] - wanted);
     if (!(difference <= error)) error = difference == difference ? difference : INFINITY;
     if (fabs(wanted) > largest) largest = fabs(wanted);
   }

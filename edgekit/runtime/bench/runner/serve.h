@@ -3,8 +3,9 @@
 //   describe              where each node runs
 //   select LIMIT NAME...  from now on, runs these signatures in turn until one's confidence reaches the limit
 //   input PATH            reads the inputs
-//   output PATH           runs once and writes the outputs
-//   check TOLERANCE PATH  runs once, and fails unless the outputs are those in the file
+//   output PATH           runs once and writes the outputs, as float32 values
+//   check TOLERANCE PATH  runs once, and fails unless the outputs are those in the file. A value there that is
+//                         not finite stands for any.
 //   costs                 load time, first run's time and peak memory so far
 //   time N                the milliseconds of each of N runs
 //   profile N             makes N runs, and gives the events of each of the last five

@@ -4,6 +4,7 @@
 
 #include "clock.h"
 #include "output.h"
+#include "values.h"
 
 static void fail_with(const char *message) { fail("%s", message); }
 
@@ -79,12 +80,17 @@ const char *gpu_fallback(const Session *session) {
   return session->edgekit ? session->libraries->gpu_fallback(session->edgekit) : NULL;
 }
 
-// The delegate chooses a signature's kernels only when that is allocated.
+// The delegate chooses a signature's kernels only when that is allocated. One that cannot be, such as a
+// signature that saves weights through a Flex op, does not keep the main graph from running.
 static void allocate_signatures(const Session *session) {
   const Libraries *libraries = session->libraries;
-  for (int32_t i = 0; i < libraries->InterpreterGetSignatureCount(session->interpreter); i++)
-    libraries->SignatureRunnerDelete(
-        open_signature(session, libraries->InterpreterGetSignatureKey(session->interpreter, i)));
+  for (int32_t i = 0; i < libraries->InterpreterGetSignatureCount(session->interpreter); i++) {
+    const char *name = libraries->InterpreterGetSignatureKey(session->interpreter, i);
+    LiteSignature *signature = libraries->InterpreterGetSignatureRunner(session->interpreter, name);
+    if (!signature) continue;
+    libraries->SignatureRunnerAllocateTensors(signature);
+    libraries->SignatureRunnerDelete(signature);
+  }
 }
 
 void describe_session(const Session *session) {
@@ -115,9 +121,7 @@ Bytes read_outputs(const Session *session) {
   Bytes outputs = {0};
   for (int i = 0; i < session->libraries->InterpreterGetOutputTensorCount(session->interpreter); i++) {
     const LiteTensor *tensor = session->libraries->InterpreterGetOutputTensor(session->interpreter, i);
-    outputs.data = resize(outputs.data, outputs.size + tensor->bytes);
-    memcpy((char *)outputs.data + outputs.size, tensor->data, tensor->bytes);
-    outputs.size += tensor->bytes;
+    append_floats(&outputs, (Bytes){tensor->data, tensor->bytes}, (Element)tensor->type);
   }
   return outputs;
 }
