@@ -6,14 +6,15 @@ from pathlib import Path
 
 from edgekit.adb.discovery import HOST, choose_devices, choose_transport
 from edgekit.android.libraries import LibraryChoice
+from edgekit.api.measured import open_measured
 from edgekit.bench.engines import check_backend
 from edgekit.bench.measure import measure
 from edgekit.bench.profile import load_profile
-from edgekit.bundle.folder import open_bundle
 from edgekit.bundle.points import points_of
 from edgekit.devices.opening import open_device
 from edgekit.errors import EdgekitError, explained
 from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE
+from edgekit.report.destination import check_report_folder
 from edgekit.report.html import render_html
 from edgekit.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
 from edgekit.scratch import scratch_folder
@@ -40,26 +41,30 @@ def deploy(
 ) -> Report:
     """Measure a bundle against its dense baselines, and write `report.json` and `report.html` in `output`.
 
+    `bundle` may also be a TFLite file, which is then its own baseline.
     `device` is `host`, a serial, HOST:PORT or `all`, or several of them; by default, the only phone.
     The report is the first device's, with those of the rest in `others`.
     With `budget_ms`, it names the most accurate of a mixture's points whose p90 fits.
     With `backend="gpu"`, the delegate's OpenCL kernels are measured against LiteRT's GPU accelerator.
     """
-    opened, plan = open_bundle(Path(bundle)), load_profile(profile, threads=threads, rounds=rounds)
-    check_backend(opened, backend)
+    plan = load_profile(profile, threads=threads, rounds=rounds)
+    check_report_folder(Path(output))
     settings = Settings(profile=Path(profile).stem, threads=plan.threads, rounds=plan.rounds, isa=isa, backend=backend)
     if tuning is not None and not (Path(tuning).is_file() and Path(tuning).stat().st_size <= LARGEST_TUNING_FILE):
         raise EdgekitError(f"{tuning} is not a file of at most 1 MB; expected one from 'edgekit tune'")
-    if budget_ms is not None and points_of(opened) and not 0 < budget_ms < math.inf:
-        raise EdgekitError(f"the budget is {budget_ms}: expected a positive number of milliseconds")
     libraries = LibraryChoice(*(None if path is None else Path(path) for path in (litert_lib, mnn_lib, runtime)))
-    link = choose_transport(transport)
-    names = choose_devices([device] if isinstance(device, str) else device, link)
-    if (app or apk) and names == [HOST]:
-        raise EdgekitError("the app runs on phones, and not on the host")
 
-    # After a failure or Ctrl-C the connections close first, which ends the pool's threads; the error then comes last.
-    with ThreadPoolExecutor(len(names)) as pool, ExitStack() as stack:
+    with ExitStack() as stack:
+        opened = stack.enter_context(open_measured(Path(bundle)))
+        check_backend(opened, backend)
+        if budget_ms is not None and points_of(opened) and not 0 < budget_ms < math.inf:
+            raise EdgekitError(f"the budget is {budget_ms}: expected a positive number of milliseconds")
+        link = choose_transport(transport)
+        names = choose_devices([device] if isinstance(device, str) else device, link)
+        if (app or apk) and names == [HOST]:
+            raise EdgekitError("the app runs on phones, and not on the host")
+        # After a failure or Ctrl-C the connections close first, which ends the pool's threads; the error comes last.
+        pool = stack.enter_context(ThreadPoolExecutor(len(names)))
 
         def measure_on(name: str) -> Report:
             return measure(opened, devices[name], plan, settings, None if tuning is None else Path(tuning), budget_ms)
@@ -83,6 +88,7 @@ def deploy(
 
 def _write(report: Report, scratch: Path, folder: Path) -> None:
     texts = {REPORT_JSON: report.model_dump_json(indent=2) + "\n", REPORT_HTML: render_html(report)}
+    check_report_folder(folder)
     with explained(f"cannot write in {folder}"):
         for name, text in texts.items():
             (scratch / name).write_text(text, encoding="utf-8")

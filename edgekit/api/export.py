@@ -2,8 +2,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from edgekit.bundle.folder import MANIFEST, Bundle, check_destination, open_bundle
+from edgekit.bundle.consistency import open_checked_bundle
+from edgekit.bundle.folder import MANIFEST, Bundle, check_destination
 from edgekit.bundle.manifest import Point
+from edgekit.bundle.overlap import check_sources_outside
 from edgekit.bundle.points import find_level, find_point, most_accurate, points_of
 from edgekit.data.named import data_folder
 from edgekit.errors import EdgekitError
@@ -26,24 +28,27 @@ def export(
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
     data: str | Path | None = None,
+    float16: bool = False,
 ) -> Bundle:
     """Write the bundle `output`, with no training.
 
     `source` is a model, which keeps the zeros that it has; `data` gives a classifier its labels and scores.
+    With `float16`, the TFLite files store their weights in half the space.
     Or it is the bundle of a mixture or a Puppet-CNN, of which this takes the point or level whose id is `point`,
     or the mixture's most accurate on validation data with at most `max_flops`.
     """
-    given = {name: value for name, value in locals().items() if value is not None}
+    given = {name: value for name, value in locals().items() if value is not None and value is not False}
     if point is None and max_flops is None and not Path(source, MANIFEST).exists():
+        check_sources_outside(Path(output), {"the model": source, "--weights": weights, "--data": data})
         check_destination(Path(output))
         settings = validated(CompressSettings, given)
         job = Job(str(source), Path(weights) if weights else None, Path(), Path(output), settings, False, trust_pickle)
-        return export_model(job, None if data is None else data_folder(data))
-    if misplaced := given.keys() & {"weights", "input_size", "mean", "std", "data"}:
+        return export_model(job, None if data is None else data_folder(data), float16)
+    if misplaced := given.keys() & {"weights", "input_size", "mean", "std", "data", "float16"}:
         raise EdgekitError(f"{first_flag(misplaced)} is for a model, and not for a bundle")
     if (point is None) == (max_flops is None):
         raise EdgekitError("give either a point or a limit on FLOPs")
-    opened, destination = open_bundle(Path(source)), Path(output)
+    opened, destination = open_checked_bundle(Path(source)), Path(output)
     if puppet := opened.manifest.puppet:
         if point is None:
             raise EdgekitError("--max-flops is for mixtures; name one of this Puppet-CNN's levels with --point")
@@ -56,6 +61,7 @@ def export(
         raise EdgekitError(
             f"that would replace the whole {'Puppet-CNN' if puppet else 'mixture'} in {source}; name another folder"
         )
+    check_sources_outside(destination, {"the bundle": source})
     check_destination(destination)
     return write(destination)
 

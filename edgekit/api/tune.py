@@ -1,18 +1,20 @@
+import re
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from edgekit.adb.discovery import HOST, choose_devices, choose_transport
 from edgekit.android.libraries import LibraryChoice
+from edgekit.api.measured import open_measured
 from edgekit.bench.contest import Contest
 from edgekit.bench.engines import check_backend, engines_for
 from edgekit.bench.profile import load_profile
 from edgekit.bench.records import EngineFailedError
 from edgekit.bench.tuning import TunedEngine, Tuner, tuning_text
-from edgekit.bundle.folder import open_bundle
 from edgekit.bundle.manifest import Record
 from edgekit.devices.opening import open_device
 from edgekit.errors import EdgekitError, explained
-from edgekit.options import DEFAULT_PROFILE, DEFAULT_TRIALS, DEFAULT_TUNING_FILE, MOST_TRIALS
+from edgekit.options import DEFAULT_PROFILE, DEFAULT_TRIALS, DEFAULT_TUNING_FILE, LARGEST_TUNING_FILE, MOST_TRIALS
 from edgekit.report.findings import device_title
 from edgekit.report.schema import DeviceRecord, Skipped
 from edgekit.scratch import scratch_folder
@@ -45,6 +47,7 @@ def tune(
 ) -> Tuning:
     """Time `trials` more tilings of each convolution on one device, and write the best to the file `output`.
 
+    `bundle` may also be a TFLite file.
     The file covers every precision that the bundle and the device have. It is for `deploy` and the delegate's `tuning`.
     With `backend="gpu"`, a tiling is a tile and a work-group's size and shape.
     """
@@ -52,20 +55,22 @@ def tune(
         raise EdgekitError(f"trials is {trials}: expected 1 to {MOST_TRIALS}")
     if isa == "reference":
         raise EdgekitError("the reference kernel has nothing to tune; choose another isa")
-    opened, plan = open_bundle(Path(bundle)), load_profile(profile, threads=threads, rounds=rounds)
-    check_backend(opened, backend)
-    if opened.manifest.puppet:
-        raise EdgekitError("a Puppet-CNN's layers are dense and run on XNNPACK, so it has nothing to tune")
-    destination, link = Path(output), choose_transport(transport)
-    name, *others = choose_devices([device] if device else [], link)
-    if others:
-        raise EdgekitError("a tuning file is for one device: name it with --device")
-    if (app or apk) and name == HOST:
-        raise EdgekitError("the app runs on phones, and not on the host")
-    _check_destination(destination)
-
+    plan, destination = load_profile(profile, threads=threads, rounds=rounds), Path(output)
     libraries = LibraryChoice(*(None if path is None else Path(path) for path in (litert_lib, None, runtime)))
-    with open_device(name, link, libraries, app, apk) as target:
+
+    with ExitStack() as stack:
+        opened = stack.enter_context(open_measured(Path(bundle)))
+        check_backend(opened, backend)
+        if opened.manifest.puppet:
+            raise EdgekitError("a Puppet-CNN's layers are dense and run on XNNPACK, so it has nothing to tune")
+        link = choose_transport(transport)
+        name, *others = choose_devices([device] if device else [], link)
+        if others:
+            raise EdgekitError("a tuning file is for one device: name it with --device")
+        if (app or apk) and name == HOST:
+            raise EdgekitError("the app runs on phones, and not on the host")
+        _check_destination(destination)
+        target = stack.enter_context(open_device(name, link, libraries, app, apk))
         if target.record.emulated:
             raise EdgekitError(f"{name} is emulated, and its times say nothing about a phone: tune on a real one")
         contest = Contest(opened, target, plan)
@@ -94,8 +99,13 @@ def _check_destination(path: Path) -> None:
     with explained(f"cannot write {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
-        if path.exists():
-            with path.open("rb") as file:
-                start = file.read(4096)
-            if start and b"edgekit-tuning" not in start:
-                raise EdgekitError(f"will not replace {path}, which is not a tuning file; choose another")
+        if (path.is_symlink() or path.exists()) and not (path.is_file() and _holds_only_tuning(path)):
+            raise EdgekitError(f"will not replace {path}, which is not a tuning file; choose another")
+
+
+def _holds_only_tuning(path: Path) -> bool:
+    """Or nothing. A page of notes may well mention the header."""
+    with path.open("rb") as file:
+        start = file.read(LARGEST_TUNING_FILE).decode("utf-8-sig", errors="replace")
+    lines = (line.partition("#")[0].strip() for line in start.splitlines())
+    return not start or bool(re.fullmatch(r"edgekit-tuning\s+\d+", next(filter(None, lines), "")))

@@ -14,10 +14,11 @@ from edgekit.bench.engines import EngineSpec
 from edgekit.bench.plan import INPUT, PLAN, PlannedEngine, plan_text
 from edgekit.bench.profile import Profile
 from edgekit.bench.records import Results, read_records
-from edgekit.bundle.folder import Bundle
+from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
 from edgekit.bundle.samples import inputs_of
 from edgekit.devices.device import Device
 from edgekit.errors import EdgekitError
+from edgekit.inference.expectations import Expectations
 from edgekit.progress import say
 from edgekit.report.schema import RoundRecord
 from edgekit.scratch import scratch_folder
@@ -52,11 +53,31 @@ class Contest:
         # Of every run so far.
         self.rounds: list[RoundRecord] = []
         self.cores_used: set[int] = set()
-        self._device = device
+        # The share of the sample's outputs that each engine is held to.
+        self.checked_shares: dict[str, float] = {}
+        self._bundle, self._device = bundle, device
+        self._expectations: dict[str, Expectations] = {}
 
     def entrant(self, spec: EngineSpec, **delegate_options: str) -> Entrant:
         command = spec.command(self.programs, self.profile.threads, delegate_options, self.steps)
-        return Entrant(spec.file, self.sample[spec.file], spec.tolerance(self.sample), command)
+        if spec.file not in self.sample:
+            raise EdgekitError(f"the sample in {self._bundle.folder} has no outputs for {spec.file}")
+        expected, tolerance = self.sample[spec.file], spec.tolerance(self.sample)
+        if tensors := self._bundle.manifest.tensors:
+            expectations = self._expectations_of(spec.file)
+            if self._bundle.manifest.original or tensors.is_quantised:
+                tolerance = expectations.tolerance(tolerance, tensors.is_quantised)
+            expected = expectations.checkable(expected, tolerance)
+        self.checked_shares[spec.name] = float(np.isfinite(expected).mean()) if expected.size and tolerance < 1 else 0
+        return Entrant(spec.name if tensors else spec.file, expected, tolerance, command)
+
+    def _expectations_of(self, file: str) -> Expectations:
+        """A bundle's other files compute what one of these two does."""
+        name = MODEL_TFLITE if file.startswith("model.") else DENSE_TFLITE
+        key = self._bundle.manifest.files.get(name, name)
+        if key not in self._expectations:
+            self._expectations[key] = Expectations(self._bundle.file(name), inputs_of(self.sample))
+        return self._expectations[key]
 
     def run(
         self,

@@ -1,5 +1,6 @@
 """The engines that a bundle is measured in."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
+from edgekit.bundle.manifest import Tensors
 from edgekit.bundle.tolerance import (
     FP16_TOLERANCE,
     FP32_TOLERANCE,
@@ -33,6 +35,8 @@ class EngineSpec:
     uses_delegate: bool = False
     generates: bool = False
     on_gpu: bool = False
+    # MNN's inputs and outputs, as in runtime/bench/runner/main.c, unless there is one of each.
+    ports: tuple[str, ...] = ()
 
     @property
     def is_ours(self) -> bool:
@@ -41,7 +45,7 @@ class EngineSpec:
 
     @property
     def model_on_device(self) -> str:
-        return self.file.replace(".onnx", ".mnn")
+        return f"{self.file.partition('.')[0]}.mnn" if self.runtime == "mnn" else self.file
 
     def tolerance(self, sample: Mapping[str, NDArray[np.float32]]) -> float:
         if self.precision == "int8":
@@ -60,7 +64,7 @@ class EngineSpec:
         floats = "fp16" if self.precision == "fp16" else "fp32"
         if self.runtime == "mnn":
             decoding = [f"steps={steps}", files.step_file(self.model_on_device)] if steps else []
-            return [*programs.mnn, self.model_on_device, str(threads), floats, *decoding]
+            return [*programs.mnn, self.model_on_device, str(threads), floats, *decoding, *self.ports]
         if self.on_gpu and not self.uses_delegate:
             return [*programs.litert_gpu, self.file, str(threads), floats]
         if self.on_gpu:
@@ -76,11 +80,12 @@ class EngineSpec:
 OURS = EngineSpec("edgekit", "litert", files.MODEL_TFLITE, uses_delegate=True)
 MAIN_BASELINE = EngineSpec("litert-dense", "litert", files.DENSE_TFLITE)
 _FP16_BASELINE = EngineSpec("litert-fp16", "litert", files.DENSE_TFLITE, "fp16")
+_SPARSE_BASELINE = EngineSpec("litert-sparse", "litert", files.MODEL_TFLITE)
 ENGINES = [
     OURS,
     MAIN_BASELINE,
     _FP16_BASELINE,
-    EngineSpec("litert-sparse", "litert", files.MODEL_TFLITE),
+    _SPARSE_BASELINE,
     EngineSpec("mnn-dense", "mnn", files.DENSE_ONNX),
     EngineSpec("mnn-fp16", "mnn", files.DENSE_ONNX, "fp16"),
     EngineSpec("mnn-sparse", "mnn", files.MODEL_ONNX),
@@ -125,8 +130,12 @@ def engines_for(bundle: Bundle, has_fp16: bool, isa: str, backend: str = "cpu") 
         return spec.precision == "fp32" or spec.file in bundle.manifest.files
 
     specs = [spec for spec in (GPU_ENGINES if backend == "gpu" else ENGINES) if applies(spec)]
-    if bundle.manifest.tensors and bundle.manifest.tensors.is_quantised:
-        return [replace(spec, precision="int8") for spec in specs if spec.precision == "fp32"]
+    if bundle.manifest.original:
+        specs = _with_original(bundle, specs)
+    if tensors := bundle.manifest.tensors:
+        specs = [_for_mnn(bundle, tensors, spec) if spec.runtime == "mnn" else spec for spec in specs]
+        if tensors.is_quantised:
+            return [replace(spec, precision="int8") for spec in specs if spec.precision == "fp32"]
     if not bundle.manifest.puppet:
         return specs
     # Alone, a stock runtime would generate the kernels again for every image, which is no baseline.
@@ -134,3 +143,35 @@ def engines_for(bundle: Bundle, has_fp16: bool, isa: str, backend: str = "cpu") 
     return [
         replace(spec, generates=spec.uses_delegate) for spec in specs if spec.uses_delegate or spec.file in dense_files
     ]
+
+
+def _with_original(bundle: Bundle, specs: list[EngineSpec]) -> list[EngineSpec]:
+    """The user's own file is the first baseline on the CPU. No file runs twice in the same way."""
+    own, hashes = bundle.manifest.baseline_file, bundle.manifest.files
+    if hashes.get(files.MODEL_TFLITE) == hashes.get(files.DENSE_TFLITE):
+        specs = [spec for spec in specs if spec != _SPARSE_BASELINE]
+    if not bundle.manifest.compression.layers:
+        specs = [spec for spec in specs if spec.file != files.MODEL_ONNX]
+    first = own_baseline(bundle)
+    if own != files.DENSE_TFLITE and _FP16_BASELINE in specs:
+        specs.insert(specs.index(_FP16_BASELINE), replace(first, name=f"{first.name}-fp16", precision="fp16"))
+    others = [spec for spec in specs if spec != first]
+    others.insert(others.index(OURS) + 1, first)
+    return others
+
+
+def own_baseline(bundle: Bundle) -> EngineSpec:
+    """Stock LiteRT on the file that the user had."""
+    own = bundle.manifest.baseline_file
+    named = {spec.file: spec for spec in (MAIN_BASELINE, _SPARSE_BASELINE)}
+    return named.get(own, EngineSpec("litert-original", "litert", own))
+
+
+def _for_mnn(bundle: Bundle, tensors: Tensors, spec: EngineSpec) -> EngineSpec:
+    """A bundle that came from TFLite has no ONNX files, and MNN converts those that it has."""
+    inputs = [
+        f"{tensor.dtype}:{math.prod(tensor.shape)}" + ":image" * (len(tensor.shape) == 4 and tensor.dtype == "float32")
+        for tensor in tensors.inputs
+    ]
+    file = spec.file if spec.file in bundle.manifest.files else spec.file.replace(".onnx", ".tflite")
+    return replace(spec, file=file, ports=(",".join(inputs), str(len(tensors.outputs))))

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from edgekit.bench.contest import Contest
-from edgekit.bench.engines import MAIN_BASELINE, OURS, EngineSpec, engines_for
+from edgekit.bench.engines import OURS, EngineSpec, engines_for, own_baseline
 from edgekit.bench.levels import measure_levels
 from edgekit.bench.mnn_files import mnn_file
 from edgekit.bench.points import fit_budget, measure_points
@@ -44,7 +44,7 @@ def measure(
         levels = measure_levels(bundle, puppet.levels, contest, options, inputs)
         contest.cool_down()
     entrants = {spec.name: contest.entrant(spec, **options) for spec in specs}
-    results = contest.run(entrants, inputs, {OURS.name, MAIN_BASELINE.name})
+    results = contest.run(entrants, inputs, {OURS.name, own_baseline(bundle).name})
     after = device.read_hardware()
     skipped += [Skipped(name=name, reason=e.failure) for name, e in results.engines.items() if e.failure]
     finished = [spec for spec in specs if not results.engines[spec.name].failure]
@@ -72,7 +72,7 @@ def measure(
         metrics=bundle.manifest.metrics,
         versions=package_versions("litert-lm-api", "MNN"),
         layers=summary.layers(),
-        engines=summary.engines(),
+        engines=summary.engines(contest.checked_shares),
         speedups=[] if device.record.emulated else summary.speedups(),
         token_speedups=[] if device.record.emulated or not contest.steps else summary.token_speedups(),
         points=points,
@@ -87,7 +87,7 @@ def _usable_engines(
     bundle: Bundle, contest: Contest, settings: Settings
 ) -> tuple[list[EngineSpec], dict[str, Path], list[Skipped]]:
     specs, models, skipped = [], {}, []
-    checked_file, tensors = cache(bundle.file), bundle.manifest.tensors
+    checked_file = cache(bundle.file)
     for spec in engines_for(bundle, contest.hardware.has_fp16, settings.isa, settings.backend):
         if spec.runtime == "litert":
             models[spec.model_on_device] = checked_file(spec.file)
@@ -95,14 +95,10 @@ def _usable_engines(
             try:
                 if contest.programs.why_no_mnn:
                     raise EdgekitError(contest.programs.why_no_mnn)
-                if tensors and (len(tensors.inputs), len(tensors.outputs), tensors.inputs[0].dtype) != (
-                    1,
-                    1,
-                    "float32",
-                ):
-                    raise EdgekitError("MNN is measured only on models with one float input and one output")
-                sparse = spec.file == files.MODEL_ONNX
-                models[spec.model_on_device] = mnn_file(checked_file(spec.file), sparse)
+                sparse = spec.file.startswith("model.")
+                # MNN finds the zeros itself, and cannot read TFLite's sparse encoding.
+                source = files.DENSE_TFLITE if spec.file.endswith(".tflite") else spec.file
+                models[spec.model_on_device] = mnn_file(checked_file(source), sparse, is_numbered=bool(spec.ports))
                 if contest.steps:
                     step = mnn_file(checked_file(files.step_file(spec.file)), sparse)
                     models[files.step_file(spec.model_on_device)] = step

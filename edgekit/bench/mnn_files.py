@@ -1,5 +1,6 @@
 """MNN's model files, made from a bundle's ONNX or TFLite files and kept in the user's cache."""
 
+import re
 import subprocess
 import sys
 from importlib import metadata
@@ -7,7 +8,9 @@ from pathlib import Path
 
 import platformdirs
 
+from edgekit.bench.mnn_sources import write_numbered_copy
 from edgekit.bundle.folder import sha256
+from edgekit.devices.engine import cause_of_exit
 from edgekit.errors import EdgekitError, explained
 from edgekit.locks import exclusive
 from edgekit.scratch import scratch_folder
@@ -17,23 +20,28 @@ FILES_KEPT = 16
 _CONVERT = "import sys, _tools; _tools.mnnconvert(sys.argv)"
 
 
-def mnn_file(source: Path, sparse: bool) -> Path:
+def mnn_file(source: Path, sparse: bool, is_numbered: bool = False) -> Path:
+    """With `is_numbered`, its inputs are named input, input_1 and so on, in order, and its outputs alike."""
     cache = platformdirs.user_cache_path("edgekit") / "mnn"
     with exclusive(cache, wait=True), explained("cannot make MNN's model file"):
-        path = cache / f"{sha256(source)}-{metadata.version('MNN')}-{'sparse' if sparse else 'dense'}.mnn"
+        kind = ("sparse" if sparse else "dense") + "-numbered" * is_numbered
+        path = cache / f"{sha256(source)}-{metadata.version('MNN')}-{kind}.mnn"
         if not path.exists():
             cache.mkdir(parents=True, exist_ok=True)
-            _convert(source.resolve(), path, sparse)
+            _convert(source.resolve(), path, sparse, is_numbered)
         path.touch()
         for stale in sorted(cache.glob("*.mnn"), key=lambda file: file.stat().st_mtime)[:-FILES_KEPT]:
             stale.unlink(missing_ok=True)
     return path
 
 
-def _convert(source: Path, destination: Path, sparse: bool) -> None:
+def _convert(source: Path, destination: Path, sparse: bool, is_numbered: bool) -> None:
     # The converter leaves files in its current folder, and exits with 0 even when it fails.
     with scratch_folder(destination.parent) as scratch:
         converted = scratch / "model.mnn"
+        if is_numbered:
+            write_numbered_copy(source, scratch / source.name)
+            source = scratch / source.name
         kind = "TFLITE" if source.suffix == ".tflite" else "ONNX"
         arguments = ["-f", kind, "--modelFile", str(source), "--MNNModel", converted.name, "--bizCode", "edgekit"]
         result = subprocess.run(
@@ -46,5 +54,13 @@ def _convert(source: Path, destination: Path, sparse: bool) -> None:
             check=False,
         )
         if result.returncode or not converted.exists():
-            raise EdgekitError(f"MNN cannot convert {source.name}: {' '.join(result.stdout.strip().splitlines()[-2:])}")
+            raise EdgekitError(f"MNN cannot convert {source.name}: {_cause(result)}")
         converted.replace(destination)
+
+
+def _cause(result: subprocess.CompletedProcess[str]) -> str:
+    if lacking := re.search(r"NOT_SUPPORTED_OP: \[ (.*?) \]", result.stdout):
+        return f"it lacks the op {lacking[1]}"
+    if result.returncode < 0:
+        return cause_of_exit(result.returncode, [])
+    return " ".join(result.stdout.strip().splitlines()[-2:])

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from edgekit.bench.gpu import gpu_record
 from edgekit.bench.layers import SEARCH, layer_times, layers_of_events
 from edgekit.bench.records import EngineResults, Results
 from edgekit.bench.speedup import Rounds, speedup
-from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
+from edgekit.bundle.folder import MODEL_TFLITE, Bundle
 from edgekit.bundle.graph import STEP, Graph, read_graph
 from edgekit.inference.captioning import to_text
 from edgekit.inference.puppet import running_file
@@ -28,7 +28,7 @@ class Summary:
         self._graphs: dict[str, Graph] = {}
         for name in tflite_files:
             with running_file(bundle, name) as path:
-                self._graphs[name] = read_graph(path)
+                self._graphs[name] = read_graph(path, is_main_only=not bundle.manifest.captioning)
 
     def bundle(self) -> BundleRecord:
         manifest, folder = self._bundle.manifest, self._bundle.folder
@@ -38,7 +38,8 @@ class Summary:
             decoder_rate=manifest.compression.decoder_rate,
             point=manifest.mixture.default_point if manifest.mixture else None,
             model_bytes=(folder / MODEL_TFLITE).stat().st_size,
-            dense_bytes=(folder / DENSE_TFLITE).stat().st_size,
+            dense_bytes=(folder / manifest.baseline_file).stat().st_size,
+            original=manifest.original,
             difference=manifest.difference,
         )
 
@@ -46,8 +47,8 @@ class Summary:
         layers = self._graphs[MODEL_TFLITE].layers()
         return [LayerRecord(name=layer.name, op=layer.main.operation, sparsity=layer.sparsity) for layer in layers]
 
-    def engines(self) -> list[EngineRecord]:
-        return [self._engine(spec) for spec in self._specs]
+    def engines(self, checked_shares: Mapping[str, float]) -> list[EngineRecord]:
+        return [self._engine(spec, checked_shares[spec.name]) for spec in self._specs]
 
     def speedups(self) -> list[Speedup]:
         return self._compare(lambda results: results.totals)
@@ -95,7 +96,7 @@ class Summary:
     def _graph(self, spec: EngineSpec) -> Graph:
         return self._graphs.get(spec.file, self._graphs[MODEL_TFLITE])
 
-    def _engine(self, spec: EngineSpec) -> EngineRecord:
+    def _engine(self, spec: EngineSpec, checked_share: float) -> EngineRecord:
         results = self._results[spec.name]
         layers = layer_times(self._graph(spec), results.placement, results.profiles)
         if caption := self._caption(results):
@@ -117,6 +118,9 @@ class Summary:
             caption=caption,
             gpu=gpu_record(self._graph(spec), results.placement),
             rounds_ms=results.totals,
+            checked_share=checked_share,
+            runs_original=bool(self._bundle.manifest.original)
+            and (spec.runtime, spec.uses_delegate, spec.file) == ("litert", False, self._bundle.manifest.baseline_file),
             **json.loads(results.replies["check"]),
             **json.loads(results.replies["costs"]),
         )

@@ -31,6 +31,8 @@ _ELEMENTS = {
     schema.TensorType.FLOAT16: np.float16,
     schema.TensorType.INT8: np.int8,
 }
+FLOAT_TYPES = (schema.TensorType.FLOAT16, schema.TensorType.FLOAT32, schema.TensorType.FLOAT64)
+_OPERATIONS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 # A node's index is its place in its subgraph, plus this for each earlier subgraph, as in runtime/bench/runner/trace.h.
 SUBGRAPH_STRIDE = 1_000_000
 ENCODE, STEP = "encode", "step"
@@ -98,22 +100,50 @@ def read_flatbuffer(path: Path) -> Any:
         content = path.read_bytes()
         if not schema.Model.ModelBufferHasIdentifier(content.ljust(8), 0):
             raise EdgekitError(f"{path} is not a TFLite model")
-        return flatbuffer_utils.read_model_from_bytearray(bytearray(content))
+        model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
+        _make_uniform(model)
+        return model
 
 
-def read_graph(path: Path) -> Graph:
+def _make_uniform(model: Any) -> None:
+    """A file may leave an empty list out, as for a scalar's shape, and may keep its weights behind the flatbuffer."""
+    for graph in model.subgraphs:
+        for owner in (graph, *graph.operators):
+            owner.inputs, owner.outputs = owner.inputs or [], owner.outputs or []
+        for tensor in graph.tensors or ():
+            tensor.shape = tensor.shape or []
+    for buffer in model.buffers:
+        if isinstance(buffer.data, bytearray):
+            buffer.data = np.frombuffer(buffer.data, np.uint8)
+
+
+def operation_name(model: Any, op: Any) -> str:
+    """A custom op has its own."""
+    entry = model.operatorCodes[op.opcodeIndex]
+    code = flatbuffer_utils.get_builtin_code_from_operator_code(entry)
+    if code == schema.BuiltinOperator.CUSTOM and entry.customCode:
+        return str(entry.customCode.decode(errors="replace"))
+    return str(_OPERATIONS.get(code, f"operator {code}"))
+
+
+def is_quantised(tensor: Any) -> bool:
+    scales = None if tensor.quantization is None or tensor.type in FLOAT_TYPES else tensor.quantization.scale
+    return scales is not None and bool(np.any(scales))
+
+
+def read_graph(path: Path, is_main_only: bool = False) -> Graph:
     model = read_flatbuffer(path)
     with explained(f"cannot read {path} as a TFLite model"):
         signatures = {entry.subgraphIndex: (entry.signatureKey or b"").decode() for entry in model.signatureDefs or ()}
         # The other signatures of a mixture or a Puppet-CNN run in place of its main graph, and not with it.
         are_alternatives = {stage_names(1)[0], GENERATE} & set(signatures.values())
-        subgraphs = sorted(({0: ""} | ({} if are_alternatives else signatures)).items())
+        subgraphs = sorted(({0: ""} | ({} if are_alternatives or is_main_only else signatures)).items())
         return Graph({node.index: node for number, name in subgraphs for node in _read_nodes(model, number, name)})
 
 
 def _read_nodes(model: Any, subgraph: int, signature: str) -> Iterator[Node]:
     operators, tensors = model.subgraphs[subgraph].operators or [], model.subgraphs[subgraph].tensors
-    operations = [_operation(model, op) for op in operators]
+    operations = [operation_name(model, op) for op in operators]
     # The tensor that is stored in the file, for each that is unpacked from one.
     stored: dict[int, int] = {}
     for op, operation in zip(operators, operations, strict=True):
@@ -121,22 +151,23 @@ def _read_nodes(model: Any, subgraph: int, signature: str) -> Iterator[Node]:
             stored[op.outputs[0]] = stored.get(op.inputs[0], op.inputs[0])
     readers = {tensor: place for place, op in reversed(list(enumerate(operators))) for tensor in op.inputs}
     owners = list(range(len(operators)))
-    for place, op in reversed(list(enumerate(operators))):
-        if op.outputs[0] in stored:
-            owners[place] = owners[readers.get(op.outputs[0], place)]
+    # An op that only sets state has no output.
+    results = [op.outputs[0] if op.outputs else None for op in operators]
+    for place, result in reversed(list(enumerate(results))):
+        if result in stored:
+            owners[place] = owners[readers.get(result, place)]
     named = sorted(set(owners))
-    outputs = [(operations[place], tensors[operators[place].outputs[0]].name or b"") for place in named]
-    found = layer_names([(operation, name.decode(errors="replace")) for operation, name in outputs], subgraph)
+    outputs = [(operations[place], _name(tensors, results[place])) for place in named]
+    found = layer_names(outputs, subgraph)
     names = dict(zip(named, found, strict=True))
     for place, (op, operation) in enumerate(zip(operators, operations, strict=True)):
         counts = _count_weights(model, tensors, op, operation, stored) if operation in _WEIGHTED else (0, 0, 0, 0)
         index = subgraph * SUBGRAPH_STRIDE + place
-        yield Node(index, operation, names[owners[place]], signature, *counts, unpacks=op.outputs[0] in stored)
+        yield Node(index, operation, names[owners[place]], signature, *counts, unpacks=results[place] in stored)
 
 
-def _operation(model: Any, op: Any) -> str:
-    custom = (model.operatorCodes[op.opcodeIndex].customCode or b"").decode(errors="replace")
-    return str(custom if custom in _WEIGHTED else flatbuffer_utils.opcode_to_name(model, op.opcodeIndex))
+def _name(tensors: Any, number: int | None) -> str:
+    return "" if number is None else str((tensors[number].name or b"").decode(errors="replace"))
 
 
 def _data(model: Any, tensor: Any) -> Any:

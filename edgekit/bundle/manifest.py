@@ -1,8 +1,9 @@
 """What manifest.json holds."""
 
-from typing import Any, TypeVar
+import math
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from edgekit.errors import EdgekitError
 
@@ -31,6 +32,14 @@ class InputSpec(Record):
     @property
     def channels(self) -> int:
         return len(self.mean)
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if len(self.mean) != len(self.std):
+            raise ValueError(f"mean has {len(self.mean)} values, and std {len(self.std)}")
+        if not all(map(math.isfinite, self.mean + self.std)) or not all(self.std):
+            raise ValueError("mean and std must be finite, and std not zero")
+        return self
 
 
 class SplitRecord(Record):
@@ -146,6 +155,16 @@ class Tensors(Record):
     is_quantised: bool = False
 
 
+class Original(Record):
+    """The user's own TFLite file, which is the baseline. `file` is its name in the bundle.
+
+    `notes` say what edgekit assumed or changed in order to run it.
+    """
+
+    file: str
+    notes: list[str] = []
+
+
 class Outcome(Record):
     """What was asked for and what was reached. Drops are in points of top-1, on the split that chooses."""
 
@@ -165,6 +184,7 @@ class Manifest(Record):
     input: InputSpec | None
     labels: list[str]
     tensors: Tensors | None = None
+    original: Original | None = None
     outcome: Outcome | None = None
     captioning: Captioning | None = None
     segmentation: Segmentation | None = None
@@ -182,11 +202,33 @@ class Manifest(Record):
 
     @property
     def image(self) -> InputSpec:
-        if self.input is None or (self.tensors and not self.labels):
+        if self.input is None or not self.labels:
             raise EdgekitError(
                 "this bundle's model is no image classifier, so only your own code can feed and score it"
             )
         return self.input
+
+    @property
+    def baseline_file(self) -> str:
+        """What sizes and times are compared with."""
+        return self.original.file if self.original else "dense.tflite"
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if mixture := self.mixture:
+            if mixture.default_point not in (point.id for point in self.points):
+                raise ValueError(f"the default point {mixture.default_point!r} is not one of the points")
+            if len(mixture.early_exit.shares) != mixture.depth:
+                raise ValueError(f"the mixture's depth is {mixture.depth}, and its early exit has other stages")
+        if puppet := self.puppet:
+            levels = [level.id for level in puppet.levels]
+            if levels != list(range(1, len(levels) + 1)) or puppet.dense_level not in levels:
+                raise ValueError(f"the levels {levels} must count from 1, and include {puppet.dense_level}")
+        if self.captioning and self.captioning.sample_steps < 1:
+            raise ValueError("a captioner's sample takes at least one step")
+        if self.original and not self.original.file.endswith(".tflite"):
+            raise ValueError(f"the original, {self.original.file!r}, is not a TFLite file")
+        return self
 
     @field_validator("files")
     @classmethod

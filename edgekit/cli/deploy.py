@@ -26,7 +26,10 @@ from edgekit.report.terminal import format_report
 @click.option("--clean", is_flag=True, help="Remove edgekit's folder and app from the phone, after any measuring.")
 @json_option
 def deploy(bundle: Path | None, clean: bool, as_json: bool, **arguments: Any) -> None:
-    """Measure BUNDLE, layer by layer, against dense LiteRT and MNN."""
+    """Measure BUNDLE, layer by layer, against stock LiteRT and MNN.
+
+    BUNDLE may also be a .tflite file, which is then its own baseline.
+    """
     if bundle is None and not clean:
         raise click.UsageError("Missing argument 'BUNDLE'.")
     if bundle is not None:

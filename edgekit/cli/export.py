@@ -15,6 +15,7 @@ from edgekit.report.summaries import format_bundle
 @click.option("--max-flops", type=float, metavar="N", help="The most accurate point with at most so many, such as 4e7.")
 @model_options
 @click.option("--data", type=PATH, help="An image folder, which gives a classifier its labels and scores.")
+@click.option("--float16", is_flag=True, help="Store the TFLite files' weights in float16, in half the space.")
 @json_option
 def export(source: Path, as_json: bool, **arguments: Any) -> None:
     """Write a bundle without training.

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 @measuring_options
 @json_option
 def tune(bundle: Path, as_json: bool, **arguments: Any) -> None:
-    """Time tiles, blocks or work-groups for each of BUNDLE's layers on a device, and save the best."""
+    """Time tiles, blocks or work-groups for each of BUNDLE's layers on a device, and save the best.
+
+    BUNDLE may also be a .tflite file.
+    """
     result = edgekit.tune(bundle, **arguments)
     if as_json:
         echo_json(result)

@@ -54,10 +54,11 @@ def encode_sparse_weights(model: Any) -> bool:
     count = len(model.buffers)
     for graph in model.subgraphs:
         operators, halves = list[Any](), dict[int, int]()
+        barred = barred_from_sparse_float16(model, graph)
         for op in graph.operators or ():
             operation = flatbuffer_utils.opcode_to_name(model, op.opcodeIndex)
             if operation == "DEQUANTIZE" and graph.tensors[op.inputs[0]].type == schema.TensorType.FLOAT16:
-                halves[op.outputs[0]] = op.inputs[0]
+                halves[op.outputs[0]] = op.outputs[0] if op.outputs[0] in barred else op.inputs[0]
             elif operation in _WEIGHTED:
                 weights = halves.get(op.inputs[1], op.inputs[1])
                 if graph.tensors[weights].type in _WEIGHTED[operation] and (
@@ -70,6 +71,16 @@ def encode_sparse_weights(model: Any) -> bool:
         graph.operators = operators
     drop_unused_buffers(model)
     return len(model.buffers) > count
+
+
+def barred_from_sparse_float16(model: Any, graph: Any) -> set[int]:
+    """Where XNNPACK leaves the reader of such weights to LiteRT, it still drops their DENSIFY, and they are garbage."""
+    return {
+        tensor
+        for op in graph.operators or ()
+        if schema.TensorType.FLOAT16 not in _WEIGHTED.get(flatbuffer_utils.opcode_to_name(model, op.opcodeIndex), ())
+        for tensor in (() if op.inputs is None else op.inputs)
+    }
 
 
 def _encode(model: Any, graph: Any, layer: Any, weights: int) -> Any | None:

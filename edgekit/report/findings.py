@@ -7,6 +7,7 @@ from edgekit.report.schema import DeviceRecord, DeviceState, Report, Speedup
 from edgekit.report.table import printable
 
 LAYER_SUM_TOLERANCE = 0.15
+LEAST_CHECKED_SHARE = 0.5
 
 
 def device_title(device: DeviceRecord) -> str:
@@ -76,6 +77,10 @@ def _comparison(speedups: Sequence[Speedup], titles: Mapping[str, str]) -> str:
 def warnings(report: Report) -> list[str]:
     conditions = report.conditions
     found = [f"{item.name} was skipped: {printable(item.reason)}" for item in report.skipped]
+    found += map(printable, report.bundle.original.notes if report.bundle.original else ())
+    if unchecked := [engine for engine in report.engines if engine.checked_share < LEAST_CHECKED_SHARE]:
+        shares = ", ".join(f"{engine.checked_share:.0%} in {printable(engine.name)}" for engine in unchecked)
+        found.append(f"Few outputs could be checked ({shares}): the rest are near a tie, coarse, random or NaN.")
     if conditions.wanted_cores and conditions.cores != conditions.wanted_cores:
         found.append(f"The system ran the engines on cores {conditions.cores}, and not {conditions.wanted_cores}.")
     if report.settings.tuned_layers == 0:

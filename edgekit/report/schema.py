@@ -1,6 +1,12 @@
 """What report.json holds. Times are in milliseconds."""
 
-from edgekit.bundle.manifest import Difference, EarlyExit, Record
+import math
+from collections.abc import Iterator
+from typing import Self
+
+from pydantic import model_validator
+
+from edgekit.bundle.manifest import Difference, EarlyExit, Original, Record
 
 FORMAT = 1
 REPORT_JSON, REPORT_HTML = "report.json", "report.html"
@@ -49,7 +55,8 @@ class BundleRecord(Record):
     decoder_rate: float | None = None
     point: str | None = None  # the one of a mixture's that the engines run
     model_bytes: int
-    dense_bytes: int
+    dense_bytes: int  # of the user's own file, if there is an original
+    original: Original | None = None
     difference: dict[str, Difference]
 
 
@@ -123,6 +130,8 @@ class EngineRecord(Record):
     rounds_ms: list[list[float]]
     caption: CaptionTimes | None = None
     gpu: GpuRecord | None = None
+    checked_share: float = 1  # of its output values; the others are not finite or hang on a near-tie
+    runs_original: bool = False
 
     @property
     def is_software(self) -> bool:
@@ -131,7 +140,8 @@ class EngineRecord(Record):
     @property
     def title(self) -> str:
         share = self.gpu.share if self.gpu else 1
-        return self.name + " (SOFTWARE)" * self.is_software + f" ({1 - share:.0%} on the CPU)" * (share < 0.99)
+        marks = " (your file)" * self.runs_original + " (SOFTWARE)" * self.is_software
+        return self.name + marks + f" ({1 - share:.0%} on the CPU)" * (share < 0.99)
 
 
 class Speedup(Record):
@@ -225,6 +235,32 @@ class Report(Record):
     levels: list[LevelTimes] = []
     skipped: list[Skipped]
     others: list["Report"] = []
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if fault := next(self._faults(), None):
+            raise ValueError(fault)
+        return self
+
+    def _faults(self) -> Iterator[str]:
+        names = [engine.name for engine in self.engines]
+        if not names or len(set(names)) < len(names):
+            yield "it must have engines, each with a name of its own"
+        for speedup in (*self.speedups, *self.token_speedups):
+            for name in {speedup.engine, speedup.baseline}.difference(names):
+                yield f"a speed-up names the engine {name!r}, which is not among its engines"
+        for engine in self.engines:
+            if not (0 < engine.median_ms < math.inf and 0 < engine.p90_ms < math.inf):
+                yield f"the times of {engine.name!r} are not positive numbers"
+        points = [point.id for point in self.points]
+        if self.budget and not {self.budget.point or self.budget.fastest, self.budget.fastest} <= set(points):
+            yield "its budget names a point that is not among its points"
+        if bool(points) != bool(self.early_exit):
+            yield "a mixture's report has both points and an early exit"
+        if not all(point.metrics and point.validation for point in self.points):
+            yield "a point has no score"
+        if (exits := self.early_exit) and not (exits.metrics and len(exits.shares) == len(exits.exits_ms)):
+            yield "its early exit needs a score, and a time for each share"
 
     def per_device(self) -> list["Report"]:
         return [self, *self.others]

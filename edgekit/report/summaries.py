@@ -59,10 +59,23 @@ def format_bundle(bundle: Bundle) -> str:
         f"bundle: {printable(str(bundle.folder))}\n"
         + "".join(f"left {printable(name)} dense: {reason}\n" for name, reason in skipped.items())
         + f"{pruned} {compression.whole_model_rate:.2f}x over the whole model\n"
-        f"{MODEL_TFLITE}: {compressed:.2f} MB, {dense / compressed:.2f}x smaller than {DENSE_TFLITE} ({dense:.2f} MB)"
+        + _sizes(bundle)
         + (f"\n{format_scores(split, manifest.metrics, manifest.difference)}" if split else "")
         + (f"\n{format_outcome(manifest.outcome)}" if manifest.outcome else "")
     )
+
+
+def _sizes(bundle: Bundle) -> str:
+    manifest, original = bundle.manifest, bundle.manifest.original
+    ours, theirs = ((bundle.folder / name).stat().st_size / 1e6 for name in (MODEL_TFLITE, manifest.baseline_file))
+    baseline = f"{'your file' if original else DENSE_TFLITE} ({theirs:.2f} MB)"
+    if original and manifest.files[MODEL_TFLITE] == manifest.files[original.file]:
+        change = "your file, unchanged"
+    elif round(ratio := max(ours, theirs) / min(ours, theirs), 2) == 1:
+        change = f"the size of {baseline}"
+    else:
+        change = f"{ratio:.2f}x {'smaller' if ours < theirs else 'larger'} than {baseline}"
+    return "\n".join([f"{MODEL_TFLITE}: {ours:.2f} MB, {change}", *map(printable, original.notes if original else ())])
 
 
 def format_outcome(outcome: Outcome) -> str:

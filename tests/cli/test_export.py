@@ -80,7 +80,8 @@ def test_the_audio_example_prunes_a_model_with_two_inputs_and_two_outputs(edgeki
     assert [tensor.shape for tensor in manifest.tensors.outputs] == [[1, 6], [1, 1]]
     result = edgekit_command("deploy", tmp_path / "b", "--device", "host", "--profile", "quick", "-o", tmp_path / "r")
     assert "pattern3x3" in result.stdout
-    assert "one float input" in json.loads((tmp_path / "r" / "report.json").read_bytes())["skipped"][0]["reason"]
+    report = json.loads((tmp_path / "r" / "report.json").read_bytes())
+    assert [engine["name"] for engine in report["engines"][3:]] == ["mnn-dense", "mnn-sparse"]
     assert "no image classifier" in edgekit_command("eval", tmp_path / "b", "--data", data).stderr
 
 

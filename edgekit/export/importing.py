@@ -1,0 +1,55 @@
+"""Reads a user's TFLite file in a process of its own, since LiteRT crashes on many a damaged one."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from edgekit.bundle.manifest import Manifest
+from edgekit.errors import EdgekitError, explained
+from edgekit.export.foreign import Conversion, write_tflite_files
+from edgekit.quiet import VERBOSE, quiet
+from edgekit.scratch import scratch_folder
+
+_REFUSED = 3
+
+
+def import_tflite(folder: Path, source: Path, conversion: Conversion) -> Manifest:
+    """`write_tflite_files`, safely."""
+    if not source.is_file():
+        raise EdgekitError(f"the model file {source} {'is not a file' if source.exists() else 'does not exist'}")
+    with scratch_folder() as scratch:
+        reply = scratch / "reply"
+        request = json.dumps([str(folder), str(source), conversion, str(reply), VERBOSE.is_set()])
+        output = sys.__stderr__ if VERBOSE.is_set() else subprocess.DEVNULL
+        command = [sys.executable, "-P", "-m", __name__, request]
+        status = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, check=False).returncode
+        if status == 0:
+            return Manifest.model_validate_json(reply.read_bytes())
+        if status == _REFUSED:
+            raise EdgekitError(json.loads(reply.read_bytes()))
+    if status == -signal.SIGKILL:
+        raise EdgekitError(f"reading {conversion.title} was killed: it may need more memory than there is")
+    if status < 0:
+        raise EdgekitError(f"LiteRT crashes on {conversion.title} ({signal.strsignal(-status)}): it may be damaged")
+    raise EdgekitError(f"cannot read {conversion.title}; -v shows why")
+
+
+def _serve(request: str) -> int:
+    folder, source, fields, reply, is_verbose = json.loads(request)
+    conversion = Conversion(*fields)
+    if is_verbose:
+        VERBOSE.set()
+    try:
+        with explained(f"cannot convert {conversion.title}"), quiet():
+            manifest = write_tflite_files(Path(folder), Path(source), conversion)
+            Path(reply).write_text(manifest.model_dump_json(), encoding="utf-8")
+    except EdgekitError as error:
+        Path(reply).write_text(json.dumps(str(error)), encoding="utf-8")
+        return _REFUSED
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(_serve(sys.argv[1]))
