@@ -49,7 +49,8 @@ def test_every_kind_of_layer_runs_in_float16_in_stock_litert_and_on_the_delegate
 def test_a_sparse_embedding_is_never_float16_which_xnnpack_would_get_wrong(tmp_path):
     net = Net()
     table = net.matrix(200, 64, 0.1)
-    source = net.output(net.dense(net.lookup(table, [0, 1]), table)).save(tmp_path / "m.tflite", sparse=False)
+    net.output(net.dense(net.lookup(table, [0, 1]), table, bias=False))
+    source = net.save(tmp_path / "m.tflite", sparse=False)
     half = imported(source, tmp_path / "half", float16=True)
     assert stored_types(half.file("model.tflite")) == [schema.TensorType.FLOAT32]
     again = imported(half.file("dense.tflite"), tmp_path / "again")

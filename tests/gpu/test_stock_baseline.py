@@ -9,6 +9,7 @@ from edgekit.devices.engine import Engine
 from edgekit.devices.host import Host, litert_library
 from edgekit.errors import EdgekitError
 from edgekit.runtime import RUNNER, built
+from tests.support.foreign import arg_max
 from tests.support.gpus import require_lavapipe, use_vulkan_driver
 from tests.support.graphs import Net
 
@@ -99,3 +100,11 @@ def test_no_driver_gives_no_time(tmp_path, monkeypatch):
 def test_bad_arguments_are_named(tmp_path, extra, message):
     with pytest.raises(EdgekitError, match=message), start(tmp_path / "missing.tflite", "fp32", *extra) as engine:
         engine.placement()
+
+
+def test_integer_outputs_come_as_float32_values(tmp_path):
+    net = Net()
+    scores = net.conv(net.input(6, 6, 3), 4, shapes=None, kept=1)
+    path = net.output(arg_max(net, scores), scores).save(tmp_path / "m.tflite", sparse=False)
+    with start(path) as engine:
+        assert error_from_cpu(engine, path, net.inputs) < 1e-4

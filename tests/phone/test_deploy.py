@@ -8,6 +8,7 @@ import pytest
 from edgekit.bundle.folder import sha256
 from edgekit.runtime.toolchains import zig
 from tests.support.bundles import write_bundle
+from tests.support.foreign import uint8_segmenter
 from tests.support.gpus import require_pocl
 from tests.support.graphs import Net, mobilenet_v1, residual_net
 from tests.support.phone.lab import finish
@@ -191,3 +192,12 @@ def test_the_gpu_backend_runs_and_keeps_its_programs_on_the_phone(lab, small_bun
     assert (report["engines"][0]["name"], report["speedups"]) == ("edgekit-gpu", [])
     assert engines(report)["edgekit-gpu"]["relative_error"] < 1e-5
     assert len(list(phone.data.glob("local/tmp/edgekit/bundles/*/*.program"))) == 3
+
+
+def test_a_uint8_segmenter_gives_the_hosts_labels_on_arm64(lab, targets, tmp_path):
+    neon, source = targets("neon"), uint8_segmenter().save(tmp_path / "segmenter.tflite")
+    phone = lab.phone("arm64-v8a", arm_sysroot=neon.binaries / "sysroot")
+    build = ["--runtime", neon.binaries, "--litert-lib", neon.litert]
+    report, _ = lab.deploy(source, tmp_path, "--device", phone.serial, build=build)
+    assert list(engines(report)) == ["edgekit", "litert-sparse", "litert-dense"]
+    assert all(engine["relative_error"] == 0 and engine["checked_share"] > 0.5 for engine in report["engines"])
