@@ -44,7 +44,9 @@ def _faults(manifest: Manifest, model: Any) -> Iterator[str]:
             yield f"its beam is {manifest.captioning.beam}, and the model's {outputs[0][0]}"
     if manifest.input:
         image = [*manifest.input.size, manifest.input.channels]
-        if [shape[1:] for shape in inputs] != [image]:
+        # The channels matter only where edgekit feeds the model images.
+        sides = 3 if manifest.labels else 2
+        if [shape[1 : 1 + sides] for shape in inputs] != [image[:sides]]:
             taken = " and ".join(_size_text(shape[1:]) for shape in inputs)
             yield f"its input is {_size_text(image)} (height, width and channels), and the model takes {taken}"
     if manifest.labels and [len(manifest.labels)] != outputs[0][-1:]:

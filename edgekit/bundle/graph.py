@@ -1,6 +1,7 @@
 """The ops of a TFLite file's main graph, or of all its signatures, grouped into named layers."""
 
 import math
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,8 +101,11 @@ def read_flatbuffer(path: Path) -> Any:
         content = path.read_bytes()
         if not schema.Model.ModelBufferHasIdentifier(content.ljust(8), 0):
             raise EdgekitError(f"{path} is not a TFLite model")
-        model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
-        _make_uniform(model)
+        try:
+            model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
+            _make_uniform(model)
+        except (struct.error, IndexError, TypeError, ValueError) as error:
+            raise ValueError("it is damaged or cut short") from error
         return model
 
 

@@ -13,6 +13,8 @@ from edgekit.quiet import VERBOSE, quiet
 from edgekit.scratch import scratch_folder
 
 _REFUSED = 3
+# Far more than a model for a phone takes, so that only an endless loop meets it.
+_SECONDS, _BYTES_PER_SECOND = 300, 1_000_000
 
 
 def import_tflite(folder: Path, source: Path, conversion: Conversion) -> Manifest:
@@ -24,7 +26,13 @@ def import_tflite(folder: Path, source: Path, conversion: Conversion) -> Manifes
         request = json.dumps([str(folder), str(source), conversion, str(reply), VERBOSE.is_set()])
         output = sys.__stderr__ if VERBOSE.is_set() else subprocess.DEVNULL
         command = [sys.executable, "-P", "-m", __name__, request]
-        status = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, check=False).returncode
+        limit = _SECONDS + source.stat().st_size // _BYTES_PER_SECOND
+        try:
+            status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=limit)
+        except subprocess.TimeoutExpired:
+            raise EdgekitError(
+                f"{conversion.title} had not finished after {limit} s: it may be damaged, or loop on random input"
+            ) from None
         if status == 0:
             return Manifest.model_validate_json(reply.read_bytes())
         if status == _REFUSED:
@@ -46,7 +54,8 @@ def _serve(request: str) -> int:
             manifest = write_tflite_files(Path(folder), Path(source), conversion)
             Path(reply).write_text(manifest.model_dump_json(), encoding="utf-8")
     except EdgekitError as error:
-        Path(reply).write_text(json.dumps(str(error)), encoding="utf-8")
+        message = str(error) if conversion.title in str(error) else f"cannot convert {conversion.title}: {error}"
+        Path(reply).write_text(json.dumps(message), encoding="utf-8")
         return _REFUSED
     return 0
 
