@@ -1,12 +1,10 @@
 """Prunes a PyTorch model, runs it on kernels that use the sparsity, and measures it layer by layer."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
-from edgekit.errors import EdgekitError, TargetMissedError
-from edgekit.runtime import delegate_path
-
+# Nothing is imported yet, not even `typing`, since the command cannot handle Ctrl-C until this file has run.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from edgekit.api.clean import clean
     from edgekit.api.compress import compress
     from edgekit.api.demo import demo
@@ -18,6 +16,8 @@ if TYPE_CHECKING:
     from edgekit.api.run import run
     from edgekit.api.sdk import sdk
     from edgekit.api.tune import tune
+    from edgekit.errors import EdgekitError, TargetMissedError
+    from edgekit.runtime import delegate_path
 
 __all__ = [
     "EdgekitError",
@@ -35,10 +35,11 @@ __all__ = [
     "sdk",
     "tune",
 ]
+_HOMES = {"EdgekitError": "errors", "TargetMissedError": "errors", "delegate_path": "runtime"}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     """Commands load on first use, so that deploying never imports torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"edgekit.api.{name}"), name)
+    return getattr(__import__("edgekit." + _HOMES.get(name, f"api.{name}"), fromlist=[name]), name)

@@ -9,7 +9,7 @@ from edgekit.api.stopwatch import stopwatch_on
 from edgekit.bundle.folder import Bundle, check_destination
 from edgekit.conflicts import find_conflict
 from edgekit.data.named import data_folder
-from edgekit.errors import EdgekitError, TargetMissedError
+from edgekit.errors import SMALLER_BATCHES, EdgekitError, TargetMissedError, enough_memory
 from edgekit.methods.puppet.complexity import Measure
 from edgekit.options import (
     CAPTIONER_EPOCHS,
@@ -40,6 +40,7 @@ from edgekit.tasks.puppet import compress_puppet
 _DEFAULTS = CompressSettings()
 
 
+@enough_memory(SMALLER_BATCHES)
 def compress(
     model: str,
     *,

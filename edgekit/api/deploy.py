@@ -12,7 +12,7 @@ from edgekit.bench.measure import measure
 from edgekit.bench.profile import load_profile
 from edgekit.bundle.points import points_of
 from edgekit.devices.opening import open_device
-from edgekit.errors import EdgekitError, explained
+from edgekit.errors import EdgekitError, enough_memory, explained
 from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE
 from edgekit.report.destination import check_report_folder
 from edgekit.report.html import render_html
@@ -20,6 +20,7 @@ from edgekit.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
 from edgekit.scratch import scratch_folder
 
 
+@enough_memory()
 def deploy(
     bundle: str | Path,
     *,

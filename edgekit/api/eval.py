@@ -6,6 +6,7 @@ from edgekit.data.captions import read_scoring_captions
 from edgekit.data.folders import read_scoring_split
 from edgekit.data.masks import read_scoring_masks
 from edgekit.data.named import data_folder
+from edgekit.errors import enough_memory
 from edgekit.inference.caption_scoring import score_captions
 from edgekit.inference.points import score_masks
 from edgekit.inference.scoring import SCORED_FILES, score
@@ -18,6 +19,7 @@ class Evaluation(Record):
     difference: dict[str, Difference]
 
 
+@enough_memory()
 def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
     """Score a bundle's dense and compressed TFLite files on the kind of data that it was trained on."""
     opened, folder = open_bundle(given_path(bundle, "bundle")), data_folder(data)

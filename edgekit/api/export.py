@@ -8,7 +8,7 @@ from edgekit.bundle.manifest import Point
 from edgekit.bundle.overlap import check_sources_outside
 from edgekit.bundle.points import find_level, find_point, most_accurate, points_of
 from edgekit.data.named import data_folder
-from edgekit.errors import EdgekitError
+from edgekit.errors import SMALLER_INPUT, EdgekitError, enough_memory
 from edgekit.options import CompressSettings, first_flag, validated
 from edgekit.tasks.imported import export_model
 from edgekit.tasks.job import Job
@@ -16,6 +16,7 @@ from edgekit.tasks.mixture_bundles import export_point
 from edgekit.tasks.puppet_bundles import export_level
 
 
+@enough_memory(SMALLER_INPUT)
 def export(
     source: str | Path,
     *,

@@ -7,7 +7,7 @@ from edgekit.bundle.folder import MODEL_TFLITE, open_bundle
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Manifest, Record
 from edgekit.devices.host import Host
-from edgekit.errors import EdgekitError
+from edgekit.errors import SMALLER_INPUT, EdgekitError, enough_memory
 from edgekit.inference.puppet import running_file
 from edgekit.options import first_flag, is_tensorflow_model, names_a_model
 
@@ -47,6 +47,7 @@ class Inspection(Record):
     estimate: Estimate | None = None
 
 
+@enough_memory(SMALLER_INPUT)
 def inspect(
     source: str | Path,
     *,

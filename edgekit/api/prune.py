@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 from edgekit.bundle.folder import Bundle, check_destination
 from edgekit.bundle.manifest import Manifest
 from edgekit.conflicts import find_conflict
-from edgekit.errors import EdgekitError, explained
+from edgekit.errors import EdgekitError, enough_memory, explained
 from edgekit.export.files import try_export
 from edgekit.methods import METHODS
 from edgekit.models.tensors import to_channel_last
@@ -22,6 +22,7 @@ from edgekit.training.hardware import Hardware, best_hardware
 from edgekit.training.own import OwnTrainer, split_batch
 
 
+@enough_memory("give the loader smaller batches")
 def prune(
     model: nn.Module,
     loader: DataLoader[Any],

@@ -11,7 +11,7 @@ from edgekit.bundle.graph import stage_names
 from edgekit.bundle.manifest import Point, PuppetRecord
 from edgekit.bundle.points import find_level, find_point
 from edgekit.data.images import load_input, read_image
-from edgekit.errors import EdgekitError
+from edgekit.errors import EdgekitError, enough_memory
 from edgekit.inference.captioning import open_captioner, to_text
 from edgekit.inference.litert import LiteModel
 from edgekit.inference.painting import MaskWriter
@@ -26,6 +26,7 @@ __all__ = ["Guess", "IncompleteRunError", "Prediction", "run"]
 _Model = Callable[[Array], tuple[Array, dict[str, Any]]]
 
 
+@enough_memory()
 def run(
     bundle: str | Path,
     files: Sequence[str | Path] | str | Path,

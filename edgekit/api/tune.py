@@ -13,7 +13,7 @@ from edgekit.bench.records import EngineFailedError
 from edgekit.bench.tuning import TunedEngine, Tuner, tuning_text
 from edgekit.bundle.manifest import Record
 from edgekit.devices.opening import open_device
-from edgekit.errors import EdgekitError, explained
+from edgekit.errors import EdgekitError, enough_memory, explained
 from edgekit.options import DEFAULT_PROFILE, DEFAULT_TRIALS, DEFAULT_TUNING_FILE, LARGEST_TUNING_FILE, MOST_TRIALS
 from edgekit.report.findings import device_title
 from edgekit.report.schema import DeviceRecord, Skipped
@@ -28,6 +28,7 @@ class Tuning(Record):
     skipped: list[Skipped]
 
 
+@enough_memory()
 def tune(
     bundle: str | Path,
     *,

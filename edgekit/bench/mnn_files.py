@@ -1,5 +1,6 @@
 """MNN's model files, made from a bundle's ONNX or TFLite files and kept in the user's cache."""
 
+import os
 import re
 import subprocess
 import sys
@@ -55,7 +56,17 @@ def _convert(source: Path, destination: Path, sparse: bool, is_numbered: bool) -
         )
         if result.returncode or not converted.exists():
             raise EdgekitError(f"MNN cannot convert {source.name}: {_cause(result)}")
+        _check_whole(converted)
         converted.replace(destination)
+
+
+def _check_whole(path: Path) -> None:
+    """The converter ignores a full disk. A file that was cut short has no room to grow either."""
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        file.write(bytes(1))
+        os.fsync(file.fileno())
+        file.truncate(size)
 
 
 def _cause(result: subprocess.CompletedProcess[str]) -> str:

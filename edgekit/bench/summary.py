@@ -14,10 +14,10 @@ from edgekit.bench.records import EngineResults, Results
 from edgekit.bench.speedup import Rounds, speedup
 from edgekit.bundle.folder import MODEL_TFLITE, Bundle
 from edgekit.bundle.graph import STEP, Graph, read_graph
+from edgekit.errors import printable
 from edgekit.inference.captioning import to_text
 from edgekit.inference.puppet import running_file
 from edgekit.report.schema import BundleRecord, CaptionTimes, EngineRecord, LayerRecord, Speedup
-from edgekit.report.table import printable
 
 
 class Summary:

@@ -16,9 +16,9 @@ from edgekit.bench.speedup import speedup
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Record
 from edgekit.devices.engine import Event
+from edgekit.errors import printable
 from edgekit.options import FEWEST_ROUNDS
 from edgekit.progress import say
-from edgekit.report.table import printable
 from edgekit.scratch import scratch_folder
 
 HEADER, XNNPACK = "edgekit-tuning 1", "xnnpack"

@@ -4,7 +4,7 @@ from typing import Any, get_args
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo_json, json_option, model_options
+from edgekit.cli.common import PATH, echo, echo_json, json_option, model_options
 from edgekit.conflicts import find_conflict
 from edgekit.errors import EdgekitError
 from edgekit.options import (
@@ -252,4 +252,4 @@ def compress(as_json: bool, **arguments: Any) -> None:
     if as_json:
         echo_json(bundle.manifest)
     else:
-        click.echo(format_bundle(bundle))
+        echo(format_bundle(bundle))

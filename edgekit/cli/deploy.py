@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo_json, json_option, measuring_options
+from edgekit.cli.common import PATH, echo, echo_json, json_option, measuring_options
 from edgekit.options import DEFAULT_REPORT_FOLDER
 from edgekit.progress import say
 from edgekit.report.schema import REPORT_HTML, REPORT_JSON
@@ -38,7 +38,7 @@ def deploy(bundle: Path | None, clean: bool, as_json: bool, **arguments: Any) ->
         if as_json:
             echo_json(report)
         else:
-            click.echo(format_report(report))
+            echo(format_report(report))
     if clean:
         serials = edgekit.clean(device=arguments["device"], transport=arguments["transport"])
         say(f"cleaned {', '.join(serials) or 'nothing: the host keeps no files'}")

@@ -1,8 +1,9 @@
 import click
 
 from edgekit.api.devices import devices as list_devices
-from edgekit.cli.common import echo_json, json_option, transport_option
-from edgekit.report.table import printable, table
+from edgekit.cli.common import echo, echo_json, json_option, transport_option
+from edgekit.errors import printable
+from edgekit.report.table import table
 
 
 @click.command()
@@ -24,7 +25,7 @@ def devices(addresses: tuple[str, ...], transport: str, as_json: bool) -> None:
         ]
         for device in found
     ]
-    click.echo(table(["device", "state", "model", "SoC", "ABI", "cores"], [[*map(printable, row)] for row in rows], ()))
+    echo(table(["device", "state", "model", "SoC", "ABI", "cores"], [[*map(printable, row)] for row in rows], ()))
     for device in found:
         if device.problem:
-            click.echo(f"\n{printable(device.problem)}")
+            echo(f"\n{printable(device.problem)}")

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo_json, json_option
+from edgekit.cli.common import PATH, echo, echo_json, json_option
 from edgekit.report.summaries import format_scores
 
 
@@ -17,4 +17,4 @@ def eval(bundle: Path, data: Path, as_json: bool) -> None:
     if as_json:
         echo_json(result)
     else:
-        click.echo(format_scores(result.split, result.metrics, result.difference))
+        echo(format_scores(result.split, result.metrics, result.difference))

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from edgekit.bundle.folder import MANIFEST
-from edgekit.cli.common import PATH, echo_json, json_option, model_options
+from edgekit.cli.common import PATH, echo, echo_json, json_option, model_options
 from edgekit.report.summaries import format_bundle
 
 
@@ -33,4 +33,4 @@ def export(source: Path, as_json: bool, **arguments: Any) -> None:
     if as_json:
         echo_json(bundle.manifest)
     else:
-        click.echo(format_bundle(bundle))
+        echo(format_bundle(bundle))

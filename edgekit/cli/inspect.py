@@ -4,9 +4,10 @@ from typing import Any
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo_json, isa_option, json_option, model_options
+from edgekit.cli.common import PATH, echo, echo_json, isa_option, json_option, model_options
+from edgekit.errors import printable
 from edgekit.options import DEFAULT_RATE, LARGEST_BLOCK, LEAST_RATE
-from edgekit.report.table import percent, printable, table
+from edgekit.report.table import percent, table
 
 HEADERS = ["layer", "op", "sparsity", "multiply-adds", "if dense", "kernel", "note"]
 
@@ -42,10 +43,10 @@ def inspect(source: Path, as_json: bool, **arguments: Any) -> None:
     ]
     kept = sum(layer.multiply_adds for layer in result.layers)
     dense = sum(layer.dense_multiply_adds for layer in result.layers)
-    click.echo(table(HEADERS, rows, numbers={2, 3, 4}))
-    click.echo(f"\n{printable(result.file)}: {result.bytes / 1e6:.2f} MB, {kept:,} of {dense:,} multiply-adds")
+    echo(table(HEADERS, rows, numbers={2, 3, 4}))
+    echo(f"\n{printable(result.file)}: {result.bytes / 1e6:.2f} MB, {kept:,} of {dense:,} multiply-adds")
     if gain := result.estimate:
-        click.echo(
+        echo(
             f"pruned like this, it takes {gain.median_ms:.3g} ms on {printable(gain.device)}, against"
             f" {gain.dense_ms:.3g} ms for dense LiteRT: {gain.ratio:.2f}x ({gain.ci95[0]:.2f} to {gain.ci95[1]:.2f})."
             " Only training can tell its accuracy."

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, json_option
+from edgekit.cli.common import PATH, echo, json_option
 from edgekit.errors import printable
 from edgekit.inference.predictions import IncompleteRunError, Prediction
 from edgekit.options import DEFAULT_MASK_FOLDER
@@ -41,7 +41,7 @@ def run(bundle: Path, files: tuple[Path, ...], as_json: bool, **arguments: Any) 
 def _echo_json(predictions: Sequence[Prediction]) -> None:
     """A byte that is not UTF-8 in a file's name becomes an escape, from which `os.fsencode` gives it back."""
     text = json.dumps([prediction.model_dump() for prediction in predictions], indent=2, ensure_ascii=False)
-    click.echo("".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text).encode())
+    echo("".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text).encode())
 
 
 def _echo_lines(predictions: Sequence[Prediction]) -> None:
@@ -50,4 +50,4 @@ def _echo_lines(predictions: Sequence[Prediction]) -> None:
         result = (prediction.mask or guesses) if prediction.caption is None else prediction.caption
         result += f", from exit {prediction.exit}" * bool(prediction.exit)
         result += f", at level {prediction.level}" * bool(prediction.level)
-        click.echo(printable(f"{prediction.file}: {result}"))
+        echo(printable(f"{prediction.file}: {result}"))

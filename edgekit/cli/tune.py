@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo_json, json_option, measuring_options
+from edgekit.cli.common import PATH, echo, echo_json, json_option, measuring_options
+from edgekit.errors import printable
 from edgekit.options import DEFAULT_TRIALS, DEFAULT_TUNING_FILE, MOST_TRIALS
-from edgekit.report.table import printable, table
+from edgekit.report.table import table
 
 if TYPE_CHECKING:
     from edgekit.bench.tuning import TunedEngine
@@ -30,10 +31,10 @@ def tune(bundle: Path, as_json: bool, **arguments: Any) -> None:
     if as_json:
         echo_json(result)
         return
-    click.echo("\n\n".join(map(_format_engine, result.engines)))
+    echo("\n\n".join(map(_format_engine, result.engines)))
     for item in result.skipped:
-        click.echo(f"{item.name} was skipped: {printable(item.reason)}")
-    click.echo(f"\nwrote {printable(result.file)}, for 'edgekit deploy --tuning' and the delegate's option 'tuning'")
+        echo(f"{item.name} was skipped: {printable(item.reason)}")
+    echo(f"\nwrote {printable(result.file)}, for 'edgekit deploy --tuning' and the delegate's option 'tuning'")
 
 
 def _format_engine(engine: "TunedEngine") -> str:

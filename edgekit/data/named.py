@@ -1,6 +1,5 @@
 """Data sets that torchvision downloads, kept in the user's cache as image folders."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -27,8 +26,6 @@ def data_folder(data: str | Path) -> Path:
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 say(f"fetching {data} into {folder}")
-                for killed in folder.parent.glob(f".{name}-*"):
-                    shutil.rmtree(killed)
                 # torchvision takes a half-unpacked folder for a whole one.
                 with scratch_folder(folder.parent) as scratch:
                     _WRITERS[name](scratch / "download", scratch / name)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import signal
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgekit.errors import EdgekitError, explained
+from edgekit.scratch import scratch_folder
 
 _SECONDS_TO_EXIT = 10
 
@@ -48,8 +48,9 @@ class Placement(TypedDict):
 
 class Engine:
     def __init__(self, command: Sequence[str | Path]) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="edgekit-")
-        self._tensors, self._log = Path(self._scratch.name, "tensors"), Path(self._scratch.name, "log")
+        self._scratch = contextlib.ExitStack()
+        folder = self._scratch.enter_context(scratch_folder())
+        self._tensors, self._log = folder / "tensors", folder / "log"
         with explained(f"cannot start {command[0]}"), self._log.open("wb") as log:
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
 
@@ -96,7 +97,7 @@ class Engine:
         self._process.kill()
         with contextlib.suppress(BrokenPipeError):
             self._process.__exit__(None, None, None)
-        self._scratch.cleanup()
+        self._scratch.close()
 
     def _ask(self, request: str) -> Any:
         assert self._process.stdin and self._process.stdout

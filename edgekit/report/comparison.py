@@ -4,9 +4,9 @@ from pathlib import Path
 
 from edgekit.bundle.folder import read_json_record
 from edgekit.bundle.manifest import Record
-from edgekit.errors import EdgekitError
+from edgekit.errors import EdgekitError, printable
 from edgekit.report.schema import FORMAT, REPORT_JSON, Report
-from edgekit.report.table import printable, table
+from edgekit.report.table import table
 
 
 class Change(Record):

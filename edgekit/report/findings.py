@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from edgekit.errors import printable
 from edgekit.report.levels import storage_text
 from edgekit.report.schema import DeviceRecord, DeviceState, Report, Speedup
-from edgekit.report.table import printable
 
 LAYER_SUM_TOLERANCE = 0.15
 LEAST_CHECKED_SHARE = 0.5

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
+from edgekit.errors import printable
 from edgekit.report.comparison import Comparison
 from edgekit.report.schema import Report
 
@@ -39,4 +40,6 @@ def _cell(value: object) -> object:
     """A spreadsheet would run a name that starts like a formula."""
     if isinstance(value, float):
         return round(value, 6)
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)

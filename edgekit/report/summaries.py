@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
 from edgekit.bundle.manifest import Compression, Difference, EarlyExit, Manifest, Outcome, Point, SplitRecord
+from edgekit.errors import printable
 from edgekit.report.levels import TOO_NARROW
 from edgekit.report.points import score_of, title_of
-from edgekit.report.table import percent, printable, table
+from edgekit.report.table import percent, table
 
 
 def format_scores(

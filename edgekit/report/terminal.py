@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from tabulate import SEPARATING_LINE
 
+from edgekit.errors import printable
 from edgekit.report import findings, levels, points
 from edgekit.report.rows import layer_rows
 from edgekit.report.schema import Report
-from edgekit.report.table import percent, printable, table
+from edgekit.report.table import percent, table
 
 
 def format_report(report: Report) -> str:

@@ -144,11 +144,14 @@ def test_a_crash(lab, start, fails, works, transport, victim, words):
     works("--device", phone.serial, *transport)
 
 
-@pytest.mark.parametrize("count", [1, 2])
-def test_ctrl_c(lab, start, fails, works, transport, count):
+@pytest.mark.parametrize(("count", "number"), [(1, signal.SIGINT), (2, signal.SIGINT), (2, signal.SIGTERM)])
+def test_ctrl_c_or_sigterm(lab, start, fails, works, transport, count, number):
     phones = [lab.phone() for _ in range(count)]
     process = running(start(*(f"--device={phone.serial}" for phone in phones), "--rounds", 1000, *transport))
-    process.send_signal(signal.SIGINT)
-    fails(process, "Interrupted", "again")
+    process.send_signal(number)
+    if number == signal.SIGINT:
+        fails(process, "Interrupted", "again")
+    else:
+        assert "Interrupted by SIGTERM" in process.communicate()[1] and process.returncode == 143
     wait_until(lambda: all(is_idle(lab, phone) for phone in phones))
     works("--device", phones[0].serial, *transport)
