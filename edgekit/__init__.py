@@ -40,6 +40,8 @@ _HOMES = {"EdgekitError": "errors", "TargetMissedError": "errors", "delegate_pat
 
 def __getattr__(name: str) -> "Any":
     """Commands load on first use, so that deploying never imports torch."""
+    if name in _HOMES.values():
+        return __import__(f"edgekit.{name}", fromlist=["__name__"])
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(__import__("edgekit." + _HOMES.get(name, f"api.{name}"), fromlist=[name]), name)

@@ -27,7 +27,7 @@ _OWN_MODELS = {
 
 def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     given = {name for name, value in arguments.items() if value is not None}
-    given -= {flag for flag in ("int8", "from_scratch") if not arguments.get(flag)}
+    given -= {flag for flag in ("int8", "float16", "from_scratch") if not arguments.get(flag)}
     method, is_captioner = arguments["method"], arguments.get("model") in CAPTIONERS
     for name, (model, _, _) in sorted(_OWN_MODELS.items(), key=lambda item: item[0] != method):
         if (method == name) != (arguments.get("model") == model):
@@ -43,7 +43,7 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     for name, (_, _, options) in _OWN_MODELS.items():
         if misplaced := given & options - own:
             return f"{first_flag(misplaced)} is for --method {name}"
-    if own and (misplaced := given & (_FOR_PRUNING | set(CaptionerSettings.model_fields))):
+    if own and (misplaced := given & {*_FOR_PRUNING, *CaptionerSettings.model_fields, "float16"}):
         return f"{first_flag(misplaced)} does not apply to {title}"
     if method == "puppet":
         return _puppet_conflict({name: arguments[name] for name in given & own})

@@ -133,6 +133,10 @@ def given_path(path: str | Path, name: str) -> Path:
     return Path(os.path.expanduser(path))
 
 
+def optional_path(path: str | Path | None, name: str) -> Path | None:
+    return None if path is None else given_path(path, name)
+
+
 def names_a_model(source: str) -> bool:
     """As against a bundle or a TFLite file."""
     is_named = source.startswith(("timm:", "torchvision:")) or ".py:" in source or source in BUILT_IN_CLASSIFIERS

@@ -7,6 +7,7 @@ import numpy as np
 from edgekit.adb.discovery import HOST
 from edgekit.api.stopwatch import stopwatch_on
 from edgekit.bundle.folder import Bundle, check_destination
+from edgekit.bundle.overlap import check_sources_outside
 from edgekit.conflicts import find_conflict
 from edgekit.data.named import data_folder
 from edgekit.errors import SMALLER_BATCHES, EdgekitError, TargetMissedError, enough_memory
@@ -28,6 +29,7 @@ from edgekit.options import (
     PuppetSettings,
     Rule,
     given_path,
+    optional_path,
     validated,
 )
 from edgekit.report.summaries import format_outcome
@@ -64,6 +66,7 @@ def compress(
     learning_rate: float | None = None,
     flip: bool = _DEFAULTS.flip,
     int8: bool = False,
+    float16: bool = False,
     encoder: str | None = None,
     hidden_size: int | None = None,
     beam: int | None = None,
@@ -116,8 +119,9 @@ def compress(
             given.setdefault("criterion", "class-distribution")
     settings, options = validated(CompressSettings, given), validated(CaptionerSettings, given)
     check_destination(destination := given_path(output, "output"))
-    files = None if weights is None else given_path(weights, "weights"), data_folder(data), destination
-    job = Job(model, *files, settings, resume, trust_pickle, recipe)
+    check_sources_outside(destination, {"the model": model, "--weights": weights, "--encoder": encoder})
+    files = optional_path(weights, "weights"), data_folder(data), destination
+    job = Job(model, *files, settings, resume, trust_pickle, recipe, float16)
     with job.running():
         if method == "puppet":
             return compress_puppet(job, validated(PuppetSettings, given), complexity)

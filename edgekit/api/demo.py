@@ -6,7 +6,7 @@ from edgekit.api.deploy import deploy
 from edgekit.bundle.folder import Bundle
 from edgekit.data.digits import write_digits
 from edgekit.errors import enough_memory
-from edgekit.options import DEFAULT_DEMO_FOLDER
+from edgekit.options import DEFAULT_DEMO_FOLDER, given_path
 from edgekit.report.schema import Report
 from edgekit.scratch import scratch_folder
 
@@ -22,5 +22,7 @@ def demo(output: str | Path = DEFAULT_DEMO_FOLDER) -> Demo:
     """Train, prune and measure a small CNN on scikit-learn's digits. Leaves `bundle/` and `report/` in `output`."""
     with scratch_folder() as digits:
         write_digits(digits)
-        bundle = compress("digits-cnn", data=digits, output=Path(output, "bundle"), dense_epochs=5, flip=False)
-    return Demo(bundle, deploy(bundle.folder, device="host", output=Path(output, "report")))
+        bundle = compress(
+            "digits-cnn", data=digits, output=given_path(output, "output") / "bundle", dense_epochs=5, flip=False
+        )
+    return Demo(bundle, deploy(bundle.folder, device="host", output=bundle.folder.with_name("report")))

@@ -13,7 +13,7 @@ from edgekit.bench.profile import load_profile
 from edgekit.bundle.points import points_of
 from edgekit.devices.opening import open_device
 from edgekit.errors import EdgekitError, enough_memory, explained
-from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE
+from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE, given_path
 from edgekit.report.destination import check_report_folder
 from edgekit.report.html import render_html
 from edgekit.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
@@ -49,14 +49,14 @@ def deploy(
     With `backend="gpu"`, the delegate's OpenCL kernels are measured against LiteRT's GPU accelerator.
     """
     plan = load_profile(profile, threads=threads, rounds=rounds)
-    check_report_folder(Path(output))
+    check_report_folder(output := given_path(output, "output"))
     settings = Settings(profile=Path(profile).stem, threads=plan.threads, rounds=plan.rounds, isa=isa, backend=backend)
     if tuning is not None and not (Path(tuning).is_file() and Path(tuning).stat().st_size <= LARGEST_TUNING_FILE):
         raise EdgekitError(f"{tuning} is not a file of at most 1 MB; expected one from 'edgekit tune'")
     libraries = LibraryChoice(*(None if path is None else Path(path) for path in (litert_lib, mnn_lib, runtime)))
 
     with ExitStack() as stack:
-        opened = stack.enter_context(open_measured(Path(bundle)))
+        opened = stack.enter_context(open_measured(given_path(bundle, "bundle")))
         check_backend(opened, backend)
         if budget_ms is not None and points_of(opened) and not 0 < budget_ms < math.inf:
             raise EdgekitError(f"the budget is {budget_ms}: expected a positive number of milliseconds")
@@ -72,8 +72,8 @@ def deploy(
 
         devices = {name: stack.enter_context(open_device(name, link, libraries, app, apk)) for name in names}
         with explained(f"cannot write in {output}"):
-            Path(output).mkdir(parents=True, exist_ok=True)
-            scratch = stack.enter_context(scratch_folder(Path(output)))
+            output.mkdir(parents=True, exist_ok=True)
+            scratch = stack.enter_context(scratch_folder(output))
         phones = [name for name in names if name != HOST]
         if len(phones) > 1:
             measured = [done.result() for done in as_completed([pool.submit(measure_on, name) for name in phones])]
@@ -83,7 +83,7 @@ def deploy(
         measured += [measure_on(HOST)] if HOST in names else []
         first, *others = sorted(measured, key=lambda report: names.index(report.device.name))
         report = first.model_copy(update={"others": others})
-        _write(report, scratch, Path(output))
+        _write(report, scratch, output)
     return report
 
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from edgekit.bundle.folder import SEEN_CAPTIONS, open_bundle
+from edgekit.bundle.consistency import open_checked_bundle
+from edgekit.bundle.folder import SEEN_CAPTIONS
 from edgekit.bundle.manifest import Difference, Record, SplitRecord
 from edgekit.data.captions import read_scoring_captions
 from edgekit.data.folders import read_scoring_split
@@ -22,7 +23,7 @@ class Evaluation(Record):
 @enough_memory()
 def eval(bundle: str | Path, *, data: str | Path) -> Evaluation:
     """Score a bundle's dense and compressed TFLite files on the kind of data that it was trained on."""
-    opened, folder = open_bundle(given_path(bundle, "bundle")), data_folder(data)
+    opened, folder = open_checked_bundle(given_path(bundle, "bundle")), data_folder(data)
     manifest, trained_on = opened.manifest, opened.manifest.settings.get("data_sha256")
     image = manifest.image
     paths = {name: opened.file(name) for name in (*SCORED_FILES.values(), SEEN_CAPTIONS) if name in manifest.files}

@@ -9,7 +9,7 @@ from edgekit.bundle.overlap import check_sources_outside
 from edgekit.bundle.points import find_level, find_point, most_accurate, points_of
 from edgekit.data.named import data_folder
 from edgekit.errors import SMALLER_INPUT, EdgekitError, enough_memory
-from edgekit.options import CompressSettings, first_flag, validated
+from edgekit.options import CompressSettings, first_flag, given_path, optional_path, validated
 from edgekit.tasks.imported import export_model
 from edgekit.tasks.job import Job
 from edgekit.tasks.mixture_bundles import export_point
@@ -39,17 +39,27 @@ def export(
     or the mixture's most accurate on validation data with at most `max_flops`.
     """
     given = {name: value for name, value in locals().items() if value is not None and value is not False}
-    if point is None and max_flops is None and not Path(source, MANIFEST).exists():
-        check_sources_outside(Path(output), {"the model": source, "--weights": weights, "--data": data})
-        check_destination(Path(output))
+    destination = given_path(output, "output")
+    if point is None and max_flops is None and not (given_path(source, "source") / MANIFEST).exists():
+        check_destination(destination)
+        check_sources_outside(destination, {"the model": source, "--weights": weights})
         settings = validated(CompressSettings, given)
-        job = Job(str(source), Path(weights) if weights else None, Path(), Path(output), settings, False, trust_pickle)
-        return export_model(job, None if data is None else data_folder(data), float16)
+        job = Job(
+            str(source),
+            optional_path(weights, "weights"),
+            Path(),
+            destination,
+            settings,
+            False,
+            trust_pickle,
+            float16=float16,
+        )
+        return export_model(job, None if data is None else data_folder(data))
     if misplaced := given.keys() & {"weights", "input_size", "mean", "std", "data", "float16"}:
         raise EdgekitError(f"{first_flag(misplaced)} is for a model, and not for a bundle")
     if (point is None) == (max_flops is None):
         raise EdgekitError("give either a point or a limit on FLOPs")
-    opened, destination = open_checked_bundle(Path(source)), Path(output)
+    opened = open_checked_bundle(given_path(source, "source"))
     if puppet := opened.manifest.puppet:
         if point is None:
             raise EdgekitError("--max-flops is for mixtures; name one of this Puppet-CNN's levels with --point")
@@ -62,7 +72,6 @@ def export(
         raise EdgekitError(
             f"that would replace the whole {'Puppet-CNN' if puppet else 'mixture'} in {source}; name another folder"
         )
-    check_sources_outside(destination, {"the bundle": source})
     check_destination(destination)
     return write(destination)
 

@@ -2,10 +2,12 @@ from pathlib import Path
 
 from torch import nn
 
+from edgekit.errors import SMALLER_INPUT, enough_memory
 from edgekit.models import loading
-from edgekit.options import CompressSettings, validated
+from edgekit.options import CompressSettings, optional_path, validated
 
 
+@enough_memory(SMALLER_INPUT)
 def load_model(
     model: str | Path,
     *,
@@ -20,5 +22,5 @@ def load_model(
     """
     size = validated(CompressSettings, {"input_size": input_size}).size
     return loading.load_model(
-        str(model), Path(weights) if weights else None, trust_pickle, size, keep_layout=True
+        str(model), optional_path(weights, "weights"), trust_pickle, size, keep_layout=True
     ).module

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE, Bundle, open_bundle
+from edgekit.bundle.consistency import open_checked_bundle
+from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE, Bundle
 from edgekit.bundle.graph import stage_names
 from edgekit.bundle.manifest import Point, PuppetRecord
 from edgekit.bundle.points import find_level, find_point
@@ -44,7 +45,10 @@ def run(
     A Puppet-CNN takes each image's own level, or the level `point`.
     If some files fail, the others still run, and `IncompleteRunError` carries their predictions.
     """
-    opened, paths = open_bundle(given_path(bundle, "bundle")), [files] if isinstance(files, str | Path) else list(files)
+    opened, paths = (
+        open_checked_bundle(given_path(bundle, "bundle")),
+        [files] if isinstance(files, str | Path) else list(files),
+    )
     file = opened.file(MODEL_INT8 if int8 else MODEL_TFLITE)
     # A bundle that takes no images is refused once, and not for each file.
     _ = opened.manifest.image

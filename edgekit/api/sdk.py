@@ -2,10 +2,11 @@ from pathlib import Path
 
 from edgekit.android.sdk import write_sdk
 from edgekit.errors import enough_memory, explained
+from edgekit.options import given_path
 
 
 @enough_memory()
 def sdk(output: str | Path) -> list[Path]:
     """Write an AAR, and a C header with the libraries, for adding the delegate to an app. Returns the files."""
     with explained(f"cannot write the SDK in {output}"):
-        return write_sdk(Path(output))
+        return write_sdk(given_path(output, "output"))

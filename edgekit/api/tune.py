@@ -14,7 +14,14 @@ from edgekit.bench.tuning import TunedEngine, Tuner, tuning_text
 from edgekit.bundle.manifest import Record
 from edgekit.devices.opening import open_device
 from edgekit.errors import EdgekitError, enough_memory, explained
-from edgekit.options import DEFAULT_PROFILE, DEFAULT_TRIALS, DEFAULT_TUNING_FILE, LARGEST_TUNING_FILE, MOST_TRIALS
+from edgekit.options import (
+    DEFAULT_PROFILE,
+    DEFAULT_TRIALS,
+    DEFAULT_TUNING_FILE,
+    LARGEST_TUNING_FILE,
+    MOST_TRIALS,
+    given_path,
+)
 from edgekit.report.findings import device_title
 from edgekit.report.schema import DeviceRecord, Skipped
 from edgekit.scratch import scratch_folder
@@ -56,11 +63,11 @@ def tune(
         raise EdgekitError(f"trials is {trials}: expected 1 to {MOST_TRIALS}")
     if isa == "reference":
         raise EdgekitError("the reference kernel has nothing to tune; choose another isa")
-    plan, destination = load_profile(profile, threads=threads, rounds=rounds), Path(output)
+    plan, destination = load_profile(profile, threads=threads, rounds=rounds), given_path(output, "output")
     libraries = LibraryChoice(*(None if path is None else Path(path) for path in (litert_lib, None, runtime)))
 
     with ExitStack() as stack:
-        opened = stack.enter_context(open_measured(Path(bundle)))
+        opened = stack.enter_context(open_measured(given_path(bundle, "bundle")))
         check_backend(opened, backend)
         if opened.manifest.puppet:
             raise EdgekitError("a Puppet-CNN's layers are dense and run on XNNPACK, so it has nothing to tune")

@@ -17,7 +17,7 @@ from edgekit.quiet import VERBOSE
 SUMMARIES = {
     "compress": "Prune and retrain a model, and export it as a bundle.",
     "export": "Write a bundle without training: from a model file, or a part of another bundle.",
-    "deploy": "Measure a bundle on a device, layer by layer.",
+    "deploy": "Measure a bundle or a TFLite file on a device, layer by layer.",
     "tune": "Choose each layer's tiles by measuring them on a device.",
     "devices": "List what is connected.",
     "report": "Show or compare reports.",

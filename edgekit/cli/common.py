@@ -20,13 +20,19 @@ class _Path(click.Path):
         # As from a script's variable that is not set. Python would take it for the working folder.
         if value == "":
             self.fail("the path is empty.", param, ctx)
-        return super().convert(value, param, ctx)
+        try:
+            return super().convert(value, param, ctx)
+        except UnicodeError:
+            self.fail("the path has characters that this locale cannot spell; use a UTF-8 one.", param, ctx)
 
 
 # The library checks paths, so that a missing file is a failure (exit 1) and not a usage error (exit 2).
 PATH = _Path(path_type=Path, readable=False)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+float16_option = click.option(
+    "--float16", is_flag=True, help="Store the TFLite files' weights in float16, in half the space."
+)
 isa_option = click.option("--isa", type=click.Choice(ISAS), default="auto", help="Which of edgekit's kernels to use.")
 transport_option = click.option(
     "--transport", type=click.Choice(TRANSPORTS), default="auto", help="auto is the adb server if adb is installed."

@@ -4,7 +4,7 @@ from typing import Any, get_args
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo, echo_json, json_option, model_options
+from edgekit.cli.common import PATH, echo, echo_json, float16_option, json_option, model_options
 from edgekit.conflicts import find_conflict
 from edgekit.errors import EdgekitError
 from edgekit.options import (
@@ -156,6 +156,7 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 )
 @click.option("--flip/--no-flip", default=DEFAULTS.flip, help="Train on mirrored images too.")
 @click.option("--int8", is_flag=True, help="Also write int8 files, calibrated on the training images.")
+@float16_option
 @click.option("--encoder", metavar="MODEL", show_default=CAPTIONER.encoder, help="A captioner's image model.")
 @click.option(
     "--hidden-size",

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from edgekit.bundle.folder import MANIFEST
-from edgekit.cli.common import PATH, echo, echo_json, json_option, model_options
+from edgekit.cli.common import PATH, echo, echo_json, float16_option, json_option, model_options
 from edgekit.report.summaries import format_bundle
 
 
@@ -15,7 +15,7 @@ from edgekit.report.summaries import format_bundle
 @click.option("--max-flops", type=float, metavar="N", help="The most accurate point with at most so many, such as 4e7.")
 @model_options
 @click.option("--data", type=PATH, help="An image folder, which gives a classifier its labels and scores.")
-@click.option("--float16", is_flag=True, help="Store the TFLite files' weights in float16, in half the space.")
+@float16_option
 @json_option
 def export(source: Path, as_json: bool, **arguments: Any) -> None:
     """Write a bundle without training.

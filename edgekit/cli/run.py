@@ -41,7 +41,7 @@ def run(bundle: Path, files: tuple[Path, ...], as_json: bool, **arguments: Any) 
 def _echo_json(predictions: Sequence[Prediction]) -> None:
     """A byte that is not UTF-8 in a file's name becomes an escape, from which `os.fsencode` gives it back."""
     text = json.dumps([prediction.model_dump() for prediction in predictions], indent=2, ensure_ascii=False)
-    echo("".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text).encode())
+    click.echo("".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text).encode())
 
 
 def _echo_lines(predictions: Sequence[Prediction]) -> None:

@@ -66,6 +66,7 @@ def compress_captioner(job: Job, options: CaptionerSettings) -> Bundle:
 
         def export() -> Manifest:
             captioning = write_captioner_files(staged, dense, compressed, sample, options.beam)
+            job.store_weights(staged)
             np.save(staged / files.SEEN_CAPTIONS, np.unique(hash_captions(map(" ".join, splits.train.captions()))))
             scores = score_captions({p.name: p for p in staged.iterdir()}, splits.report.images, spec, vocabulary.words)
             return Manifest(

@@ -58,6 +58,7 @@ def compress_classifier(job: Job, int8: bool, goal: Goal, stopwatch: Stopwatch |
     def export() -> Manifest:
         calibration = [load_input(path, spec)[None] for path, _ in trainer.some_samples(CALIBRATION_IMAGES * int8)]
         write_model_files(staged, dense, compressed, sample, calibration)
+        job.store_weights(staged)
         scores = score({path.name: path for path in staged.iterdir()}, splits.report.samples, spec)
         return Manifest(
             method=settings.method,

@@ -12,7 +12,6 @@ from edgekit.data.folders import Split, class_names, read_scoring_split
 from edgekit.errors import EdgekitError
 from edgekit.export.describing import read_manifest, with_image
 from edgekit.export.files import write_model_files
-from edgekit.export.float16 import store_in_float16
 from edgekit.export.foreign import Conversion
 from edgekit.export.importing import import_tflite
 from edgekit.export.keras import convert_tensorflow
@@ -25,14 +24,14 @@ from edgekit.scratch import scratch_folder
 from edgekit.tasks.job import Job, recorded_versions, split_record, without_folders
 
 
-def export_model(job: Job, data: Path | None, float16: bool = False) -> Bundle:
+def export_model(job: Job, data: Path | None) -> Bundle:
     labels = None if data is None else class_names(data)
     with job.staging() as staged:
 
         def export() -> Manifest:
             source = Path(job.model).expanduser()
             is_lite = source.suffix.lower() == ".tflite" or is_tensorflow_model(source)
-            manifest = _from_tflite(job, source, staged, float16) if is_lite else _from_pytorch(job, staged, float16)
+            manifest = _from_tflite(job, source, staged) if is_lite else _from_pytorch(job, staged)
             if manifest.input is None and manifest.tensors:
                 _refuse_image_options(job, data, manifest.tensors.inputs)
             if not manifest.compression.layers:
@@ -56,22 +55,21 @@ def _completed(manifest: Manifest, spec: InputSpec | None) -> Manifest:
     return with_image(manifest, spec).model_copy(update={"versions": recorded_versions()})
 
 
-def _from_pytorch(job: Job, staged: Path, float16: bool) -> Manifest:
+def _from_pytorch(job: Job, staged: Path) -> Manifest:
     loaded = job.load(job.model)
     if not loaded.is_trained:
         say("warning: this model looks untrained; --weights gives it yours")
     spec = job.input_spec(loaded.spec) if loaded.takes_one_image else None
     write_any_model(staged, loaded.module, loaded.module, loaded.example_for(spec))
-    for note in store_in_float16(staged) if float16 else ():
-        say(note)
+    job.store_weights(staged)
     return describe_files(staged, spec)
 
 
-def _from_tflite(job: Job, source: Path, staged: Path, float16: bool) -> Manifest:
+def _from_tflite(job: Job, source: Path, staged: Path) -> Manifest:
     if job.weights:
         raise EdgekitError(f"--weights is for PyTorch models, and {source} has its own")
     check_model_file(source)
-    conversion = Conversion(str(source), job.settings.size, float16, is_baseline=not is_tensorflow_model(source))
+    conversion = Conversion(str(source), job.settings.size, job.float16, is_baseline=not is_tensorflow_model(source))
     with scratch_folder() as scratch:
         if is_tensorflow_model(source):
             say("converting it with TensorFlow")

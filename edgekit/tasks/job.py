@@ -16,11 +16,13 @@ from edgekit.bundle.folder import RECIPE, Bundle, publish, staging_folder
 from edgekit.bundle.manifest import InputSpec, Manifest, SplitRecord
 from edgekit.data.folders import Split, Splits
 from edgekit.errors import SMALLER_BATCHES, EdgekitError, OutOfMemoryError, enough_memory, explained
+from edgekit.export.float16 import store_in_float16
 from edgekit.locks import exclusive
 from edgekit.models.layout import fastest_layout
 from edgekit.models.loading import LoadedModel, load_model
 from edgekit.models.weights import state_fingerprint
 from edgekit.options import CompressSettings
+from edgekit.progress import say
 from edgekit.scratch import scratch_folder
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints, earlier_run
@@ -54,6 +56,7 @@ class Job:
     resume: bool
     trust_pickle: bool = False
     recipe: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    float16: bool = False
 
     def with_defaults(self, defaults: Mapping[str, int]) -> "Job":
         """For those of the settings that the user left open."""
@@ -118,6 +121,11 @@ class Job:
         else:
             with scratch_folder() as scratch:
                 yield Path(tempfile.mkdtemp(dir=scratch))
+
+    def store_weights(self, staged: Path) -> None:
+        """In float16 if that was asked for. It comes before scoring, so that the scores are those of the files."""
+        for note in store_in_float16(staged) if self.float16 else ():
+            say(note)
 
     def publish(self, staged: Path, export: Callable[[], Manifest], checkpoints: Checkpoints | None = None) -> Bundle:
         """`export` fills the folder."""

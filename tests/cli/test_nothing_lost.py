@@ -23,10 +23,7 @@ RELEASED = Path(__file__).parents[1] / "formats" / "1"
         ("./b/../b/model.onnx", {}),
         ("link/model.onnx", {}),
         ("link.tflite", {}),
-        ("b/outward.tflite", {}),
-        ("b/own/net.py:build", {}),
         ("digits-cnn", {"weights": "b/weights.safetensors"}),
-        ("outside.tflite", {"data": "b/own"}),
     ],
 )
 @pytest.mark.parametrize("output", ["b", "link"])
@@ -36,12 +33,18 @@ def test_export_never_replaces_the_bundle_that_it_reads(bundle, tmp_path, monkey
     shutil.copy("b/model.tflite", "outside.tflite")
     Path("b/own").mkdir()
     Path("b/own/net.py").touch()
-    for link, target in {"link": "b", "link.tflite": "b/model.tflite", "b/outward.tflite": "../outside.tflite"}.items():
+    for link, target in {"link": "b", "link.tflite": "b/model.tflite"}.items():
         Path(link).symlink_to(target)
     with pytest.raises(edgekit.EdgekitError, match=f"is in {output}, which the new bundle would replace"):
         export(source, output=output, **options)
     assert open_bundle(Path("b")) == earlier
-    check_sources_outside(Path(output), {"the model": "b/../outside.tflite", "--data": ".", "--weights": None})
+    check_sources_outside(Path(output), {"the model": "b/own/net.py", "--weights": "outside.tflite", "--encoder": None})
+
+
+def test_compress_never_replaces_the_weights_that_it_starts_from(bundle, tmp_path):
+    folder = shutil.copytree(bundle, tmp_path / "b")
+    with pytest.raises(edgekit.EdgekitError, match="which the new bundle would replace"):
+        edgekit.compress("digits-cnn", weights=folder / "weights.safetensors", data=tmp_path, output=folder)
 
 
 @pytest.mark.parametrize(
