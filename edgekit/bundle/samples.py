@@ -37,6 +37,15 @@ def fixed_shape(name: str, sides: Sequence[int | None], usual_image: Sequence[in
     return shape
 
 
+def as_tflite_input(values: NDArray[Any]) -> NDArray[Any]:
+    """The converter narrows 64-bit types, which few of a phone's kernels take."""
+    if values.dtype != np.int64:
+        return values.astype(np.float32) if values.dtype == np.float64 else values
+    if (values != (narrow := values.astype(np.int32))).any():
+        raise EdgekitError("an input has integers that do not fit in 32 bits, which is what the TFLite file takes")
+    return narrow
+
+
 def named_inputs(inputs: Sequence[NDArray[Any]]) -> dict[str, NDArray[Any]]:
     return {numbered(SAMPLE_INPUT, number): array for number, array in enumerate(inputs)}
 

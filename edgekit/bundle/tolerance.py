@@ -12,6 +12,15 @@ GENERATED_TOLERANCE = 1e-3
 # fp16 keeps three digits, and a deep network magnifies each layer's rounding.
 FP16_TOLERANCE = 5e-2
 INT8_TOLERANCES = (5e-2, 0.5)
+# A model that magnifies float32's rounding beyond this has no one answer to compare with.
+MOST_ROUNDING = 1e-2
+# Two orders of summing draw the rounding afresh, and their largest errors differ by a few times.
+_ROUNDING_SPREAD = 8
+
+
+def rounding_tolerance(rounding: float) -> float:
+    """For a model in which float32's rounding was measured to come to this, in `relative_error`'s terms."""
+    return float(np.clip(_ROUNDING_SPREAD * rounding, FP32_TOLERANCE, MOST_ROUNDING))
 
 
 def int8_tolerance(quantised: NDArray[np.float32], exact: NDArray[np.float32]) -> float:

@@ -1,13 +1,11 @@
 """Writes a model's TFLite and ONNX files, and runs each against PyTorch."""
 
-import copy
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
 import torch
 from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
@@ -16,20 +14,23 @@ from safetensors.torch import save
 from torch import nn
 
 from edgekit.bundle import folder as files
-from edgekit.bundle.samples import joined, named_inputs
+from edgekit.bundle.samples import as_tflite_input, joined, named_inputs
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
 from edgekit.errors import EdgekitError, explained
 from edgekit.export.editing import GraphEditor
+from edgekit.export.endpoints import Endpoints, endpoints_of, name_tflite_endpoints
 from edgekit.export.int8 import quantise
 from edgekit.export.leftovers import drop_unused_buffers, drop_unused_tensors
 from edgekit.export.onnx import to_onnx
 from edgekit.export.prelu import join_prelus
+from edgekit.export.runners import OnnxRunner, Runner, TfliteRunner
 from edgekit.export.shuffles import simplify_shuffles
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import to_tflite
+from edgekit.export.verification import Reference
 from edgekit.inference.litert import LiteModel
 from edgekit.models.layout import store_weights_as, to_channel_first
-from edgekit.models.tensors import tensors_in
+from edgekit.models.torch_masks import copy_without_masks
 from edgekit.progress import say
 from edgekit.quiet import quiet
 from edgekit.scratch import scratch_folder
@@ -67,7 +68,8 @@ def write_model_files(
 
 def write_sample_and_weights(folder: Path, compressed: nn.Module, sample: Sample, outputs: dict[str, Array]) -> None:
     with explained(f"cannot write in {folder}"):
-        np.savez(folder / files.SAMPLE, allow_pickle=False, **named_inputs(_each(sample)), **outputs)
+        inputs = named_inputs([*map(as_tflite_input, _each(sample))])
+        np.savez(folder / files.SAMPLE, allow_pickle=False, **inputs, **outputs)
         state = {name: tensor.cpu().contiguous().clone() for name, tensor in compressed.state_dict().items()}
         (folder / files.WEIGHTS).write_bytes(save(state))
 
@@ -89,33 +91,32 @@ def export_and_verify(
     inputs = [torch.from_numpy(array) for array in _each(sample)]
     channel_first = [to_channel_first(tensor) for tensor in inputs]
     with explained(f"the model cannot run on {' and '.join(str(tuple(t.shape)) for t in channel_first)}"):
-        with torch.no_grad():
-            expected = [tensor.numpy() for tensor in tensors_in(model(*map(torch.clone, channel_first)))]
-        if not expected or any(output.dtype != np.float32 for output in expected):
-            raise EdgekitError("the model must return float32 tensors; leave steps such as argmax to the app")
+        traced = Reference(model, channel_first)
+    traced.check_exportable()
+    endpoints, unseen = endpoints_of(model, len(inputs), len(traced.outputs)), traced.unseen()
+
+    def verified(file: Runner) -> Array:
+        found = traced.check(file)
+        for reference in unseen:
+            reference.check(file)
+        return joined(found)
 
     with explained("the model cannot be exported to TFLite"), quiet():
         flatbuffer = to_tflite(model, *inputs)
         stored_densely = bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer)) if calibration else b""
-        from_tflite = _write(flatbuffer, tflite, names.is_sparse).each_output(*_each(sample))
+        _write(flatbuffer, tflite, names.is_sparse, endpoints)
+    outputs = {tflite.name: verified(TfliteRunner(tflite))}
     with explained("the model cannot be exported to ONNX"), quiet():
-        onnx.write_bytes(to_onnx(model, *channel_first, outputs=len(expected)).SerializeToString())
-        session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
-        given = named_inputs([tensor.numpy() for tensor in channel_first])
-        from_onnx = session.run(None, {used.name: given[used.name] for used in session.get_inputs()})
-
-    outputs = {}
-    for name, found in {tflite.name: from_tflite, onnx.name: from_onnx}.items():
-        for output, wanted in zip(found, expected, strict=True):
-            check_close(name, output, wanted)
-        outputs[name] = joined(found)
+        exported = to_onnx(model, *channel_first, outputs=len(traced.outputs), names=endpoints)
+        onnx.write_bytes(exported.SerializeToString())
+        runner = OnnxRunner(onnx, endpoints.inputs or list(named_inputs(_each(sample))))
+    outputs[onnx.name] = verified(runner)
     if calibration:
         with explained("the model cannot be quantised to int8"), quiet():
-            quantised = quantise(stored_densely, calibration)
-            outputs[names.int8] = _write(quantised, folder / names.int8, names.is_sparse)(*_each(sample))
-        if (error := relative_error(outputs[names.int8], joined(expected))) > DOUBTFUL_INT8_ERROR and len(
-            calibration
-        ) > 1:
+            _write(quantise(stored_densely, calibration), folder / names.int8, names.is_sparse, endpoints)
+            outputs[names.int8] = LiteModel(folder / names.int8)(*_each(sample))
+        error = relative_error(outputs[names.int8], outputs[tflite.name])
+        if error > DOUBTFUL_INT8_ERROR and len(calibration) > 1:
             say(f"warning: on one image, {names.int8} is off by {error:.0%} of the largest output; check its accuracy")
     return outputs
 
@@ -136,28 +137,28 @@ def try_export(model: nn.Module, sample: Sample, calibration: Sequence[Array] = 
 
 def write_tflite(model: nn.Module, image: Array, path: Path, is_sparse: bool) -> None:
     with explained("the model cannot be exported to TFLite"), quiet():
-        _write(to_tflite(plain_copy(model), torch.from_numpy(image)), path, is_sparse)
+        _write(to_tflite(plain_copy(model), torch.from_numpy(image)), path, is_sparse, Endpoints())
 
 
 def _each(sample: Sample) -> tuple[NDArray[Any], ...]:
     return sample if isinstance(sample, tuple) else (sample,)
 
 
-def _write(flatbuffer: Any, path: Path, sparse: bool) -> LiteModel:
+def _write(flatbuffer: Any, path: Path, sparse: bool, endpoints: Endpoints) -> None:
     # Only after quantising, since the quantiser would leave PRELU and DEPTH_TO_SPACE in float.
     editor = GraphEditor(flatbuffer)
     join_prelus(editor)
     simplify_shuffles(editor)
+    name_tflite_endpoints(flatbuffer, endpoints)
     drop_unused_tensors(flatbuffer)
     drop_unused_buffers(flatbuffer)
     if sparse:
         encode_sparse_weights(flatbuffer)
     path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer))
-    return LiteModel(path)
 
 
 def plain_copy(model: nn.Module) -> nn.Module:
     """Channel-last weights, which training uses, make the exporters insert gathers."""
-    plain = copy.deepcopy(model).cpu().eval()
+    plain = copy_without_masks(model).cpu().eval()
     store_weights_as(plain, torch.contiguous_format)
     return plain

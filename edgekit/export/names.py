@@ -29,4 +29,8 @@ def layer_name(model: nn.Module, origins: Sequence[str], operation: str, scope: 
 
 def scope_after(model: nn.Module, origins: Sequence[str], layer: str, scope: str) -> str:
     """A model that came from a file has no blocks, so an op in no module goes under the latest layer in one."""
-    return layer if isinstance(model, fx.GraphModule) and layer in origins else scope
+    return layer if is_from_file(model) and layer in origins else scope
+
+
+def is_from_file(model: nn.Module) -> bool:
+    return isinstance(model, fx.GraphModule) or hasattr(model, "input_names")

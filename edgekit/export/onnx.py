@@ -9,22 +9,50 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.bundle.samples import SAMPLE_INPUT, numbered
+from edgekit.export.culprit import blaming
+from edgekit.export.endpoints import Endpoints, name_onnx_endpoints
 from edgekit.export.names import layer_name, scope_after
+from edgekit.export.onnx_sums import split_long_onnx_sums
+from edgekit.export.rewrites import Rewrites
+from edgekit.models.tensors import tensors_in
 
 INPUT, OUTPUT = SAMPLE_INPUT, "output"
 # TFLite fuses these into the op before them, so they count as part of its layer.
 _PART_OF_PRODUCER = {"BatchNormalization", "Relu", "Clip"}
 
 
-def to_onnx(model: nn.Module, *channel_first_inputs: Tensor, outputs: int = 1) -> onnx.ModelProto:
+def to_onnx(
+    model: nn.Module, *channel_first_inputs: Tensor, outputs: int = 1, names: Endpoints | None = None
+) -> onnx.ModelProto:
     inputs = {numbered(INPUT, number): tensor for number, tensor in enumerate(channel_first_inputs)}
-    return _export(model, inputs, [numbered(OUTPUT, number) for number in range(outputs)], "")
+    results = [numbered(OUTPUT, number) for number in range(outputs)]
+    with (
+        blaming(model, channel_first_inputs),
+        Rewrites("onnx").applied_to(model),
+        model.register_forward_hook(_distinct_outputs),
+    ):
+        exported = _export(model, inputs, results, "")
+    if names:
+        pairs = [
+            *zip(inputs, names.inputs or inputs, strict=True),
+            *zip(results, names.outputs or results, strict=True),
+        ]
+        name_onnx_endpoints(exported.graph, dict(pairs))
+    return exported
 
 
 def stage_to_onnx(model: nn.Module, inputs: dict[str, Tensor], scope: str) -> onnx.ModelProto:
     """The model returns a dict, whose keys name the outputs. `scope` names the ops that belong to no module."""
     with torch.no_grad():
         return _export(model, inputs, list(model(*inputs.values())), scope)
+
+
+def _distinct_outputs(model: nn.Module, inputs: tuple[Tensor, ...], result: object) -> tuple[Tensor, ...]:
+    """An output that is an input, or an earlier output, would take its name away."""
+    distinct: list[Tensor] = []
+    for output in tensors_in(result):
+        distinct.append(output.clone() if any(output is other for other in (*inputs, *distinct)) else output)
+    return tuple(distinct)
 
 
 def _export(model: nn.Module, inputs: dict[str, Tensor], outputs: list[str], scope: str) -> onnx.ModelProto:
@@ -37,6 +65,7 @@ def _export(model: nn.Module, inputs: dict[str, Tensor], outputs: list[str], sco
     exported = program.model_proto
     _name_nodes(exported.graph, model, scope)
     simplified: onnx.ModelProto = onnxsim.simplify(exported)[0]
+    split_long_onnx_sums(simplified.graph)
     _name_outputs_after_nodes(simplified.graph)
     return simplified
 

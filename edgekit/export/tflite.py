@@ -8,11 +8,16 @@ from typing import Any, NamedTuple
 from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
 
-from edgekit.errors import first_line
-from edgekit.export.culprit import find_culprit
+from edgekit.errors import EdgekitError
+from edgekit.export.culprit import TRACED_NAME, blaming
+from edgekit.export.editing import GraphEditor
+from edgekit.export.endpoints import signature_place
 from edgekit.export.flattening import fold_flattening_transposes
 from edgekit.export.names import layer_name, scope_after
 from edgekit.export.pooling import SlicedAveragePool
+from edgekit.export.rewrites import Rewrites
+from edgekit.export.sums import split_long_sums
+from edgekit.inference.litert import open_interpreter
 from edgekit.models.layout import to_channel_first
 from edgekit.models.tensors import tensors_in
 
@@ -46,14 +51,13 @@ def to_tflite(model: nn.Module, *channel_last_inputs: Tensor) -> Any:
     import litert_torch  # noqa: PLC0415
 
     tagged, names = _tagged_copy(model)
-    try:
-        converted = litert_torch.convert(_ChannelLastInput(tagged).eval(), channel_last_inputs)
-    except Exception as error:
-        if culprit := find_culprit(model, [*map(to_channel_first, channel_last_inputs)], error):
-            raise ValueError(f"{culprit} cannot be converted ({first_line(error)})") from error
-        raise
-    flatbuffer = _named(converted, model, names, {})
+    wrapped, rewrites = _ChannelLastInput(tagged).eval(), Rewrites("tflite")
+    with blaming(model, [*map(to_channel_first, channel_last_inputs)]), rewrites.applied_to(wrapped):
+        flatbuffer = _named(litert_torch.convert(wrapped, channel_last_inputs), model, names, {})
+    _check_ops(flatbuffer)
+    rewrites.resizer.set_pixel_centres(flatbuffer)
     _order_as_in_pytorch(flatbuffer)
+    split_long_sums(GraphEditor(flatbuffer))
     fold_flattening_transposes(flatbuffer)
     return flatbuffer
 
@@ -68,11 +72,27 @@ def signatures_to_tflite(model: nn.Module, signatures: Mapping[str, Signature]) 
     return _named(converter.convert(), model, names, {key: signature.scope for key, signature in signatures.items()})
 
 
+def _check_ops(flatbuffer: Any) -> None:
+    """What the converter cannot express, it may leave in the file as it is, for the runtime to refuse."""
+    graph = flatbuffer.subgraphs[0]
+    layers = {
+        flatbuffer_utils.opcode_to_name(flatbuffer, op.opcodeIndex): graph.tensors[op.outputs[0]].name.decode()
+        for op in reversed(graph.operators or ())
+    }
+    if not (doubtful := [operation for operation in layers if operation.startswith(("STABLEHLO", "CUSTOM"))]):
+        return
+    try:
+        open_interpreter(bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer)))
+    except EdgekitError as error:
+        operation = next((operation for operation in doubtful if operation in str(error)), doubtful[-1])
+        raise ValueError(f"the layer {layers[operation]} needs the op {operation}, which LiteRT cannot run") from error
+
+
 def _order_as_in_pytorch(flatbuffer: Any) -> None:
     """Only the signature's names, args_0 and output_0 and so on, keep the order."""
     graph, signature = flatbuffer.subgraphs[0], flatbuffer.signatureDefs[0]
     graph.inputs, graph.outputs = (
-        [entry.tensorIndex for entry in sorted(entries, key=lambda entry: int(entry.name.rpartition(b"_")[2]))]
+        [entry.tensorIndex for entry in sorted(entries, key=signature_place)]
         for entries in (signature.inputs, signature.outputs)
     )
 
@@ -83,8 +103,11 @@ def _tagged_copy(model: nn.Module) -> tuple[nn.Module, list[str]]:
     names = []
     for number, (name, module) in enumerate(tagged.named_modules()):
         kind = SlicedAveragePool if type(module) is nn.AdaptiveAvgPool2d else type(module)
-        module.__class__ = type(f"{_TAG}{number}", (kind,), {})
+        module.__class__ = type(f"{_TAG}{number}", (kind,), {TRACED_NAME: name})
         names.append(name)
+        # The converter knows a constant by the address of a passing contiguous copy, and so confuses strided ones.
+        for tensor in tensors_in(vars(module)):
+            tensor.data = tensor.data.contiguous()
     return tagged, names
 
 

@@ -1,0 +1,25 @@
+"""Small modules and shorthands for the tests of exporting."""
+
+from torch import nn
+
+from edgekit.export.files import DENSE_NAMES, export_and_verify
+from edgekit.models.tensors import to_channel_last
+
+
+class Calls(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+class Branches(nn.ModuleList):
+    def forward(self, given):
+        return tuple(branch(given) for branch in self)
+
+
+def exported(model, folder, *inputs):
+    """Writes dense.tflite and dense.onnx, and returns their outputs."""
+    return export_and_verify(model, tuple(to_channel_last(one).numpy() for one in inputs), folder, DENSE_NAMES)
