@@ -13,10 +13,11 @@ from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Tensors
 from edgekit.bundle.tolerance import (
     FP16_TOLERANCE,
-    FP32_TOLERANCE,
     GENERATED_TOLERANCE,
     WINOGRAD_TOLERANCE,
     int8_tolerance,
+    relative_error,
+    rounding_tolerance,
 )
 from edgekit.devices.device import Programs
 from edgekit.errors import EdgekitError
@@ -55,7 +56,10 @@ class EngineSpec:
         if self.generates:
             return GENERATED_TOLERANCE
         uses_winograd = self.runtime == "mnn" or (self.on_gpu and not self.uses_delegate)
-        return WINOGRAD_TOLERANCE if uses_winograd else FP32_TOLERANCE
+        # The two formats were checked against PyTorch, so what lies between them is rounding.
+        twins = [sample.get(f"{self.file.partition('.')[0]}.{suffix}") for suffix in ("tflite", "onnx")]
+        rounding = 0 if twins[0] is None or twins[1] is None else relative_error(twins[0], twins[1])
+        return max(rounding_tolerance(rounding), WINOGRAD_TOLERANCE * uses_winograd)
 
     def command(
         self, programs: Programs, threads: int, delegate_options: Mapping[str, str], steps: int = 0

@@ -13,6 +13,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 
 from edgekit.bundle.folder import LARGEST_MODEL_GB
 from edgekit.bundle.layer_names import layer_names
+from edgekit.bundle.output_layers import output_layers
 from edgekit.errors import EdgekitError, explained
 
 # MediaPipe's custom op, which XNNPACK runs.
@@ -162,7 +163,8 @@ def _read_nodes(model: Any, subgraph: int, signature: str) -> Iterator[Node]:
             owners[place] = owners[readers.get(result, place)]
     named = sorted(set(owners))
     outputs = [(operations[place], _name(tensors, results[place])) for place in named]
-    found = layer_names(outputs, subgraph)
+    renamed = {old.decode(errors="replace"): new.decode(errors="replace") for old, new in output_layers(model).items()}
+    found = layer_names([(operation, renamed.get(name, name)) for operation, name in outputs], subgraph)
     names = dict(zip(named, found, strict=True))
     for place, (op, operation) in enumerate(zip(operators, operations, strict=True)):
         counts = _count_weights(model, tensors, op, operation, stored) if operation in _WEIGHTED else (0, 0, 0, 0)

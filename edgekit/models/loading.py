@@ -91,9 +91,9 @@ def load_model(
     else:
         expected = ["timm:NAME", "torchvision:NAME", "FILE.py:FACTORY", "a model file", *BUILT_IN, *CAPTIONERS]
         raise EdgekitError(f"unknown model {source!r}; expected {', '.join(expected)}")
-    make_pruning_permanent(loaded.module)
     if weights is not None:
         load_weights(loaded.module, weights, trust_pickle)
+    make_pruning_permanent(loaded.module)
     loaded.module.float().requires_grad_().eval()
     return replace(loaded, is_trained=loaded.is_trained or bool(weights))
 

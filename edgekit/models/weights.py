@@ -12,15 +12,20 @@ from edgekit.models.head import HEAD_TYPES, resize_head
 from edgekit.models.onnx.module import OnnxModule
 from edgekit.models.onnx.released import with_todays_names
 from edgekit.models.pickles import read_state
+from edgekit.models.torch_masks import make_pruning_permanent, remove_masks
 
 _NAMES_SHOWN = 3
 
 
 def load_weights(model: nn.Module, path: Path, trust_pickle: bool = False) -> None:
+    remove_masks(model)
     with explained(f"cannot read the weights in {path}"):
         state = _without_wrappers(read_state(path, trust_pickle), model.state_dict())
     if isinstance(model, OnnxModule):
         state = with_todays_names(state, model)
+    # The file may hold a weight norm's parts, or their product.
+    if not state.keys() >= {name for name in model.state_dict() if not name.endswith("num_batches_tracked")}:
+        make_pruning_permanent(model)
     # The auxiliary heads of Inception networks are removed, so weights may come with them or without.
     state = {name: tensor for name, tensor in state.items() if not _is_removed(model, name)}
     _match_class_count(model, state)
