@@ -15,7 +15,7 @@ from edgekit.export.files import try_export
 from edgekit.methods import METHODS
 from edgekit.models.tensors import to_channel_last
 from edgekit.models.torch_masks import copy_without_masks
-from edgekit.options import CLASSIFIER_EPOCHS, CompressSettings, Criterion, validated
+from edgekit.options import CLASSIFIER_EPOCHS, CompressSettings, Criterion, given_path, validated
 from edgekit.tasks.imported import describe_files, write_any_model
 from edgekit.tasks.job import Job, memory_explained
 from edgekit.training.hardware import Hardware, best_hardware
@@ -35,6 +35,7 @@ def prune(
     sparsity: float | None = None,
     block: int | None = None,
     criterion: Criterion | None = None,
+    float16: bool = False,
     epochs: int = CLASSIFIER_EPOCHS,
     learning_rate: float | None = None,
     seed: int = 0,
@@ -52,8 +53,8 @@ def prune(
     recipe = settings.model_dump(exclude_unset=True)
     if conflict := find_conflict(recipe):
         raise EdgekitError(conflict)
-    check_destination(Path(output))
-    job = Job(type(model).__name__, None, Path(), Path(output), settings, resume, recipe=recipe)
+    check_destination(destination := given_path(output, "output"))
+    job = Job(type(model).__name__, None, Path(), destination, settings, resume, recipe=recipe, float16=float16)
     with job.running(), job.staging() as staged:
         with explained("the model, the loader and the loss fail on the first batch"):
             dense, (inputs, targets) = copy_without_masks(model).cpu().eval(), split_batch(next(iter(loader)))
@@ -73,6 +74,7 @@ def prune(
 
         def export() -> Manifest:
             write_any_model(staged, dense, compressed, example)
+            job.store_weights(staged)
             changes = {"method": method, "compression": compression, "metrics": metrics, "settings": run}
             return describe_files(staged, None).model_copy(update=changes)
 

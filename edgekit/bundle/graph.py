@@ -163,7 +163,7 @@ def _read_nodes(model: Any, subgraph: int, signature: str) -> Iterator[Node]:
             owners[place] = owners[readers.get(result, place)]
     named = sorted(set(owners))
     outputs = [(operations[place], _name(tensors, results[place])) for place in named]
-    renamed = {old.decode(errors="replace"): new.decode(errors="replace") for old, new in output_layers(model).items()}
+    renamed = output_layers(model)
     found = layer_names([(operation, renamed.get(name, name)) for operation, name in outputs], subgraph)
     names = dict(zip(named, found, strict=True))
     for place, (op, operation) in enumerate(zip(operators, operations, strict=True)):

@@ -16,6 +16,6 @@ def store_output_layers(model: Any, layers: Mapping[str, str]) -> None:
     model.buffers.append(schema.BufferT(data=np.frombuffer(json.dumps(layers).encode(), np.uint8)))
 
 
-def output_layers(model: Any) -> dict[bytes, bytes]:
+def output_layers(model: Any) -> dict[str, str]:
     stored = (json.loads(bytes(model.buffers[one.buffer].data)) for one in model.metadata or () if one.name == _KEY)
-    return {output.encode(): layer.encode() for layers in stored for output, layer in layers.items()}
+    return {output: str(layer) for layers in stored for output, layer in layers.items()}

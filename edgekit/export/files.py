@@ -14,6 +14,7 @@ from safetensors.torch import save
 from torch import nn
 
 from edgekit.bundle import folder as files
+from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.samples import as_tflite_input, joined, named_inputs
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
 from edgekit.errors import EdgekitError, explained
@@ -61,9 +62,24 @@ def write_model_files(
     """
     say("exporting the dense model")
     outputs = export_and_verify(dense, sample, folder, DENSE_NAMES, calibration)
-    say("exporting the compressed model")
-    outputs |= export_and_verify(compressed, sample, folder, COMPRESSED_NAMES, calibration)
+    if compressed is dense and not calibration:
+        outputs |= _store_sparsely(folder, sample, outputs)
+    else:
+        say("exporting the compressed model")
+        outputs |= export_and_verify(compressed, sample, folder, COMPRESSED_NAMES, calibration)
     write_sample_and_weights(folder, compressed, sample, outputs)
+
+
+def _store_sparsely(folder: Path, sample: Sample, dense_outputs: dict[str, Array]) -> dict[str, Array]:
+    """The compressed files of a model that came with its zeros, which need no second conversion."""
+    with explained(f"cannot write in {folder}"), quiet():
+        flatbuffer = read_flatbuffer(folder / files.DENSE_TFLITE)
+        encode_sparse_weights(flatbuffer)
+        (folder / files.MODEL_TFLITE).write_bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer))
+        shutil.copyfile(folder / files.DENSE_ONNX, folder / files.MODEL_ONNX)
+        output = LiteModel(folder / files.MODEL_TFLITE)(*map(as_tflite_input, _each(sample)))
+    check_close(files.MODEL_TFLITE, output, dense_outputs[files.DENSE_TFLITE])
+    return {files.MODEL_TFLITE: output, files.MODEL_ONNX: dense_outputs[files.DENSE_ONNX]}
 
 
 def write_sample_and_weights(folder: Path, compressed: nn.Module, sample: Sample, outputs: dict[str, Array]) -> None:

@@ -15,6 +15,9 @@ from edgekit.models.tensors import tensors_in
 # In float64, a convolution first copies out every window of its input.
 _MOST_UNFOLDED_VALUES = 1 << 28
 _NUDGES = 3
+# ONNX Runtime's sigmoid is a polynomial, whose error is this share of 1 however small the result is.
+_SIGMOID_ERROR = 3e-7
+_SIGMOIDS = (torch.ops.aten.sigmoid.default, torch.ops.aten.sigmoid_.default)
 
 
 @torch.no_grad()
@@ -46,21 +49,36 @@ def largest_moves(model: nn.Module, inputs: Sequence[Tensor], output: int, nudge
     return moves
 
 
+def sigmoid_moves(model: nn.Module, inputs: Sequence[Tensor], output: int) -> Tensor:
+    """How far an approximate sigmoid moves each element of that output. It matters where all are tiny scores."""
+    with _OffsetSigmoid():  # type: ignore[no-untyped-call]
+        moved = outputs_of(model, inputs)[output]
+    return (moved - outputs_of(model, inputs)[output]).abs()
+
+
 def _widened(value: Any) -> Any:
     if isinstance(value, Tensor):
         return value.double() if value.dtype == torch.float32 else value
     return torch.float64 if value is torch.float32 else value
 
 
-class _InFloat64(TorchDispatchMode):
-    """Also where the model's own code asks for float32."""
-
+class _Mode(TorchDispatchMode):
     supports_higher_order_operators = True
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
         """torch.cond compiles its branches."""
         return True
+
+
+class _OffsetSigmoid(_Mode):
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        return result.add_(_SIGMOID_ERROR) if func in _SIGMOIDS else result
+
+
+class _InFloat64(_Mode):
+    """Also where the model's own code asks for float32."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         args, kwargs = tree_map(_widened, (args, kwargs or {}))

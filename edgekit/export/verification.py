@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from edgekit.bundle.tolerance import FP32_TOLERANCE, MOST_ROUNDING, relative_error, rounding_tolerance
 from edgekit.errors import EdgekitError, explained
 from edgekit.export.divergence import first_difference
-from edgekit.export.rounding import float64_outputs, largest_moves, outputs_of
+from edgekit.export.rounding import float64_outputs, largest_moves, outputs_of, sigmoid_moves
 from edgekit.export.runners import Runner
 from edgekit.export.unseen import unseen_inputs
 from edgekit.quiet import quiet
@@ -88,16 +88,17 @@ class Reference:
             return None
         if error == float("inf"):
             return "by its shape, or by giving NaN or infinity"
-        if self._is_repeatable and self._is_due_to_ties(number, found):
+        if self._is_repeatable and self._is_due_to_ties_or_sigmoid(number, found):
             return None
         return f"by {error:.1e} of the largest output, where PyTorch's own rounding is {rounding:.0e}"
 
-    def _is_due_to_ties(self, number: int, found: NDArray[Any]) -> bool:
+    def _is_due_to_ties_or_sigmoid(self, number: int, found: NDArray[Any]) -> bool:
         expected = _floats(self.outputs[number]).ravel()
         moves = 2 * largest_moves(self._model, self.inputs, number, _FLOAT_NUDGE).numpy().ravel()
         # After a jump in an early layer, which outputs move is chance.
         anywhere = np.clip(moves.max(), *np.abs(expected).max() * np.array([FP32_TOLERANCE, MOST_ROUNDING]))
-        return bool((np.abs(found.ravel() - expected) <= np.maximum(moves, anywhere)).all())
+        allowed = np.maximum(moves, anywhere) + sigmoid_moves(self._model, self.inputs, number).numpy().ravel()
+        return bool((np.abs(found.ravel() - expected) <= allowed).all())
 
     def _integer_difference(self, number: int, found: NDArray[Any]) -> str | None:
         expected = _floats(self.outputs[number]).ravel()

@@ -47,6 +47,14 @@ def test_the_stock_runtime_gives_the_answers_of_the_saved_weights(bundle):
         assert relative_error(output, model(torch.from_numpy(batch).permute(0, 3, 1, 2)).numpy()) < 1e-5
 
 
+def test_float16_weights_are_smaller_and_are_what_is_scored(bundle, data, tmp_path):
+    options = {"input_size": 24, "std": [0.25], "epochs": 0, "float16": True}
+    half = edgekit.compress(str(bundle), data=data, output=tmp_path / "b", **options)
+    assert half.file("dense.tflite").stat().st_size < 0.6 * (bundle / "dense.tflite").stat().st_size
+    assert edgekit.eval(half.folder, data=data).metrics == half.manifest.metrics
+    assert "float16 = true" in half.file("recipe.toml").read_text()
+
+
 def test_the_files_are_lean(bundle):
     assert (bundle / "dense.tflite").stat().st_size > 3 * (bundle / "model.tflite").stat().st_size
     assert "TRANSPOSE" not in {layer.op for layer in edgekit.inspect(bundle).layers}

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from ai_edge_litert.interpreter import Interpreter
 from safetensors.numpy import load_file
 from torch import nn
 from torch.nn.utils import prune
@@ -89,7 +90,10 @@ def test_prune_makes_blocks_of_reordered_channels(tmp_path):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(10, 30), nn.ReLU(), nn.Linear(30, 12))
     batch, options = (torch.randn(4, 10), torch.arange(4)), {"method": "hard", "sparsity": 0.5, "epochs": 0}
-    bundle = edgekit.prune(model, [batch], nn.CrossEntropyLoss(), output=tmp_path / "b", block=4, **options)
+    bundle = edgekit.prune(
+        model, [batch], nn.CrossEntropyLoss(), output=tmp_path / "b", block=4, float16=True, **options
+    )
+    assert np.float16 in {of["dtype"] for of in Interpreter(str(bundle.file("model.tflite"))).get_tensor_details()}
     weights = load_file(bundle.file("weights.safetensors"))
     assert (bundle.manifest.compression.block, is_in_blocks(weights["2.weight"], 4)) == (4, True)
     assert sorted(weights["0.bias"]) == sorted(model[0].bias.tolist())

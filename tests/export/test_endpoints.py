@@ -65,7 +65,7 @@ def test_names_stay_in_both_formats_and_a_cond_takes_either_branch(tmp_path):
     session = onnxruntime.InferenceSession(tmp_path / "dense.onnx")
     assert tuple(one["name"] for one in interpreter.get_input_details()) == model.input_names
     assert tuple(one["name"] for one in interpreter.get_output_details()) == model.output_names
-    assert output_layers(read_flatbuffer(tmp_path / "dense.tflite"))[model.output_names[0].encode()] == b"fc"
+    assert output_layers(read_flatbuffer(tmp_path / "dense.tflite"))[model.output_names[0]] == "fc"
     for sign in (torch.ones(1), -torch.ones(1)):
         given = dict(zip(model.input_names, (values.numpy(), sign.numpy()), strict=True))
         from_tflite = interpreter.get_signature_runner()(**given)

@@ -352,3 +352,29 @@ def test_released_weights_with_numbered_names_load(path):
     state = edgekit.load_model(path, weights=weights).state_dict()
     found = [state[name].numpy() for name in ("norm.weight", "norm.bias", "second.weight", "second.bias")]
     assert_same([state["first.weight"].numpy().T, *found], list(old.values()), 0)
+
+
+def test_a_file_goes_through_export_and_deploy_with_its_names(path):
+    nodes = [
+        node("Conv", ["photo:0", "w"], ["maps"], "stem", auto_pad="SAME_UPPER", strides=[2, 2]),
+        node("Resize", ["maps", "", "by"], ["large"], mode="linear", coordinate_transformation_mode="asymmetric"),
+        node("Sub", ["large", "unlikely"], ["logits"]),
+        node("Sigmoid", ["logits"], ["scores/text"]),
+        node("Gather", ["table", "ids"], ["vectors"]),
+    ]
+    stored = {
+        "w": FILTERS / 9,
+        "by": np.array([1, 1, 2, 2], np.float32),
+        "unlikely": np.float32(12),
+        "table": noise(9, 4),
+    }
+    save(path, nodes, {"photo:0": IMAGE, "ids": whole(3, 8)[None]}, stored, ["scores/text", "vectors"])
+    bundle = export(path, output=path.with_name("bundle"))
+    tensors = bundle.manifest.tensors
+    assert [(of.name, of.dtype) for of in tensors.inputs] == [("photo:0", "float32"), ("ids", "int32")]
+    assert [of.name for of in tensors.outputs] == ["scores/text", "vectors"]
+    inputs = {"photo:0": noise(1, 3, 7, 8, seed=1), "ids": whole(-1, 5)[None]}
+    expected = by_onnx_runtime(path, inputs)
+    assert_same(by_onnx_runtime(bundle.file("model.onnx"), inputs), expected, 1e-2)
+    report = edgekit.deploy(bundle.folder, device="host", profile="quick", output=path.with_name("report"))
+    assert "edgekit" in report.engines
