@@ -22,10 +22,10 @@ from emulation.functions import function_rows, loop_listings
 from emulation.pricing import Estimate, estimate, llvm
 from tabulate import tabulate
 
-from edgekit.bench.engines import ENGINES, EngineSpec
 from edgekit.bundle import folder as files
 from edgekit.bundle.graph import read_flatbuffer
-from edgekit.devices.engine import Placement
+from edgekit.deployment.devices.engine import Placement
+from edgekit.deployment.engines.table import ENGINES, EngineSpec
 from edgekit.errors import EdgekitError
 from edgekit.progress import say
 

@@ -11,10 +11,10 @@ import edgekit
 from edgekit.bundle.folder import MODEL_TFLITE, WEIGHTS, Bundle
 from edgekit.data.captions import read_caption_splits
 from edgekit.data.images import load_input
+from edgekit.deployment.report.summaries import format_bundle
 from edgekit.export.captioner import torch_stages
 from edgekit.inference.captioning import open_captioner
 from edgekit.models.captioner import Captioner, Decoder, Lstm
-from edgekit.report.summaries import format_bundle
 
 COMPARED_IMAGES = 100
 

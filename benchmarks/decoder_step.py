@@ -18,10 +18,10 @@ from ai_edge_litert.tools import flatbuffer_utils
 from tabulate import tabulate
 from torch import nn
 
-from edgekit.bench.speedup import speedup
 from edgekit.bundle.graph import STEP
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
-from edgekit.devices.host import Host
+from edgekit.deployment.bench.speedup import speedup
+from edgekit.deployment.devices.host import Host
 from edgekit.export.captioner import first_inputs, write_tflite
 from edgekit.inference.captioning import open_captioner
 from edgekit.methods import Hard

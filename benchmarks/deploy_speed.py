@@ -5,7 +5,7 @@ import tempfile
 import click
 
 import edgekit
-from edgekit.report.terminal import format_report
+from edgekit.deployment.report.terminal import format_report
 
 
 @click.command(help=__doc__)

@@ -12,12 +12,12 @@ from clblast import ClBlast
 from tabulate import tabulate
 from workloads import WORKLOADS, bundle_of
 
-from edgekit.bench.contest import Contest
-from edgekit.bench.engines import GPU_ENGINES
-from edgekit.bench.profile import load_profile
-from edgekit.bench.speedup import speedup
-from edgekit.bench.tuning import Tuner, tuning_text
-from edgekit.devices.host import Host
+from edgekit.deployment.bench.contest import Contest
+from edgekit.deployment.bench.profile import load_profile
+from edgekit.deployment.bench.speedup import speedup
+from edgekit.deployment.bench.tuning import Tuner, tuning_text
+from edgekit.deployment.devices.host import Host
+from edgekit.deployment.engines.table import GPU_ENGINES
 from edgekit.models.builtin import VGG16_STAGES
 
 SPARSE, DENSE = (spec for spec in GPU_ENGINES if spec.name in ("edgekit-gpu", "edgekit-gpu-dense"))

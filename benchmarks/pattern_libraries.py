@@ -23,7 +23,7 @@ from torch import nn
 from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE
 from edgekit.data.folders import read_splits
 from edgekit.data.images import load_input
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from edgekit.export.files import COMPRESSED_NAMES, export_and_verify
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.builtin import BUILT_IN, vgg

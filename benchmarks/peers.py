@@ -18,12 +18,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgekit.bench.mnn_files import mnn_file
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.samples import SAMPLE_INPUT, joined, numbered
 from edgekit.bundle.tolerance import relative_error
+from edgekit.deployment.engines.mnn_files import mnn_file
 from edgekit.errors import explained
 
 Array = NDArray[np.float32]

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from peers import peer_arguments
 from workloads import bundle_of
 
-from edgekit.bench.contest import Contest, Entrant
-from edgekit.bench.engines import ENGINES
-from edgekit.bench.mnn_files import mnn_file
-from edgekit.bench.profile import load_profile
-from edgekit.bench.records import EngineResults
-from edgekit.bench.speedup import speedup
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
-from edgekit.devices.host import Host
+from edgekit.deployment.bench.contest import Contest, Entrant
+from edgekit.deployment.bench.profile import load_profile
+from edgekit.deployment.bench.records import EngineResults
+from edgekit.deployment.bench.speedup import speedup
+from edgekit.deployment.devices.host import Host
+from edgekit.deployment.engines.mnn_files import mnn_file
+from edgekit.deployment.engines.table import ENGINES
 from edgekit.errors import EdgekitError
 from edgekit.progress import say
 

@@ -11,7 +11,7 @@ from edgekit.cli import SUMMARIES
 
 ROOT = Path(edgekit.__file__).parent
 COMPRESS_SIDE = {"data", "models", "training", "methods", "export", "tasks"}
-DEPLOY_SIDE = {"adb", "android", "devices", "bench", "report"}
+DEPLOY_SIDE = {"deployment"}
 
 
 def imports_by_part():

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import platformdirs
 
-from edgekit.android.libraries import LITERT_VERSION
-from edgekit.devices.host import litert_library
+from edgekit.deployment.android.libraries import LITERT_VERSION
+from edgekit.deployment.devices.host import litert_library
 from edgekit.errors import EdgekitError
 from edgekit.progress import say
 from edgekit.runtime.build import WARNINGS

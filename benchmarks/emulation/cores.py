@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgekit.bench.engines import EngineSpec
+from edgekit.deployment.engines.table import EngineSpec
 
 _ARMV8_2 = "fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc dcpop asimddp"
 _ARMV9 = f"{_ARMV8_2} sha3 sha512 asimdfhm jscvt fcma i8mm bf16"

@@ -11,12 +11,12 @@ import numpy as np
 from ai_edge_litert.tools.flatbuffer_utils import type_to_name
 from numpy.typing import NDArray
 
-from edgekit.android.libraries import LITERT_VERSION
-from edgekit.bench.engines import EngineSpec
 from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.samples import random_input
-from edgekit.devices.device import Programs
-from edgekit.devices.engine import Engine, Placement
+from edgekit.deployment.android.libraries import LITERT_VERSION
+from edgekit.deployment.devices.device import Programs
+from edgekit.deployment.devices.engine import Engine, Placement
+from edgekit.deployment.engines.table import EngineSpec
 from edgekit.errors import EdgekitError
 from edgekit.runtime import DELEGATE, RUNNER
 from emulation import binaries

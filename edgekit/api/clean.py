@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-from edgekit.adb.discovery import HOST, choose_devices, choose_transport
-from edgekit.android.libraries import LibraryChoice
-from edgekit.devices.phone import Phone
+from edgekit.deployment.adb.discovery import HOST, choose_devices, choose_transport
+from edgekit.deployment.android.libraries import LibraryChoice
+from edgekit.deployment.devices.phone import Phone
 from edgekit.locks import exclusive
 
 

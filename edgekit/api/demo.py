@@ -5,9 +5,9 @@ from edgekit.api.compress import compress
 from edgekit.api.deploy import deploy
 from edgekit.bundle.folder import Bundle
 from edgekit.data.digits import write_digits
+from edgekit.deployment.report.schema import Report
 from edgekit.errors import enough_memory
 from edgekit.options import DEFAULT_DEMO_FOLDER, given_path
-from edgekit.report.schema import Report
 from edgekit.scratch import scratch_folder
 
 

@@ -4,19 +4,19 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
 
-from edgekit.adb.discovery import HOST, choose_devices, choose_transport
-from edgekit.android.libraries import LibraryChoice
 from edgekit.api.measured import open_measured
-from edgekit.bench.engines import check_backend
-from edgekit.bench.measure import measure
-from edgekit.bench.profile import load_profile
 from edgekit.bundle.points import points_of
-from edgekit.devices.opening import open_device
+from edgekit.deployment.adb.discovery import HOST, choose_devices, choose_transport
+from edgekit.deployment.android.libraries import LibraryChoice
+from edgekit.deployment.bench.measure import measure
+from edgekit.deployment.bench.profile import load_profile
+from edgekit.deployment.devices.opening import open_device
+from edgekit.deployment.engines.table import check_backend
+from edgekit.deployment.report.destination import check_report_folder
+from edgekit.deployment.report.html import render_html
+from edgekit.deployment.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
 from edgekit.errors import EdgekitError, enough_memory, explained
 from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE, given_path
-from edgekit.report.destination import check_report_folder
-from edgekit.report.html import render_html
-from edgekit.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
 from edgekit.scratch import scratch_folder
 
 

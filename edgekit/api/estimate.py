@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from edgekit.adb.discovery import HOST
 from edgekit.api.inspect import Estimate, Inspection, inspect
 from edgekit.api.stopwatch import stopwatch_on
 from edgekit.conflicts import BLOCK_NEEDS_SPARSITY
+from edgekit.deployment.adb.discovery import HOST
 from edgekit.errors import EdgekitError
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.tensors import to_channel_last

@@ -2,11 +2,11 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from edgekit.bench.layers import assign_kernels
 from edgekit.bundle.folder import MODEL_TFLITE, open_bundle
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Manifest, Record
-from edgekit.devices.host import Host
+from edgekit.deployment.bench.layers import assign_kernels
+from edgekit.deployment.devices.host import Host
 from edgekit.errors import SMALLER_INPUT, EdgekitError, enough_memory
 from edgekit.inference.puppet import running_file
 from edgekit.options import first_flag, is_tensorflow_model, names_a_model

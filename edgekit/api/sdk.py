@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from edgekit.android.sdk import write_sdk
+from edgekit.deployment.android.sdk import write_sdk
 from edgekit.errors import enough_memory, explained
 from edgekit.options import given_path
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from edgekit.adb.discovery import choose_devices, choose_transport
 from edgekit.api.deploy import deploy
-from edgekit.bench.engines import MAIN_BASELINE
-from edgekit.bench.profile import load_profile
+from edgekit.deployment.adb.discovery import choose_devices, choose_transport
+from edgekit.deployment.bench.profile import load_profile
+from edgekit.deployment.engines.table import MAIN_BASELINE
 from edgekit.errors import EdgekitError
 from edgekit.scratch import scratch_folder
 from edgekit.tasks.trials import Stopwatch, Timing

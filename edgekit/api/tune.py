@@ -3,16 +3,18 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from edgekit.adb.discovery import HOST, choose_devices, choose_transport
-from edgekit.android.libraries import LibraryChoice
 from edgekit.api.measured import open_measured
-from edgekit.bench.contest import Contest
-from edgekit.bench.engines import check_backend, engines_for
-from edgekit.bench.profile import load_profile
-from edgekit.bench.records import EngineFailedError
-from edgekit.bench.tuning import TunedEngine, Tuner, tuning_text
 from edgekit.bundle.manifest import Record
-from edgekit.devices.opening import open_device
+from edgekit.deployment.adb.discovery import HOST, choose_devices, choose_transport
+from edgekit.deployment.android.libraries import LibraryChoice
+from edgekit.deployment.bench.contest import Contest
+from edgekit.deployment.bench.profile import load_profile
+from edgekit.deployment.bench.records import EngineFailedError
+from edgekit.deployment.bench.tuning import TunedEngine, Tuner, tuning_text
+from edgekit.deployment.devices.opening import open_device
+from edgekit.deployment.engines.table import check_backend, engines_for
+from edgekit.deployment.report.findings import device_title
+from edgekit.deployment.report.schema import DeviceRecord, Skipped
 from edgekit.errors import EdgekitError, enough_memory, explained
 from edgekit.options import (
     DEFAULT_PROFILE,
@@ -22,8 +24,6 @@ from edgekit.options import (
     MOST_TRIALS,
     given_path,
 )
-from edgekit.report.findings import device_title
-from edgekit.report.schema import DeviceRecord, Skipped
 from edgekit.scratch import scratch_folder
 
 

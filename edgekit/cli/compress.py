@@ -6,6 +6,7 @@ import click
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, float16_option, json_option, model_options
 from edgekit.conflicts import find_conflict
+from edgekit.deployment.report.summaries import format_bundle
 from edgekit.errors import EdgekitError
 from edgekit.options import (
     CAPTIONER_EPOCHS,
@@ -38,7 +39,6 @@ from edgekit.options import (
     Rule,
 )
 from edgekit.progress import is_speaker
-from edgekit.report.summaries import format_bundle
 from edgekit.toml_files import read_toml
 
 DEFAULTS, CAPTIONER, MIXTURE = CompressSettings(), CaptionerSettings(), MixtureSettings()

@@ -4,7 +4,7 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, json_option
-from edgekit.report.summaries import format_scores
+from edgekit.deployment.report.summaries import format_scores
 
 
 @click.command()

@@ -4,9 +4,9 @@ import click
 
 from edgekit.api.report import report as read_runs
 from edgekit.cli.common import PATH, echo, echo_json, json_option
-from edgekit.report.comparison import format_comparison
-from edgekit.report.spreadsheet import comparison_csv, report_csv
-from edgekit.report.terminal import format_report
+from edgekit.deployment.report.comparison import format_comparison
+from edgekit.deployment.report.spreadsheet import comparison_csv, report_csv
+from edgekit.deployment.report.terminal import format_report
 
 
 def _percent(text: str) -> float:

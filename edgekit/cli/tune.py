@@ -5,12 +5,12 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, json_option, measuring_options
+from edgekit.deployment.report.table import table
 from edgekit.errors import printable
 from edgekit.options import DEFAULT_TRIALS, DEFAULT_TUNING_FILE, MOST_TRIALS
-from edgekit.report.table import table
 
 if TYPE_CHECKING:
-    from edgekit.bench.tuning import TunedEngine
+    from edgekit.deployment.bench.tuning import TunedEngine
 
 
 @click.command()

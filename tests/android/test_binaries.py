@@ -4,7 +4,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import edgekit
-from edgekit.android import libraries
+from edgekit.deployment.android import libraries
 from edgekit.runtime import DELEGATE, JNI, RUNNER, built
 from edgekit.runtime.toolchains import bionic_names
 from tests.support.stubs import exported_symbols, imported_symbols

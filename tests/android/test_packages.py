@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 import pytest
 
 import edgekit
-from edgekit.android import sdk as sdk_files
-from edgekit.android.apk import cached_apk
-from edgekit.android.libraries import LibraryChoice
-from edgekit.android.tools import compile_java, find_tool
+from edgekit.deployment.android import sdk as sdk_files
+from edgekit.deployment.android.apk import cached_apk
+from edgekit.deployment.android.libraries import LibraryChoice
+from edgekit.deployment.android.tools import compile_java, find_tool
 from edgekit.runtime import DELEGATE, built
 from edgekit.runtime.toolchains import zig
 from tests.support.limits import files_of_at_most

@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from edgekit.bench import alignment, layers
 from edgekit.bundle.graph import Node
+from edgekit.deployment.bench import alignment, layers
 
 # For each op, what XNNPACK may report.
 EVENTS = {

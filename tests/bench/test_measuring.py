@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from edgekit.bench.layers import LAYOUT_CHANGES, layer_times, match_xnnpack_events
-from edgekit.bench.speedup import speedup
 from edgekit.bundle.graph import Node, read_graph
-from edgekit.devices.host import Host
+from edgekit.deployment.bench.layers import LAYOUT_CHANGES, layer_times, match_xnnpack_events
+from edgekit.deployment.bench.speedup import speedup
+from edgekit.deployment.devices.host import Host
 from edgekit.errors import EdgekitError
 from tests.support.graphs import residual_net
 

@@ -1,7 +1,7 @@
 import pytest
 
-from edgekit.bench.profile import load_profile
-from edgekit.devices.hardware import parse_hardware
+from edgekit.deployment.bench.profile import load_profile
+from edgekit.deployment.devices.hardware import parse_hardware
 from edgekit.errors import EdgekitError
 
 # One prime, three big and four little cores.

@@ -3,10 +3,10 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from edgekit.api.export import export
-from edgekit.bench.layers import layers_of_events
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.layer_names import layer_names
-from edgekit.devices.host import Host
+from edgekit.deployment.bench.layers import layers_of_events
+from edgekit.deployment.devices.host import Host
 from edgekit.export.flatbuffer import ModelWriter
 from edgekit.inference.litert import LiteModel
 

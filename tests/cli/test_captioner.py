@@ -6,12 +6,12 @@ from ai_edge_litert.interpreter import Interpreter
 from safetensors.torch import load_file, load_model
 
 import edgekit
-from edgekit.bench.mnn_files import mnn_file
 from edgekit.bundle.folder import open_bundle
 from edgekit.bundle.words import LONGEST
 from edgekit.data.images import load_input
-from edgekit.devices.engine import Engine
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.engine import Engine
+from edgekit.deployment.devices.host import Host
+from edgekit.deployment.engines.mnn_files import mnn_file
 from edgekit.export.captioner import torch_stages
 from edgekit.inference.captioning import open_captioner
 from edgekit.models.captioner import Captioner, Decoder, Lstm

@@ -8,7 +8,7 @@ import pytest
 
 import edgekit
 from edgekit.bundle.folder import sha256
-from edgekit.report.schema import Report
+from edgekit.deployment.report.schema import Report
 
 ENGINES = ["edgekit", "litert-dense", "litert-sparse", "mnn-dense", "mnn-sparse"]
 

@@ -7,10 +7,10 @@ from PIL import Image
 
 import edgekit
 from edgekit.api.export import export
-from edgekit.bench.points import fit_budget
 from edgekit.bundle.folder import open_bundle
-from edgekit.report.points import budget_text
-from edgekit.report.schema import Report
+from edgekit.deployment.bench.points import fit_budget
+from edgekit.deployment.report.points import budget_text
+from edgekit.deployment.report.schema import Report
 from edgekit.training.loop import Loop
 
 QUICKLY = ["--device", "host", "--profile", "quick"]

@@ -9,9 +9,9 @@ from edgekit.api.export import export
 from edgekit.bundle.consistency import open_checked_bundle
 from edgekit.bundle.folder import open_bundle
 from edgekit.bundle.overlap import check_sources_outside
-from edgekit.report.destination import check_report_folder
-from edgekit.report.html import render_html
-from edgekit.report.schema import Report
+from edgekit.deployment.report.destination import check_report_folder
+from edgekit.deployment.report.html import render_html
+from edgekit.deployment.report.schema import Report
 
 RELEASED = Path(__file__).parents[1] / "formats" / "1"
 

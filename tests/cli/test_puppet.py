@@ -8,13 +8,13 @@ from PIL import Image
 import edgekit
 from edgekit.bundle.folder import open_bundle
 from edgekit.data.images import load_input
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
+from edgekit.deployment.report.schema import Report
 from edgekit.errors import EdgekitError
 from edgekit.export.puppet import torch_scores
 from edgekit.inference.puppet import PuppetModel
 from edgekit.methods.puppet.complexity import Entropy, Judge
 from edgekit.models.layout import to_channel_first
-from edgekit.report.schema import Report
 from edgekit.tasks.puppet_bundles import load_puppet
 from edgekit.training.loop import Loop
 from tests.support import puppets

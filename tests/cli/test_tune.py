@@ -3,8 +3,8 @@ import json
 import pytest
 
 import edgekit
-from edgekit.bench import tuning
-from edgekit.report.findings import warnings
+from edgekit.deployment.bench import tuning
+from edgekit.deployment.report.findings import warnings
 from tests.support.bundles import write_bundle
 from tests.support.graphs import residual_net
 

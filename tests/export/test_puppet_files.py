@@ -5,7 +5,7 @@ import torch
 
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.tolerance import relative_error
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from edgekit.export.puppet import torch_scores, write_puppet
 from edgekit.inference.puppet import PuppetModel
 from edgekit.methods.puppet.complexity import Entropy, Judge

@@ -6,7 +6,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from ai_edge_litert.tools import flatbuffer_utils
 
 from edgekit.bundle.graph import read_graph
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.graphs import Net
 
 

@@ -10,7 +10,7 @@ from edgekit import EdgekitError
 from edgekit.api.report import report as read_report
 from edgekit.bundle import manifest
 from edgekit.bundle.folder import MANIFEST, RECIPE, open_bundle
-from edgekit.report import schema
+from edgekit.deployment.report import schema
 
 HERE = Path(__file__).parent
 FORMATS = sorted(path.parent for path in HERE.glob(f"*/{MANIFEST}"))

@@ -1,7 +1,7 @@
 import pytest
 
 from edgekit.bundle.tolerance import relative_error
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.gpus import build_shim, require_pocl
 
 

@@ -7,11 +7,11 @@ import json
 import pytest
 
 import edgekit
-from edgekit.bench.layers import WAITING, match_gpu_events
-from edgekit.bench.records import EngineResults
 from edgekit.bundle.graph import read_graph
-from edgekit.report.findings import verdict
-from edgekit.report.schema import Report
+from edgekit.deployment.bench.layers import WAITING, match_gpu_events
+from edgekit.deployment.bench.records import EngineResults
+from edgekit.deployment.report.findings import verdict
+from edgekit.deployment.report.schema import Report
 from tests.support.bundles import write_bundle
 from tests.support.gpus import require_lavapipe, use_vulkan_driver
 from tests.support.graphs import Net

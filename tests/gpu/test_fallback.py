@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter, load_delegate
 
 import edgekit
 from edgekit.bundle.tolerance import relative_error
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from edgekit.errors import EdgekitError
 from tests.support.graphs import Net
 

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.encodings import store_as_halves
 from tests.support.graphs import Net
 from tests.support.tools import require

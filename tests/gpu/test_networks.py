@@ -8,7 +8,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.tolerance import FP16_TOLERANCE, FP32_TOLERANCE, relative_error
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import to_tflite
 from edgekit.methods.pattern.library import most_frequent_shapes, shape_masks

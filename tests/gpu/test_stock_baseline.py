@@ -5,8 +5,8 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from edgekit.bundle.tolerance import relative_error
-from edgekit.devices.engine import Engine
-from edgekit.devices.host import Host, litert_library
+from edgekit.deployment.devices.engine import Engine
+from edgekit.deployment.devices.host import Host, litert_library
 from edgekit.errors import EdgekitError
 from edgekit.runtime import RUNNER, built
 from tests.support.foreign import arg_max

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from edgekit.android.tools import compile_java, find_tool
+from edgekit.deployment.android.tools import compile_java, find_tool
 from edgekit.shipped import shipped
 from tests.support.phone.lab import HERE, wait_until
 from tests.support.tools import require_app_tools

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from edgekit.android.libraries import cached_litert
+from edgekit.deployment.android.libraries import cached_litert
 from edgekit.runtime import JNI, built
 from edgekit.runtime.toolchains import Android, bionic_names
 from tests.support.stubs import exported_symbols, imported_symbols

@@ -9,7 +9,7 @@ import usb1
 from adb_shell.exceptions import UsbReadFailedError
 from adb_shell.transport.base_transport import BaseTransport
 
-from edgekit.adb import direct
+from edgekit.deployment.adb import direct
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegat
 
 import edgekit.runtime
 from edgekit.bundle.tolerance import relative_error
-from edgekit.devices.host import Host, litert_library
+from edgekit.deployment.devices.host import Host, litert_library
 from tests.runtime import sanitised
 from tests.support.graphs import Net
 from tests.support.targets import IS_ARM, VARIANTS, Target

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import edgekit
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.graphs import Net, residual_net
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.activations import ACTIVATIONS, squeeze_and_excite
 from tests.support.graphs import Net
 from tests.support.targets import FLOAT_VARIANTS, INT8_VARIANTS

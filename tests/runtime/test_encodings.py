@@ -5,7 +5,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 
 import edgekit
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.activations import ACTIVATIONS
 from tests.support.encodings import store_as_halves, store_sparsely
 from tests.support.graphs import Net

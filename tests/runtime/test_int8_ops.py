@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.activations import ACTIVATIONS, IN_INT8, squeeze_and_excite
 from tests.support.targets import INT8_VARIANTS
 

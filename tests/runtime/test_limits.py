@@ -7,7 +7,7 @@ from ai_edge_litert.interpreter import load_delegate
 from ai_edge_litert.tools import flatbuffer_utils
 
 import edgekit
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.graphs import Net
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

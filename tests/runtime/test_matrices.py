@@ -7,7 +7,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter, load_delegate
 
 import edgekit
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.graphs import Net
 from tests.support.targets import NAMES
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgekit.bench.mnn_files import mnn_file
-from edgekit.devices.engine import Engine
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.engine import Engine
+from edgekit.deployment.devices.host import Host
+from edgekit.deployment.engines.mnn_files import mnn_file
 from edgekit.runtime import RUNNER, built
 from edgekit.runtime.toolchains import zig
 from tests.support.stubs import exported_symbols, imported_symbols

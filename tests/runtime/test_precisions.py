@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from edgekit.bundle.tolerance import relative_error
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.graphs import Net
 from tests.support.precisions import as_uint8, round_weights, switch_precision, with_int8_weights
 from tests.support.targets import INT8_VARIANTS, NAMES

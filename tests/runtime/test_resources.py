@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import edgekit
-from edgekit.devices.engine import Engine
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.engine import Engine
+from edgekit.deployment.devices.host import Host
 from edgekit.runtime.build import SOURCES
 from edgekit.runtime.toolchains import zig
 from tests.support.graphs import residual_net

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from edgekit.devices.host import Host
+from edgekit.deployment.devices.host import Host
 from tests.support.graphs import Net
 from tests.support.targets import FLOAT_VARIANTS
 from tests.support.transformers import encoder_block

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from edgekit.devices.device import Programs
-from edgekit.devices.engine import Engine
-from edgekit.devices.host import litert_library
+from edgekit.deployment.devices.device import Programs
+from edgekit.deployment.devices.engine import Engine
+from edgekit.deployment.devices.host import litert_library
 from edgekit.runtime import DELEGATE, LIB, RUNNER
 from edgekit.runtime.build import VARIANTS as BUILT_VARIANTS
 from edgekit.runtime.build import build

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from edgekit.devices.host import litert_library
+from edgekit.deployment.devices.host import litert_library
 from edgekit.runtime import LIB
 from edgekit.runtime.toolchains import zig
 from tests.support.targets import ARM_CPUINFO

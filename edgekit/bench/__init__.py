@@ -1,1 +1,0 @@
-"""Measuring: which engines, in what order, and what their times and events mean."""

@@ -1,0 +1,1 @@
+"""Measuring a bundle on a device, and reporting on it. Nothing here imports torch."""

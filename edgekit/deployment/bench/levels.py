@@ -1,0 +1,68 @@
+"""Has a device time each level of a Puppet-CNN, beside the same network stored as a conventional CNN."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgekit.bundle.folder import Bundle
+from edgekit.bundle.manifest import LevelRecord
+from edgekit.bundle.samples import SAMPLE_INPUT
+from edgekit.bundle.tolerance import FP32_TOLERANCE, GENERATED_TOLERANCE
+from edgekit.deployment.bench.contest import Contest, Entrant
+from edgekit.deployment.bench.records import EngineResults
+from edgekit.deployment.engines.table import OURS
+from edgekit.deployment.report.schema import ConventionalTimes, LevelTimes, StageTimes
+from edgekit.inference.litert import LiteModel
+from edgekit.inference.puppet import PuppetModel
+from edgekit.scratch import scratch_folder
+
+
+def measure_levels(
+    bundle: Bundle,
+    levels: Sequence[LevelRecord],
+    contest: Contest,
+    delegate_options: Mapping[str, str],
+    files: Mapping[str, Path],
+) -> list[LevelTimes]:
+    """Each in a process of its own, so that the peak memory is that level's."""
+    puppet, entrants, baked = PuppetModel(bundle.file(OURS.file)), {}, {}
+    start, threads = contest.programs.litert_command, contest.profile.threads
+    with scratch_folder() as scratch:
+        for level in levels:
+            name = f"level{level.id}"
+            baked[f"{name}.tflite"] = path = scratch / name
+            path.write_bytes(puppet.generate(level.id))
+            expected = LiteModel(path)(contest.sample[SAMPLE_INPUT])
+            generating = start(OURS.file, threads, "fp32", delegate_options, level=str(level.id))
+            entrants[name] = Entrant(name, expected, GENERATED_TOLERANCE, generating)
+            entrants[f"{name}-conventional"] = Entrant(
+                name, expected, FP32_TOLERANCE, start(f"{name}.tflite", threads, "fp32", None)
+            )
+        sizes = [path.stat().st_size for path in baked.values()]
+        results = contest.run(entrants, {**files, **baked}, entrants, with_layers=False, with_stages=True).engines
+    return [
+        _level_times(level, results[f"level{level.id}"], results[f"level{level.id}-conventional"], size)
+        for level, size in zip(levels, sizes, strict=True)
+    ]
+
+
+def _level_times(level: LevelRecord, ours: EngineResults, conventional: EngineResults, size: int) -> LevelTimes:
+    def stage_times(kind: str) -> StageTimes:
+        runs = [stages[kind] for stages in ours.stages]
+        medians = {key: float(np.median([run[key] for run in runs])) for key in runs[0]}
+        return StageTimes(total_ms=float(np.median([sum(run.values()) for run in runs])), **medians)
+
+    return LevelTimes(
+        **level.model_dump(include={"id", "depth", "flops", "images", "metrics"}),
+        first=stage_times("first"),
+        cached=stage_times("cached"),
+        peak_memory_bytes=json.loads(ours.replies["costs"])["peak_memory_bytes"],
+        conventional=ConventionalTimes(
+            median_ms=float(np.median(conventional.totals)),
+            file_bytes=size,
+            **json.loads(conventional.replies["costs"]),
+        ),
+        **json.loads(ours.replies["check"]),
+    )

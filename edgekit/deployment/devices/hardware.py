@@ -1,0 +1,80 @@
+"""Cores, temperature and battery, as far as Linux and Android tell them without root."""
+
+import re
+from dataclasses import dataclass
+
+from edgekit.deployment.report.schema import DeviceState
+from edgekit.errors import EdgekitError
+
+_CPU = "/sys/devices/system/cpu/cpu[0-9]*"
+_FILES = f"{_CPU}/cpu_capacity {_CPU}/cpufreq/cpuinfo_max_freq {_CPU}/cpufreq/scaling_cur_freq"
+_THERMAL = "/sys/class/thermal/thermal_zone*"
+# Prints each readable file as PATH:CONTENT.
+SCRIPT = f"grep -sH . {_FILES} {_THERMAL}/type {_THERMAL}/temp; grep -iE '^(features|model name)' /proc/cpuinfo; true"
+# Zones named like cpu-hw-trip-0 hold a limit, and not a reading.
+_CPU_SENSOR = re.compile(r"^(?!.*trip).*(cpu|big|little|soc|tsens|x86_pkg|k10temp)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    speeds: dict[int, tuple[int, int]]  # for each core, the scheduler's capacity and the top frequency
+    has_fp16: bool
+    cpu_name: str | None
+    state: DeviceState
+
+    def tiers(self) -> list[list[int]]:
+        """Cores of equal speed, fastest first."""
+        speeds = sorted(set(self.speeds.values()), reverse=True)
+        return [[core for core in sorted(self.speeds) if self.speeds[core] == speed] for speed in speeds]
+
+    def choose_cores(self, wanted: str | list[int], threads: int) -> list[int]:
+        """No cores means no pinning."""
+        if isinstance(wanted, list):
+            if self.speeds and (absent := sorted(set(wanted) - self.speeds.keys())):
+                raise EdgekitError(f"the profile names core {absent[0]}, and the device has {sorted(self.speeds)}")
+            return sorted(set(wanted))
+        tiers, chosen = self.tiers(), list[int]()
+        if wanted != "all" and len(tiers) > 1:
+            for tier in tiers if wanted == "big" else reversed(tiers):
+                chosen += tier if len(chosen) < threads else []
+        return sorted(chosen)
+
+    def spare_cores(self, wanted: str | list[int]) -> list[int]:
+        """For when the system keeps its very fastest cores to itself."""
+        return sorted(core for tier in self.tiers()[:-1] for core in tier) if wanted == "big" else []
+
+
+def parse_hardware(text: str) -> Hardware:
+    """From the output of SCRIPT, followed on a phone by that of `dumpsys battery`."""
+
+    def by_number(pattern: str) -> dict[int, str]:
+        return {int(number): value for number, value in re.findall(pattern, text, re.MULTILINE)}
+
+    def field(name: str) -> str | None:
+        found = re.search(rf"^\s*{name}\s*: (.+)$", text, re.MULTILINE)
+        return found[1].strip() if found else None
+
+    capacities, tops = by_number(r"/cpu(\d+)/cpu_capacity:(\d+)$"), by_number(r"/cpu(\d+)/.*max_freq:(\d+)$")
+    sensors = by_number(r"zone(\d+)/type:(.*)$")
+    readings = [
+        int(value)
+        for zone, value in by_number(r"zone(\d+)/temp:(\d+)$").items()
+        if _CPU_SENSOR.search(sensors.get(zone, ""))
+    ]
+    # Thousandths of a degree. Some zones with a CPU's name hold other things, such as current limits.
+    degrees = [value / 1000 for value in readings if 1000 < value < 150_000]
+    level, tenths = field("level"), field("temperature")
+    return Hardware(
+        speeds={
+            core: (int(capacities.get(core, 0)), int(tops.get(core, 0))) for core in capacities.keys() | tops.keys()
+        },
+        has_fp16="asimdhp" in (field("Features") or "").split(),
+        cpu_name=field("model name"),
+        state=DeviceState(
+            cpu_celsius=max(degrees, default=None),
+            core_mhz={core: int(khz) // 1000 for core, khz in by_number(r"/cpu(\d+)/.*cur_freq:(\d+)$").items()},
+            battery_percent=int(level) if level else None,
+            battery_celsius=int(tenths) / 10 if tenths else None,
+            charging=bool(re.search(r"powered: true", text)) if level else None,
+        ),
+    )

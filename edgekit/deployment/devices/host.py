@@ -1,0 +1,82 @@
+"""The machine that edgekit itself runs on."""
+
+import dataclasses
+import os
+import platform
+import subprocess
+import sys
+from collections.abc import Generator, Mapping
+from importlib import metadata
+from pathlib import Path
+
+import platformdirs
+
+from edgekit.deployment.devices import hardware
+from edgekit.deployment.devices.device import Programs
+from edgekit.deployment.devices.engine import Engine
+from edgekit.deployment.report.schema import DeviceRecord
+from edgekit.errors import explained
+from edgekit.runtime import RUNNER, built, delegate_path
+from edgekit.scratch import scratch_folder
+
+
+class Host:
+    def __init__(self) -> None:
+        self._runner = str(built("host") / RUNNER)
+        found = self.read_hardware()
+        self.record = DeviceRecord(
+            name="host",
+            emulated=False,
+            cpu=found.cpu_name or platform.machine(),
+            abi=platform.machine(),
+            cores=len(os.sched_getaffinity(0)),
+            core_tiers=found.tiers(),
+        )
+
+    def read_hardware(self) -> hardware.Hardware:
+        found = hardware.parse_hardware(
+            subprocess.check_output(["/bin/sh", "-c", hardware.SCRIPT], text=True, errors="replace")
+        )
+        allowed = os.sched_getaffinity(0)
+        return dataclasses.replace(
+            found, speeds={core: speed for core, speed in found.speeds.items() if core in allowed}
+        )
+
+    def install(self) -> Programs:
+        return Programs(
+            litert=[self._runner, "litert", str(litert_library())],
+            delegate=delegate_path(),
+            mnn=[sys.executable, "-m", "edgekit.deployment.devices.mnn_engine"],
+            program_cache=str(platformdirs.user_cache_path("edgekit") / "opencl"),
+        )
+
+    def conduct(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
+        with scratch_folder() as folder:
+            for file_name, path in files.items():
+                Path(folder, file_name).symlink_to(path.resolve())
+            command: list[str | Path] = [self._runner, "conduct", folder, folder]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as scheduler:
+                try:
+                    yield from scheduler.stdout or ()
+                finally:
+                    scheduler.kill()
+
+    def keep(self, name: str, files: Mapping[str, Path]) -> None:
+        """The host shows results in the terminal."""
+
+    def start_litert(
+        self,
+        tflite: Path,
+        threads: int,
+        delegate_options: Mapping[str, str] | None,
+        steps: int = 0,
+        level: str | None = None,
+    ) -> Engine:
+        """One engine to question directly. With `delegate_options`, edgekit's delegate goes before XNNPACK."""
+        return Engine(self.install().litert_command(str(tflite), threads, "fp32", delegate_options, steps, level))
+
+
+def litert_library() -> Path:
+    """Of Google's wheels, only this one has a library that exports LiteRT's `TfLite*` C interface."""
+    with explained("LiteRT's C library is missing; reinstall edgekit"):
+        return Path(str(metadata.distribution("litert-lm-api").locate_file("litert_lm/liblitert-lm.so")))

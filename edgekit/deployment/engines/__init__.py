@@ -1,0 +1,1 @@
+"""The runtimes that a bundle is measured in."""

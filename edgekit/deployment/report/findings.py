@@ -1,0 +1,110 @@
+"""What a report means, in sentences that the terminal and the page share."""
+
+from collections.abc import Mapping, Sequence
+
+from edgekit.deployment.report.levels import storage_text
+from edgekit.deployment.report.schema import DeviceRecord, DeviceState, Report, Speedup
+from edgekit.errors import printable
+
+LAYER_SUM_TOLERANCE = 0.15
+LEAST_CHECKED_SHARE = 0.5
+
+
+def device_title(device: DeviceRecord) -> str:
+    details = [device.model, device.cpu, device.runs_in and f"in the {device.runs_in}", device.emulated and "EMULATED"]
+    return printable(f"{device.name} ({', '.join(detail for detail in details if detail)})")
+
+
+def speedup_text(speedup: Speedup) -> str:
+    return f"{speedup.ratio:.2f}x ({speedup.ci95[0]:.2f} to {speedup.ci95[1]:.2f})"
+
+
+def token_speedup_texts(report: Report) -> dict[str, str]:
+    """edgekit's, by baseline."""
+    return {item.baseline: speedup_text(item) for item in report.token_speedups if item.engine == "edgekit"}
+
+
+def caption_note(report: Report) -> str:
+    steps = max(engine.caption.steps for engine in report.engines if engine.caption)
+    return f"Every engine takes {steps} steps. A layer marked x{steps} runs in each, and its time is for one."
+
+
+def why_no_speedup(report: Report) -> tuple[str, str]:
+    """In a word or two, and in full."""
+    if report.device.emulated:
+        return "Emulated", "This device is emulated. The outputs are right, but its times say nothing about a phone."
+    if report.engines[0].is_software:
+        return (
+            "Software GPU",
+            "This is a software GPU. The outputs are right, but its times are not a real one's.",
+        )
+    return "No GPU", "edgekit did not run on a GPU here, so its times are the CPU's."
+
+
+def gpu_notes(report: Report) -> list[str]:
+    notes = []
+    for engine in report.engines:
+        if gpu := engine.gpu:
+            ops = ", ".join(f"{op.op} in {op.layer}" for op in gpu.cpu_ops)
+            left = f"on the CPU: {ops}" if ops else "no op fell back to the CPU"
+            kind, untimed = ", a software GPU" * gpu.software, "; it gives no layer times" * (not engine.layers_sum_ms)
+            notes.append(f"{engine.name}: {gpu.precision} on {gpu.name}{kind}, through {gpu.api}; {left}{untimed}.")
+    return [printable(note) for note in notes]
+
+
+def verdict(report: Report) -> str:
+    storage = [storage_text(report)] if report.levels else []
+    if not report.speedups:
+        return " ".join([why_no_speedup(report)[1], *storage])
+    engines = dict.fromkeys(speedup.engine for speedup in report.speedups)
+    titles = {engine.name: engine.title for engine in report.engines}
+    first, *others = (_comparison(report.speedups_of(engine), titles) for engine in engines)
+    if point := report.bundle.point:
+        others.append(f"That is the point {point}, against the whole mixture.")
+    if report.levels:
+        others.append("That is at the middle level, with its kernels cached.")
+    return printable(" ".join([*storage, f"On {report.device.model or 'the host'}, {first}", *others]))
+
+
+def _comparison(speedups: Sequence[Speedup], titles: Mapping[str, str]) -> str:
+    main, closest = speedups[0], min(speedups, key=lambda item: item.ratio)
+    text = f"{titles[main.engine]} runs at {main.ratio:.2f} times the speed of {titles[main.baseline]}"
+    if closest is main:
+        return f"{text}, the fastest baseline measured."
+    return f"{text}, and {closest.ratio:.2f} times that of the fastest baseline measured, {titles[closest.baseline]}."
+
+
+def warnings(report: Report) -> list[str]:
+    conditions = report.conditions
+    found = [f"{item.name} was skipped: {printable(item.reason)}" for item in report.skipped]
+    found += map(printable, report.bundle.original.notes if report.bundle.original else ())
+    if unchecked := [engine for engine in report.engines if engine.checked_share < LEAST_CHECKED_SHARE]:
+        shares = ", ".join(f"{engine.checked_share:.0%} in {printable(engine.name)}" for engine in unchecked)
+        found.append(f"Few outputs could be checked ({shares}): the rest are near a tie, coarse, random or NaN.")
+    if conditions.wanted_cores and conditions.cores != conditions.wanted_cores:
+        found.append(f"The system ran the engines on cores {conditions.cores}, and not {conditions.wanted_cores}.")
+    if report.settings.tuned_layers == 0:
+        found.append("The tuning file gave no layer a tiling: it may be for another model, backend or instruction set.")
+    if report.device.emulated:
+        return found
+    if repeated := sum(not entry.counts for entry in conditions.rounds):
+        found.append(f"Rounds repeated because the CPU was throttled: {repeated}.")
+    if throttled := [entry.slowdown for entry in conditions.rounds if entry.counts and entry.throttled]:
+        found.append(f"Throttled rounds that count: {len(throttled)}, with the CPU up to {max(throttled):.0%} slower.")
+    return found + [
+        f"{engine.name}'s layers add up to {engine.layers_sum_ms / engine.median_ms:.0%} of its total, so read them"
+        " with care: the device may be busy, or the layers too short to time."
+        for engine in report.engines
+        if engine.layers_sum_ms and abs(engine.layers_sum_ms / engine.median_ms - 1) > LAYER_SUM_TOLERANCE
+    ]
+
+
+def state_text(state: DeviceState) -> str:
+    parts = [
+        state.cpu_celsius is not None and f"CPU {state.cpu_celsius:.0f} C",
+        state.core_mhz and "cores at " + "/".join(str(mhz) for _, mhz in sorted(state.core_mhz.items())) + " MHz",
+        state.battery_percent is not None and f"battery {state.battery_percent}%",
+        state.battery_celsius is not None and f"battery {state.battery_celsius:.0f} C",
+        state.charging and "charging",
+    ]
+    return ", ".join(part for part in parts if isinstance(part, str)) or "not known"
