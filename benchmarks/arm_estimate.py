@@ -24,12 +24,13 @@ from tabulate import tabulate
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.graph import read_flatbuffer
-from edgekit.deployment.devices.engine import Placement
-from edgekit.deployment.engines.table import ENGINES, EngineSpec
+from edgekit.deployment.devices.process import Placement
+from edgekit.deployment.engines.base import Engine
+from edgekit.deployment.engines.table import ENGINES
 from edgekit.errors import EdgekitError
 from edgekit.progress import say
 
-SPECS = {spec.name: spec for spec in ENGINES if spec.runtime == "litert"}
+SPECS = {spec.name: spec for spec in ENGINES if spec.is_litert}
 SPECS["litert-sparse-fp16"] = replace(SPECS["litert-sparse"], name="litert-sparse-fp16", precision="fp16")
 OURS = [name for name, spec in SPECS.items() if spec.uses_delegate]
 STOCK = {
@@ -129,12 +130,12 @@ def _bundle_folder(name: str, folder: Path) -> Path:
     return folder / name
 
 
-def _workload_specs(name: str, folder: Path, specs: Iterable[EngineSpec]) -> Iterator[EngineSpec]:
+def _workload_specs(name: str, folder: Path, specs: Iterable[Engine]) -> Iterator[Engine]:
     bundle = _bundle_folder(name, folder)
     return (replace(spec, file=str(bundle / spec.file)) for spec in specs if (bundle / spec.file).exists())
 
 
-def _pair_specs(pruned: Path, dense: Path, specs: Iterable[EngineSpec]) -> Iterator[EngineSpec]:
+def _pair_specs(pruned: Path, dense: Path, specs: Iterable[Engine]) -> Iterator[Engine]:
     is_int8 = any(tensor.type == TensorType.INT8 for tensor in read_flatbuffer(dense).subgraphs[0].tensors)
     for spec in specs:
         if (spec.precision == "int8") == is_int8:

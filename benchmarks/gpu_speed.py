@@ -12,7 +12,7 @@ from clblast import ClBlast
 from tabulate import tabulate
 from workloads import WORKLOADS, bundle_of
 
-from edgekit.deployment.bench.contest import Contest
+from edgekit.deployment.bench.benchmark import Benchmark
 from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.bench.speedup import speedup
 from edgekit.deployment.bench.tuning import Tuner, tuning_text
@@ -35,12 +35,15 @@ def clblast_vgg16_ms(side: int) -> float:
 def measure(name: str, folder: Path, threads: int, rounds: int, trials: int) -> dict[str, str]:
     bundle = bundle_of(name, folder)
     profile = load_profile("standard", threads=threads, rounds=rounds, most_repeats=0, warm_up_runs=1)
-    contest, files = Contest(bundle, Host(), profile), {spec.file: bundle.file(spec.file) for spec in (SPARSE, DENSE)}
-    tuned = [Tuner(contest, spec, files[spec.file], "auto").tune(trials) for spec in (SPARSE, DENSE) if trials]
+    benchmark, files = (
+        Benchmark(bundle, Host(), profile),
+        {spec.file: bundle.file(spec.file) for spec in (SPARSE, DENSE)},
+    )
+    tuned = [Tuner(benchmark, spec, files[spec.file], "auto").tune(trials) for spec in (SPARSE, DENSE) if trials]
     files["tuning"] = folder / f"{name}-gpu.tuning"
     files["tuning"].write_text(tuning_text(layer for engine in tuned for layer in engine.layers), encoding="utf-8")
-    entrants = {spec.name: contest.entrant(spec, tuning="tuning") for spec in (SPARSE, DENSE)}
-    results = contest.run(entrants, files, entrants, with_layers=False).engines
+    candidates = {spec.name: benchmark.candidate(spec, tuning="tuning") for spec in (SPARSE, DENSE)}
+    results = benchmark.run(candidates, files, candidates, with_layers=False).engines
     sparse, dense = results[SPARSE.name], results[DENSE.name]
     gpu, (ratio, (low, high)) = sparse.placement["gpu"], speedup(sparse.totals, dense.totals)
     return {

@@ -14,12 +14,13 @@ from workloads import bundle_of
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
-from edgekit.deployment.bench.contest import Contest, Entrant
+from edgekit.deployment.bench.benchmark import Benchmark, Candidate
 from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.bench.records import EngineResults
 from edgekit.deployment.bench.speedup import speedup
 from edgekit.deployment.devices.host import Host
-from edgekit.deployment.engines.mnn_files import mnn_file
+from edgekit.deployment.engines.delegate import Delegate
+from edgekit.deployment.engines.litert import Xnnpack
 from edgekit.deployment.engines.table import ENGINES
 from edgekit.errors import EdgekitError
 from edgekit.progress import say
@@ -63,51 +64,55 @@ class Bench:
         return bundle_of(name, self.folder, self.models)
 
     def race(self, bundle: Bundle, names: Sequence[str], threads: int = 1, more_rounds: int = 1) -> Race:
-        """A name is that of an engine, or one of those that `_entrant` adds. A peer that cannot run is left out."""
+        """A name is that of an engine, or one of those that `_candidate` adds. A peer that cannot run is left out."""
         profile = load_profile("standard", threads=threads, rounds=self.rounds * more_rounds, turn_ms=TURN_MS)
-        contest = Contest(bundle, Host(), profile)
-        inputs, entrants = {name: bundle.folder / name for name in bundle.manifest.files}, {}
+        benchmark = Benchmark(bundle, Host(), profile)
+        inputs, candidates = {name: bundle.folder / name for name in bundle.manifest.files}, {}
         for name in names:
             if name not in OTHER_RUNTIMES:
-                entrants[name] = _entrant(contest, name, self.other_library)
+                candidates[name] = _candidate(benchmark, name, self.other_library)
                 continue
             try:
-                entrants[name] = self._peer(contest, bundle, name, inputs)
+                candidates[name] = self._peer(benchmark, bundle, name, inputs)
             except EdgekitError as error:
                 say(f"{name} is left out: {error}")
-        required = entrants.keys() - OTHER_RUNTIMES
-        engines = contest.run(entrants, inputs, required, with_layers=False, most_repeats=0).engines
+        required = candidates.keys() - OTHER_RUNTIMES
+        engines = benchmark.run(candidates, inputs, required, with_layers=False, most_repeats=0).engines
         for name in [name for name in engines if engines[name].failure]:
             say(f"{name} is left out: {engines.pop(name).failure}")
         return Race(dict(engines))
 
-    def _peer(self, contest: Contest, bundle: Bundle, name: str, inputs: dict[str, Path]) -> Entrant:
+    def _peer(self, benchmark: Benchmark, bundle: Bundle, name: str, inputs: dict[str, Path]) -> Candidate:
         """Adds to `inputs` what it needs."""
         # The runner's MNN engine takes one output, and would turn an image channel-last.
-        scores = contest.sample.get(files.DENSE_ONNX)
+        scores = benchmark.sample.get(files.DENSE_ONNX)
         if name == "mnn-dense" and scores is not None and scores.ndim == 2:
-            inputs[SPECS[name].model_on_device] = mnn_file(bundle.file(files.DENSE_ONNX), sparse=False)
-            return contest.entrant(SPECS[name])._replace(tolerance=PEER_TOLERANCE)
+            inputs |= SPECS[name].model_files(bundle.file, benchmark.programs, steps=0)
+            return benchmark.candidate(SPECS[name])._replace(tolerance=PEER_TOLERANCE)
         runtime, program = name.removesuffix("-dense"), Path(__file__).resolve().with_name("peers.py")
-        source, arguments = peer_arguments(runtime, bundle, contest.profile.threads, self.folder / "peers")
-        return Entrant(source, contest.sample[source], PEER_TOLERANCE, [sys.executable, str(program), *arguments])
+        source, arguments = peer_arguments(runtime, bundle, benchmark.profile.threads, self.folder / "peers")
+        return Candidate(source, benchmark.sample[source], PEER_TOLERANCE, [sys.executable, str(program), *arguments])
 
 
-def _entrant(contest: Contest, name: str, other_library: Path | None) -> Entrant:
+def _candidate(benchmark: Benchmark, name: str, other_library: Path | None) -> Candidate:
     if name.startswith("other-"):
-        spec, programs = SPECS[name.removeprefix("other-")], replace(contest.programs, delegate=str(other_library))
-        return contest.entrant(spec)._replace(command=spec.command(programs, contest.profile.threads, {}))
+        spec, programs = SPECS[name.removeprefix("other-")], replace(benchmark.programs, delegate=str(other_library))
+        return benchmark.candidate(spec)._replace(command=spec.command(programs, benchmark.profile.threads, {}))
     if name.endswith("-1"):
         spec = SPECS[name.removesuffix("-1")]
-        return contest.entrant(spec)._replace(command=spec.command(contest.programs, 1, {}))
+        return benchmark.candidate(spec)._replace(command=spec.command(benchmark.programs, 1, {}))
     if name.startswith("dense-on-"):
         spec = SPECS["litert-int8" if name.endswith("int8") else "litert-dense"]
-        return contest.entrant(replace(spec, uses_delegate=True), claim="all")
+        return benchmark.candidate(Delegate(**vars(spec)), claim="all")
     if name == "delegated-int8":
-        return contest.entrant(replace(SPECS["litert-int8"], uses_delegate=True))
+        return benchmark.candidate(Delegate(**vars(SPECS["litert-int8"])))
     if name == "sparse-int8":
-        return contest.entrant(replace(SPECS["edgekit-int8"], uses_delegate=False))
-    return contest.entrant(SPECS["edgekit"], isa="avx2") if name == "edgekit-avx2" else contest.entrant(SPECS[name])
+        return benchmark.candidate(Xnnpack(**vars(SPECS["edgekit-int8"])))
+    return (
+        benchmark.candidate(SPECS["edgekit"], isa="avx2")
+        if name == "edgekit-avx2"
+        else benchmark.candidate(SPECS[name])
+    )
 
 
 def load_costs(ours: Path, stock: Path, *inputs: NDArray[Any]) -> list[dict[str, float]]:

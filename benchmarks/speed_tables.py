@@ -12,8 +12,8 @@ from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.samples import SAMPLE_INPUT, inputs_of
-from edgekit.deployment.devices.engine import Placement
 from edgekit.deployment.devices.host import Host
+from edgekit.deployment.devices.process import Placement
 
 CHAIN_OPS = (500, 1000, 2500, 5000)
 ERROR_IMAGES = 16

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgekit.deployment.engines.table import EngineSpec
+from edgekit.deployment.engines.base import Engine
 
 _ARMV8_2 = "fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc dcpop asimddp"
 _ARMV9 = f"{_ARMV8_2} sha3 sha512 asimdfhm jscvt fcma i8mm bf16"
@@ -22,7 +22,7 @@ class Core:
     features: str = ""
     cache_kilobytes: tuple[int, ...] = ()
 
-    def can_run(self, spec: EngineSpec) -> bool:
+    def can_run(self, spec: Engine) -> bool:
         """With AVX2, XNNPACK has no sparse path, and edgekit no fp16."""
         return self.machine == "aarch64" or (spec.precision != "fp16" and spec.name != "litert-sparse")
 

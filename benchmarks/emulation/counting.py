@@ -15,8 +15,8 @@ from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.samples import random_input
 from edgekit.deployment.android.libraries import LITERT_VERSION
 from edgekit.deployment.devices.device import Programs
-from edgekit.deployment.devices.engine import Engine, Placement
-from edgekit.deployment.engines.table import EngineSpec
+from edgekit.deployment.devices.process import EngineProcess, Placement
+from edgekit.deployment.engines.base import Engine
 from edgekit.errors import EdgekitError
 from edgekit.runtime import DELEGATE, RUNNER
 from emulation import binaries
@@ -49,7 +49,7 @@ class Loop:
 class Run:
     """One engine on one core. `spec.file` is a whole path, and `tree` is the checkout that is built."""
 
-    spec: EngineSpec
+    spec: Engine
     core: Core
     tree: Path
     options: tuple[tuple[str, str], ...] = ()
@@ -61,7 +61,7 @@ class Run:
             with binaries.staged(folder) as output:
                 output.mkdir()
                 plugin = plugin_arguments(self.core.machine, _COUNTED_REQUEST, output / "loops")
-                with Engine(self._emulated(*plugin)) as engine:
+                with EngineProcess(self._emulated(*plugin)) as engine:
                     (output / "placement").write_text(json.dumps(engine.placement()))
                     engine.run(*self.inputs())
                     engine.time(1)
@@ -73,12 +73,12 @@ class Run:
         """XNNPACK's own, by the names in its profile."""
         path = self._cached("ops")
         if not path.exists():
-            with binaries.staged(path) as output, Engine(self._emulated()) as engine:
+            with binaries.staged(path) as output, EngineProcess(self._emulated()) as engine:
                 output.write_text("\n".join(event["name"] for event in engine.profile(1)[0]))
         return "SPMM" in path.read_text()
 
     def natively(self) -> Engine:
-        return Engine(self._command([]))
+        return EngineProcess(self._command([]))
 
     def inputs(self) -> list[NDArray[Any]]:
         graph = read_flatbuffer(Path(self.spec.file)).subgraphs[0]

@@ -7,7 +7,7 @@ from edgekit.api.measured import open_measured
 from edgekit.bundle.manifest import Record
 from edgekit.deployment.adb.discovery import HOST, choose_devices, choose_transport
 from edgekit.deployment.android.libraries import LibraryChoice
-from edgekit.deployment.bench.contest import Contest
+from edgekit.deployment.bench.benchmark import Benchmark
 from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.bench.records import EngineFailedError
 from edgekit.deployment.bench.tuning import TunedEngine, Tuner, tuning_text
@@ -81,12 +81,12 @@ def tune(
         target = stack.enter_context(open_device(name, link, libraries, app, apk))
         if target.record.emulated:
             raise EdgekitError(f"{name} is emulated, and its times say nothing about a phone: tune on a real one")
-        contest = Contest(opened, target, plan)
-        offered = engines_for(opened, contest.hardware.has_fp16, isa, backend)
+        benchmark = Benchmark(opened, target, plan)
+        offered = engines_for(opened, benchmark.hardware.has_fp16, isa, backend)
         specs = [spec for spec in offered if spec.uses_delegate and spec.on_gpu == (backend == "gpu")]
         engines, skipped = [], []
         for spec in specs:
-            tuner = Tuner(contest, spec, opened.file(spec.file), isa)
+            tuner = Tuner(benchmark, spec, opened.file(spec.file), isa)
             try:
                 engines.append(tuner.tune(trials))
             except EngineFailedError as error:

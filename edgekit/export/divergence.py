@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from edgekit.export.culprit import running_modules, title
+from edgekit.export.failing_module import running_modules, title
 from edgekit.models.tensors import tensors_in
 
 _FIRST_LOOK = 64

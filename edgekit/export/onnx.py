@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.bundle.samples import SAMPLE_INPUT, numbered
-from edgekit.export.culprit import blaming
 from edgekit.export.endpoints import Endpoints, name_onnx_endpoints
+from edgekit.export.failing_module import blaming
 from edgekit.export.names import layer_name, scope_after
 from edgekit.export.onnx_sums import split_long_onnx_sums
 from edgekit.export.rewrites import Rewrites

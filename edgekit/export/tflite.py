@@ -9,9 +9,9 @@ from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
 
 from edgekit.errors import EdgekitError
-from edgekit.export.culprit import TRACED_NAME, blaming
 from edgekit.export.editing import GraphEditor
 from edgekit.export.endpoints import signature_place
+from edgekit.export.failing_module import TRACED_NAME, blaming
 from edgekit.export.flattening import fold_flattening_transposes
 from edgekit.export.names import layer_name, scope_after
 from edgekit.export.pooling import SlicedAveragePool

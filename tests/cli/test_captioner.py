@@ -9,8 +9,8 @@ import edgekit
 from edgekit.bundle.folder import open_bundle
 from edgekit.bundle.words import LONGEST
 from edgekit.data.images import load_input
-from edgekit.deployment.devices.engine import Engine
 from edgekit.deployment.devices.host import Host
+from edgekit.deployment.devices.process import EngineProcess
 from edgekit.deployment.engines.mnn_files import mnn_file
 from edgekit.export.captioner import torch_stages
 from edgekit.inference.captioning import open_captioner
@@ -76,7 +76,7 @@ def test_pytorch_the_file_and_the_runner_give_the_same_captions(captioner, image
 def test_mnn_still_has_the_image_after_the_first_word(captioner, images):
     encoder, step = (str(mnn_file(captioner.file(name), sparse=False)) for name in ("dense.onnx", "dense.step.onnx"))
     exported = open_captioner(captioner.file("dense.tflite"))
-    with Engine([*Host().install().mnn, encoder, "1", "fp32", f"steps={LONGEST}", step]) as runner:
+    with EngineProcess([*Host().install().mnn, encoder, "1", "fp32", f"steps={LONGEST}", step]) as runner:
         for image in images:
             runner.run(image)
             assert runner.stages()["words"] == exported.caption(image).words

@@ -5,8 +5,8 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from edgekit.bundle.tolerance import relative_error
-from edgekit.deployment.devices.engine import Engine
 from edgekit.deployment.devices.host import Host, litert_library
+from edgekit.deployment.devices.process import EngineProcess
 from edgekit.errors import EdgekitError
 from edgekit.runtime import RUNNER, built
 from tests.support.foreign import arg_max
@@ -20,7 +20,7 @@ def _lavapipe(monkeypatch):
 
 
 def start(path, precision="fp32", *extra):
-    return Engine([built("host") / RUNNER, "litert-gpu", litert_library(), path, "2", precision, *extra])
+    return EngineProcess([built("host") / RUNNER, "litert-gpu", litert_library(), path, "2", precision, *extra])
 
 
 def error_from_cpu(engine, path, inputs):

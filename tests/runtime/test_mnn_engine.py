@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgekit.deployment.devices.engine import Engine
 from edgekit.deployment.devices.host import Host
+from edgekit.deployment.devices.process import EngineProcess
 from edgekit.deployment.engines.mnn_files import mnn_file
 from edgekit.runtime import RUNNER, built
 from edgekit.runtime.toolchains import zig
@@ -36,7 +36,7 @@ def test_callbacks_and_strings_fit_androids_cxx_library(tmp_path):
     zig("ld.lld", "-shared", *unused, tmp_path / "mnn.o", "-o", library)
     assert any("CallBackInfo" in name and "__ndk1" in name for name in exported_symbols(library))
 
-    with Engine([built("host") / RUNNER, "mnn", library, "model", "3", "fp16"]) as engine:
+    with EngineProcess([built("host") / RUNNER, "mnn", library, "model", "3", "fp16"]) as engine:
         assert engine.run(np.arange(4, dtype=np.float32)).tolist() == [0, 2, 4, 6]
         assert [event["name"] for event in engine.profile(1)[0]] == ["short", "threads 3, precision 2, inputs 0"]
 
@@ -45,6 +45,6 @@ def test_an_onnx_files_inputs_and_outputs_go_by_order_whatever_their_names(tmp_p
     onnx.save(onnx.parser.parse_model(NAMED_ENDS), tmp_path / "m.onnx")
     model = mnn_file(tmp_path / "m.onnx", sparse=False, is_numbered=True)
     ids, image, keep = np.array([2, 0]), np.arange(6, dtype=np.float32).reshape(1, 1, 2, 3), np.array([True, False])
-    with Engine([*Host().install().mnn, model, "1", "fp32", "int64:2,float32:6:image,bool:2", "3"]) as engine:
+    with EngineProcess([*Host().install().mnn, model, "1", "fp32", "int64:2,float32:6:image,bool:2", "3"]) as engine:
         negated, labels = [0, -3, -1, -4, -2, -5], [2, 2]
         assert engine.run(ids, image, keep).tolist() == [30, 0, *negated, *labels]

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import edgekit
-from edgekit.deployment.devices.engine import Engine
 from edgekit.deployment.devices.host import Host
+from edgekit.deployment.devices.process import EngineProcess
 from edgekit.runtime.build import SOURCES
 from edgekit.runtime.toolchains import zig
 from tests.support.graphs import residual_net
@@ -23,7 +23,7 @@ def test_nothing_is_allocated_in_an_inference(tmp_path, int8):
     zig("cc", "-shared", "-O1", SUPPORT / "count_allocations.c", "-o", tmp_path / "count.so")
     net, counts = residual_net(int8=int8), tmp_path / "counts"
     command = Host().install().litert_command(net.save(tmp_path / "net.tflite"), 2, "fp32", {"claim": "all"})
-    with Engine(["env", f"LD_PRELOAD={tmp_path / 'count.so'}", f"COUNT_FILE={counts}", *command]) as engine:
+    with EngineProcess(["env", f"LD_PRELOAD={tmp_path / 'count.so'}", f"COUNT_FILE={counts}", *command]) as engine:
         engine.placement()
         at_load = counts.stat().st_size
         engine.run(*net.inputs)

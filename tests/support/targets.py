@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from edgekit.deployment.devices.device import Programs
-from edgekit.deployment.devices.engine import Engine
 from edgekit.deployment.devices.host import litert_library
+from edgekit.deployment.devices.process import EngineProcess
 from edgekit.runtime import DELEGATE, LIB, RUNNER
 from edgekit.runtime.build import VARIANTS as BUILT_VARIANTS
 from edgekit.runtime.build import build
@@ -61,7 +61,7 @@ class Target:
 
     def start(self, model, threads=1, **options):
         programs = Programs([*self.prefix, self.binaries / RUNNER, "litert", self.litert], self.binaries / DELEGATE, [])
-        return Engine(programs.litert_command(model, threads, "fp32", {"isa": self.isa} | options))
+        return EngineProcess(programs.litert_command(model, threads, "fp32", {"isa": self.isa} | options))
 
 
 def make_target(name, folder, downloads):

@@ -1,7 +1,7 @@
 """How much of a model an engine ran on its GPU."""
 
 from edgekit.bundle.graph import Graph
-from edgekit.deployment.devices.engine import Placement
+from edgekit.deployment.devices.process import Placement
 from edgekit.deployment.report.schema import GpuRecord, Op
 
 

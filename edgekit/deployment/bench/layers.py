@@ -10,7 +10,7 @@ import numpy as np
 from edgekit.bundle.graph import Graph, Layer, Node
 from edgekit.deployment.bench.alignment import align
 from edgekit.deployment.bench.gpu import nodes_on_gpu
-from edgekit.deployment.devices.engine import Event, Placement
+from edgekit.deployment.devices.process import Event, Placement
 from edgekit.deployment.report.schema import LayerTime
 
 LAYOUT_CHANGES = "(layout changes)"

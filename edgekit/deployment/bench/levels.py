@@ -10,7 +10,7 @@ from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import LevelRecord
 from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.bundle.tolerance import FP32_TOLERANCE, GENERATED_TOLERANCE
-from edgekit.deployment.bench.contest import Contest, Entrant
+from edgekit.deployment.bench.benchmark import Benchmark, Candidate
 from edgekit.deployment.bench.records import EngineResults
 from edgekit.deployment.engines.table import OURS
 from edgekit.deployment.report.schema import ConventionalTimes, LevelTimes, StageTimes
@@ -22,26 +22,26 @@ from edgekit.scratch import scratch_folder
 def measure_levels(
     bundle: Bundle,
     levels: Sequence[LevelRecord],
-    contest: Contest,
+    benchmark: Benchmark,
     delegate_options: Mapping[str, str],
     files: Mapping[str, Path],
 ) -> list[LevelTimes]:
     """Each in a process of its own, so that the peak memory is that level's."""
-    puppet, entrants, baked = PuppetModel(bundle.file(OURS.file)), {}, {}
-    start, threads = contest.programs.litert_command, contest.profile.threads
+    puppet, candidates, baked = PuppetModel(bundle.file(OURS.file)), {}, {}
+    start, threads = benchmark.programs.litert_command, benchmark.profile.threads
     with scratch_folder() as scratch:
         for level in levels:
             name = f"level{level.id}"
             baked[f"{name}.tflite"] = path = scratch / name
             path.write_bytes(puppet.generate(level.id))
-            expected = LiteModel(path)(contest.sample[SAMPLE_INPUT])
+            expected = LiteModel(path)(benchmark.sample[SAMPLE_INPUT])
             generating = start(OURS.file, threads, "fp32", delegate_options, level=str(level.id))
-            entrants[name] = Entrant(name, expected, GENERATED_TOLERANCE, generating)
-            entrants[f"{name}-conventional"] = Entrant(
+            candidates[name] = Candidate(name, expected, GENERATED_TOLERANCE, generating)
+            candidates[f"{name}-conventional"] = Candidate(
                 name, expected, FP32_TOLERANCE, start(f"{name}.tflite", threads, "fp32", None)
             )
         sizes = [path.stat().st_size for path in baked.values()]
-        results = contest.run(entrants, {**files, **baked}, entrants, with_layers=False, with_stages=True).engines
+        results = benchmark.run(candidates, {**files, **baked}, candidates, with_layers=False, with_stages=True).engines
     return [
         _level_times(level, results[f"level{level.id}"], results[f"level{level.id}-conventional"], size)
         for level, size in zip(levels, sizes, strict=True)

@@ -3,16 +3,15 @@
 from functools import cache
 from pathlib import Path
 
-from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
-from edgekit.deployment.bench.contest import Contest
+from edgekit.deployment.bench.benchmark import Benchmark
 from edgekit.deployment.bench.levels import measure_levels
 from edgekit.deployment.bench.points import fit_budget, measure_points
 from edgekit.deployment.bench.profile import Profile
 from edgekit.deployment.bench.summary import Summary
 from edgekit.deployment.devices.device import Device
-from edgekit.deployment.engines.mnn_files import mnn_file
-from edgekit.deployment.engines.table import OURS, EngineSpec, engines_for, own_baseline
+from edgekit.deployment.engines.base import Engine
+from edgekit.deployment.engines.table import OURS, engines_for, own_baseline
 from edgekit.deployment.report.schema import Conditions, PointTimes, Report, Settings, Skipped
 from edgekit.errors import EdgekitError
 from edgekit.scratch import scratch_folder
@@ -29,22 +28,22 @@ def measure(
     tuning: Path | None = None,
     budget_ms: float | None = None,
 ) -> Report:
-    contest = Contest(bundle, device, profile)
-    specs, inputs, skipped = _usable_engines(bundle, contest, settings)
+    benchmark = Benchmark(bundle, device, profile)
+    specs, inputs, skipped = _usable_engines(bundle, benchmark, settings)
     options = {"isa": settings.isa}
     if tuning:
         inputs[_TUNING], options["tuning"] = tuning, _TUNING
     points, early_exit = list[PointTimes](), None
     # First, so that the plan that stays on a phone for its app is the main one.
     if mixture := bundle.manifest.mixture:
-        points, early_exit = measure_points(bundle, mixture.early_exit, contest, options, inputs)
-        contest.cool_down()
+        points, early_exit = measure_points(bundle, mixture.early_exit, benchmark, options, inputs)
+        benchmark.cool_down()
     levels = []
     if puppet := bundle.manifest.puppet:
-        levels = measure_levels(bundle, puppet.levels, contest, options, inputs)
-        contest.cool_down()
-    entrants = {spec.name: contest.entrant(spec, **options) for spec in specs}
-    results = contest.run(entrants, inputs, {OURS.name, own_baseline(bundle).name})
+        levels = measure_levels(bundle, puppet.levels, benchmark, options, inputs)
+        benchmark.cool_down()
+    candidates = {spec.name: benchmark.candidate(spec, **options) for spec in specs}
+    results = benchmark.run(candidates, inputs, {OURS.name, own_baseline(bundle).name})
     after = device.read_hardware()
     skipped += [Skipped(name=name, reason=e.failure) for name, e in results.engines.items() if e.failure]
     finished = [spec for spec in specs if not results.engines[spec.name].failure]
@@ -53,7 +52,7 @@ def measure(
     summary = Summary(bundle, sorted(finished, key=lambda spec: spec != main), results, settings.backend)
     with scratch_folder() as scratch:
         Path(scratch, _LAYER_NAMES).write_text(summary.layer_names_text(), encoding="utf-8")
-        device.keep(contest.folder, {_LAYER_NAMES: scratch / _LAYER_NAMES})
+        device.keep(benchmark.folder, {_LAYER_NAMES: scratch / _LAYER_NAMES})
     if tuning:
         settings = settings.model_copy(update={"tuned_layers": summary.count_tuned_layers(tuning.read_bytes())})
 
@@ -61,20 +60,20 @@ def measure(
         device=device.record,
         settings=settings,
         conditions=Conditions(
-            wanted_cores=contest.cores,
-            cores=sorted(contest.cores_used),
-            before=contest.hardware.state,
+            wanted_cores=benchmark.cores,
+            cores=sorted(benchmark.cores_used),
+            before=benchmark.hardware.state,
             after=after.state,
-            rounds=contest.rounds,
+            rounds=benchmark.rounds,
         ),
         bundle=summary.bundle(),
         files=bundle.manifest.files,
         metrics=bundle.manifest.metrics,
         versions=package_versions("litert-lm-api", "MNN"),
         layers=summary.layers(),
-        engines=summary.engines(contest.checked_shares),
+        engines=summary.engines(benchmark.checked_shares),
         speedups=[] if device.record.emulated else summary.speedups(),
-        token_speedups=[] if device.record.emulated or not contest.steps else summary.token_speedups(),
+        token_speedups=[] if device.record.emulated or not benchmark.steps else summary.token_speedups(),
         points=points,
         levels=levels,
         early_exit=early_exit,
@@ -84,26 +83,18 @@ def measure(
 
 
 def _usable_engines(
-    bundle: Bundle, contest: Contest, settings: Settings
-) -> tuple[list[EngineSpec], dict[str, Path], list[Skipped]]:
-    specs, models, skipped = [], {}, []
+    bundle: Bundle, benchmark: Benchmark, settings: Settings
+) -> tuple[list[Engine], dict[str, Path], list[Skipped]]:
+    specs, models, skipped = [], dict[str, Path](), []
     checked_file = cache(bundle.file)
-    for spec in engines_for(bundle, contest.hardware.has_fp16, settings.isa, settings.backend):
-        if spec.runtime == "litert":
-            models[spec.model_on_device] = checked_file(spec.file)
+    for spec in engines_for(bundle, benchmark.hardware.has_fp16, settings.isa, settings.backend):
+        try:
+            models |= spec.model_files(checked_file, benchmark.programs, benchmark.steps)
+        except EdgekitError as error:
+            # Only a peer is optional.
+            if spec.is_litert:
+                raise
+            skipped.append(Skipped(name=spec.name, reason=str(error)))
         else:
-            try:
-                if contest.programs.why_no_mnn:
-                    raise EdgekitError(contest.programs.why_no_mnn)
-                sparse = spec.file.startswith("model.")
-                # MNN finds the zeros itself, and cannot read TFLite's sparse encoding.
-                source = files.DENSE_TFLITE if spec.file.endswith(".tflite") else spec.file
-                models[spec.model_on_device] = mnn_file(checked_file(source), sparse, is_numbered=bool(spec.ports))
-                if contest.steps:
-                    step = mnn_file(checked_file(files.step_file(spec.file)), sparse)
-                    models[files.step_file(spec.model_on_device)] = step
-            except EdgekitError as error:
-                skipped.append(Skipped(name=spec.name, reason=str(error)))
-                continue
-        specs.append(spec)
+            specs.append(spec)
     return specs, models, skipped

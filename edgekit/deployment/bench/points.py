@@ -11,7 +11,7 @@ from edgekit.bundle.graph import stage_names
 from edgekit.bundle.manifest import EarlyExit
 from edgekit.bundle.points import most_accurate
 from edgekit.bundle.samples import SAMPLE_INPUT
-from edgekit.deployment.bench.contest import Contest
+from edgekit.deployment.bench.benchmark import Benchmark
 from edgekit.deployment.bench.records import EngineResults
 from edgekit.deployment.engines.table import OURS
 from edgekit.deployment.report.schema import Budget, EarlyExitTimes, PointTimes
@@ -23,7 +23,7 @@ _ON_SAMPLE = "early-exit"
 def measure_points(
     bundle: Bundle,
     early_exit: EarlyExit,
-    contest: Contest,
+    benchmark: Benchmark,
     delegate_options: Mapping[str, str],
     files: Mapping[str, Path],
 ) -> tuple[list[PointTimes], EarlyExitTimes]:
@@ -32,15 +32,15 @@ def measure_points(
     chains = {point.id: ([point.id], NEVER) for point in points}
     chains |= {name: (stages[:count], NEVER) for count, name in enumerate(stages, 1)}
     chains[_ON_SAMPLE] = (stages, early_exit.threshold)
-    stock, ours = Signatures(bundle.file(OURS.file)), contest.entrant(OURS, **delegate_options)
-    outcomes = {key: stock.run(names, contest.sample[SAMPLE_INPUT], limit) for key, (names, limit) in chains.items()}
-    entrants = {
+    stock, ours = Signatures(bundle.file(OURS.file)), benchmark.candidate(OURS, **delegate_options)
+    outcomes = {key: stock.run(names, benchmark.sample[SAMPLE_INPUT], limit) for key, (names, limit) in chains.items()}
+    candidates = {
         key: ours._replace(
             output=f"chain-{number}", expected=outcomes[key].scores, selection=" ".join([str(limit), *names])
         )
         for number, (key, (names, limit)) in enumerate(chains.items())
     }
-    results = contest.run(entrants, files, required=entrants, with_layers=False).engines
+    results = benchmark.run(candidates, files, required=candidates, with_layers=False).engines
     timed = [
         PointTimes(
             **point.model_dump(include={"id", "flops", "exit", "metrics", "validation"}),

@@ -13,7 +13,7 @@ from edgekit.deployment.bench.gpu import gpu_record
 from edgekit.deployment.bench.layers import SEARCH, layer_times, layers_of_events
 from edgekit.deployment.bench.records import EngineResults, Results
 from edgekit.deployment.bench.speedup import Rounds, speedup
-from edgekit.deployment.engines.table import EngineSpec
+from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.report.schema import BundleRecord, CaptionTimes, EngineRecord, LayerRecord, Speedup
 from edgekit.errors import printable
 from edgekit.inference.captioning import to_text
@@ -21,10 +21,10 @@ from edgekit.inference.puppet import running_file
 
 
 class Summary:
-    def __init__(self, bundle: Bundle, specs: Sequence[EngineSpec], results: Results, backend: str) -> None:
+    def __init__(self, bundle: Bundle, specs: Sequence[Engine], results: Results, backend: str) -> None:
         self._is_about_gpu = backend == "gpu"
         self._bundle, self._specs, self._results = bundle, specs, results.engines
-        tflite_files = {spec.file for spec in specs if spec.runtime == "litert"}
+        tflite_files = {spec.file for spec in specs if spec.is_litert}
         self._graphs: dict[str, Graph] = {}
         for name in tflite_files:
             with running_file(bundle, name) as path:
@@ -93,10 +93,10 @@ class Summary:
             encoder_ms=encoder, token_ms=tokens / steps, search_ms=search / steps, steps=steps, text=text
         )
 
-    def _graph(self, spec: EngineSpec) -> Graph:
+    def _graph(self, spec: Engine) -> Graph:
         return self._graphs.get(spec.file, self._graphs[MODEL_TFLITE])
 
-    def _engine(self, spec: EngineSpec, checked_share: float) -> EngineRecord:
+    def _engine(self, spec: Engine, checked_share: float) -> EngineRecord:
         results = self._results[spec.name]
         layers = layer_times(self._graph(spec), results.placement, results.profiles)
         if caption := self._caption(results):
@@ -120,7 +120,7 @@ class Summary:
             rounds_ms=results.totals,
             checked_share=checked_share,
             runs_original=bool(self._bundle.manifest.original)
-            and (spec.runtime, spec.uses_delegate, spec.file) == ("litert", False, self._bundle.manifest.baseline_file),
+            and (spec.is_litert, spec.uses_delegate, spec.file) == (True, False, self._bundle.manifest.baseline_file),
             **json.loads(results.replies["check"]),
             **json.loads(results.replies["costs"]),
         )

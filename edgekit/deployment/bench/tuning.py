@@ -1,6 +1,5 @@
 """Finds each layer's fastest tiling on a device. runtime/planner/tuning.h gives the file's format."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,12 +9,13 @@ import numpy as np
 
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.manifest import Record
-from edgekit.deployment.bench.contest import Contest, Entrant
+from edgekit.deployment.bench.benchmark import Benchmark, Candidate
 from edgekit.deployment.bench.layers import layer_times
 from edgekit.deployment.bench.records import EngineResults
 from edgekit.deployment.bench.speedup import speedup
-from edgekit.deployment.devices.engine import Event
-from edgekit.deployment.engines.table import EngineSpec
+from edgekit.deployment.devices.process import Event
+from edgekit.deployment.engines.base import Engine
+from edgekit.deployment.engines.litert import Xnnpack
 from edgekit.errors import printable
 from edgekit.options import FEWEST_ROUNDS
 from edgekit.progress import say
@@ -54,21 +54,21 @@ class TunedEngine(Record):
 
 @dataclass(frozen=True)
 class Tuner:
-    contest: Contest
-    spec: EngineSpec
+    benchmark: Benchmark
+    spec: Engine
     model: Path
     isa: str
 
     def tune(self, trials: int) -> TunedEngine:
         defaults = self._try_tilings(trials)
         retiled = [fastest_tiling(layer) for layer in defaults]
-        candidates = {"defaults": defaults, "retiled": retiled}
+        choices = {"defaults": defaults, "retiled": retiled}
         if not self.spec.on_gpu:
-            candidates["moved"] = [on_faster_side(layer) for layer in retiled]
+            choices["moved"] = [on_faster_side(layer) for layer in retiled]
             # On ARM, XNNPACK has a sparse path of its own, which needs the whole model.
-            candidates["left"] = [_with_choice(layer, XNNPACK) for layer in defaults]
+            choices["left"] = [_with_choice(layer, XNNPACK) for layer in defaults]
         say(f"{self.spec.name}: timing the whole model with the best choices")
-        results = self._race(candidates)
+        results = self._race(choices)
         totals = {name: engine.totals for name, engine in results.items()}
         untuned = totals.pop(UNTUNED)
         gains = {name: speedup(rounds, untuned) for name, rounds in totals.items()}
@@ -81,41 +81,41 @@ class Tuner:
             tuned_ms=float(np.median(totals[best])),
             ratio=gains[best][0],
             ci95=gains[best][1],
-            layers=candidates[best],
+            layers=choices[best],
             software_gpu=results[UNTUNED].placement.get("gpu", {}).get("software", False),
         )
 
     def _try_tilings(self, trials: int) -> list[TunedLayer]:
         """In trial N, every layer takes the tiling that the delegate ranks Nth, so one run tries one for each."""
-        stock = dataclasses.replace(self.spec, uses_delegate=False)
-        first = {UNTUNED: self._entrant(), STOCK: self.contest.entrant(stock)}
+        stock = Xnnpack(self.spec.name, self.spec.file, self.spec.precision)
+        first = {UNTUNED: self._candidate(), STOCK: self.benchmark.candidate(stock)}
         # A GPU takes every layer that it can in any case.
         first, claim = ({}, "faster") if self.spec.on_gpu else (first, "all")
         layers: dict[int, TunedLayer] = {}
         for start in range(1, trials + 1, TRIALS_AT_ONCE):
             numbers = range(start, min(start + TRIALS_AT_ONCE, trials + 1))
             say(f"{self.spec.name}: trials {numbers[0]} to {numbers[-1]} of {trials}")
-            entrants = {
-                f"trial-{n}" if n else EVERY_LAYER: self._entrant(claim=claim, trial=str(n)) for n in (0, *numbers)
+            candidates = {
+                f"trial-{n}" if n else EVERY_LAYER: self._candidate(claim=claim, trial=str(n)) for n in (0, *numbers)
             } | (first if start == 1 else {})
             files = {self.spec.file: self.model}
             # A GPU's driver may well refuse one tiling, which says nothing of the others.
-            required = [EVERY_LAYER] if self.spec.on_gpu else list(entrants)
-            results = self.contest.run(
-                entrants, files, required, rounds=FEWEST_ROUNDS, turn_ms=TRIAL_TURN_MS, warm_up_runs=2
+            required = [EVERY_LAYER] if self.spec.on_gpu else list(candidates)
+            results = self.benchmark.run(
+                candidates, files, required, rounds=FEWEST_ROUNDS, turn_ms=TRIAL_TURN_MS, warm_up_runs=2
             ).engines
             layers = layers or (self._gpu_layers if self.spec.on_gpu else self._default_layers)(results)
             base = _tiling_times(results[EVERY_LAYER])
             finished = [number for number in numbers if not results[f"trial-{number}"].failure]
             for number, (node, layer) in itertools.product(finished, layers.items()):
                 (tiling, time), (base_tiling, base_time) = _tiling_times(results[f"trial-{number}"])[node], base[node]
-                # The device's speed drifts between contests, so each time is scaled by that of the default.
+                # The device's speed drifts between benchmarks, so each time is scaled by that of the default.
                 layer.times_ms.setdefault(tiling, time * layer.times_ms[base_tiling] / base_time)
         return list(layers.values())
 
-    def _entrant(self, **options: str) -> Entrant:
+    def _candidate(self, **options: str) -> Candidate:
         # Trials would fill the cache with programs that never run again.
-        return self.contest.entrant(self.spec, isa=self.isa, cache="", **options)
+        return self.benchmark.candidate(self.spec, isa=self.isa, cache="", **options)
 
     def _gpu_layers(self, results: Mapping[str, EngineResults]) -> dict[int, TunedLayer]:
         graph, ours = read_graph(self.model), results[EVERY_LAYER]
@@ -148,17 +148,17 @@ class Tuner:
             layers[node] = TunedLayer(name=name, key=keys[node], choice=default, default=default, times_ms=times)
         return layers
 
-    def _race(self, candidates: Mapping[str, Sequence[TunedLayer]]) -> dict[str, EngineResults]:
-        entrants, files = {UNTUNED: self._entrant()}, {self.spec.file: self.model}
-        # Candidates that turn out the same run once.
-        names = {tuning_text(layers): name for name, layers in reversed(list(candidates.items()))}
+    def _race(self, choices: Mapping[str, Sequence[TunedLayer]]) -> dict[str, EngineResults]:
+        candidates, files = {UNTUNED: self._candidate()}, {self.spec.file: self.model}
+        # Choices that turn out the same run once.
+        names = {tuning_text(layers): name for name, layers in reversed(list(choices.items()))}
         with scratch_folder() as scratch:
             for text, name in names.items():
                 path = files[f"{name}.tuning"] = Path(scratch, f"{name}.tuning")
                 path.write_text(text, encoding="utf-8")
-                entrants[name] = self._entrant(tuning=path.name)
-            results = self.contest.run(entrants, files, entrants, with_layers=False)
-        return {name: results.engines[name] for name in entrants}
+                candidates[name] = self._candidate(tuning=path.name)
+            results = self.benchmark.run(candidates, files, candidates, with_layers=False)
+        return {name: results.engines[name] for name in candidates}
 
 
 def tuning_text(layers: Iterable[TunedLayer], comment: str = "") -> str:

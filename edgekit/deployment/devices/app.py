@@ -29,7 +29,7 @@ class PhoneApp(Phone):
         self._as_app, self._apk = Shell(connection, PACKAGE), apk
         self.record = self.record.model_copy(update={"runs_in": "app"})
 
-    def conduct(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
+    def run_plan(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
         records = f"{_BUNDLES}/{name}/records.tsv"
         self.keep(name, files)
         self._get_ready()

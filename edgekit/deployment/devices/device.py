@@ -50,7 +50,7 @@ class Device(Protocol):
 
     def install(self) -> Programs: ...
 
-    def conduct(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
+    def run_plan(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
         """Puts a bundle's files, among them its plan, in one folder, and yields the scheduler's records."""
 
     def keep(self, name: str, files: Mapping[str, Path]) -> None:

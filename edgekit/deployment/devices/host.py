@@ -13,7 +13,7 @@ import platformdirs
 
 from edgekit.deployment.devices import hardware
 from edgekit.deployment.devices.device import Programs
-from edgekit.deployment.devices.engine import Engine
+from edgekit.deployment.devices.process import EngineProcess
 from edgekit.deployment.report.schema import DeviceRecord
 from edgekit.errors import explained
 from edgekit.runtime import RUNNER, built, delegate_path
@@ -50,7 +50,7 @@ class Host:
             program_cache=str(platformdirs.user_cache_path("edgekit") / "opencl"),
         )
 
-    def conduct(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
+    def run_plan(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
         with scratch_folder() as folder:
             for file_name, path in files.items():
                 Path(folder, file_name).symlink_to(path.resolve())
@@ -71,9 +71,11 @@ class Host:
         delegate_options: Mapping[str, str] | None,
         steps: int = 0,
         level: str | None = None,
-    ) -> Engine:
+    ) -> EngineProcess:
         """One engine to question directly. With `delegate_options`, edgekit's delegate goes before XNNPACK."""
-        return Engine(self.install().litert_command(str(tflite), threads, "fp32", delegate_options, steps, level))
+        return EngineProcess(
+            self.install().litert_command(str(tflite), threads, "fp32", delegate_options, steps, level)
+        )
 
 
 def litert_library() -> Path:

@@ -63,7 +63,7 @@ class Phone:
         runner = f"@/{RUNNER_AS_LIBRARY}"
         return Programs([runner, "litert", f"@/{LITERT}"], f"@/{DELEGATE}", [runner, "mnn", f"@/{MNN}"], why_no_mnn)
 
-    def conduct(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
+    def run_plan(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
         folder = f"{HOME}/bundles/{name}"
         sync_files(self._shell, folder, files)
         self._get_ready()

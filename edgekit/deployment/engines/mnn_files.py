@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from edgekit.bundle.folder import sha256
-from edgekit.deployment.devices.engine import cause_of_exit
+from edgekit.deployment.devices.process import cause_of_exit
 from edgekit.deployment.engines.mnn_sources import write_numbered_copy
 from edgekit.errors import EdgekitError, explained
 from edgekit.locks import exclusive

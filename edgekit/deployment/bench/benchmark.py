@@ -16,7 +16,7 @@ from edgekit.deployment.bench.plan import INPUT, PLAN, PlannedEngine, plan_text
 from edgekit.deployment.bench.profile import Profile
 from edgekit.deployment.bench.records import Results, read_records
 from edgekit.deployment.devices.device import Device
-from edgekit.deployment.engines.table import EngineSpec
+from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.report.schema import RoundRecord
 from edgekit.errors import EdgekitError
 from edgekit.inference.expectations import Expectations
@@ -26,7 +26,7 @@ from edgekit.scratch import scratch_folder
 _ROUNDS_BETWEEN_LINES = 5
 
 
-class Entrant(NamedTuple):
+class Candidate(NamedTuple):
     """It must give `expected`, which `output` names. `selection` is as in runtime/bench/runner/serve.h."""
 
     output: str
@@ -36,7 +36,7 @@ class Entrant(NamedTuple):
     selection: str | None = None
 
 
-class Contest:
+class Benchmark:
     """Installs edgekit's programs on the device."""
 
     def __init__(self, bundle: Bundle, device: Device, profile: Profile) -> None:
@@ -58,7 +58,7 @@ class Contest:
         self._bundle, self._device = bundle, device
         self._expectations: dict[str, Expectations] = {}
 
-    def entrant(self, spec: EngineSpec, **delegate_options: str) -> Entrant:
+    def candidate(self, spec: Engine, **delegate_options: str) -> Candidate:
         command = spec.command(self.programs, self.profile.threads, delegate_options, self.steps)
         if spec.file not in self.sample:
             raise EdgekitError(f"the sample in {self._bundle.folder} has no outputs for {spec.file}")
@@ -69,7 +69,7 @@ class Contest:
                 tolerance = expectations.tolerance(tolerance, tensors.is_quantised)
             expected = expectations.checkable(expected, tolerance)
         self.checked_shares[spec.name] = float(np.isfinite(expected).mean()) if expected.size and tolerance < 1 else 0
-        return Entrant(spec.name if tensors else spec.file, expected, tolerance, command)
+        return Candidate(spec.name if tensors else spec.file, expected, tolerance, command)
 
     def _expectations_of(self, file: str) -> Expectations:
         """A bundle's other files compute what one of these two does."""
@@ -81,7 +81,7 @@ class Contest:
 
     def run(
         self,
-        entrants: Mapping[str, Entrant],
+        candidates: Mapping[str, Candidate],
         files: Mapping[str, Path],
         required: Collection[str],
         with_layers: bool = True,
@@ -93,14 +93,14 @@ class Contest:
         with scratch_folder() as scratch:
             Path(scratch, INPUT).write_bytes(b"".join(array.tobytes() for array in inputs_of(self.sample)))
             planned = {}
-            for name, (output, expected, tolerance, command, selection) in entrants.items():
+            for name, (output, expected, tolerance, command, selection) in candidates.items():
                 planned[name] = PlannedEngine(tolerance, f"{output}.expected", command, selection)
                 expected.tofile(Path(scratch, planned[name].expected_file))
             spare_cores = self.hardware.spare_cores(profile.cores)
             plan = plan_text(profile, self.cores, planned, spare_cores, with_layers, with_stages or self.steps > 0)
             Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape")
             inputs = {**files, **{path.name: path for path in sorted(scratch.iterdir())}}
-            with closing(self._device.conduct(self.folder, inputs)) as lines:
+            with closing(self._device.run_plan(self.folder, inputs)) as lines:
                 results = read_records(lines, required, _progress(self._device.record.name, profile.rounds))
         self.rounds += results.rounds
         self.cores_used.update(results.cores)

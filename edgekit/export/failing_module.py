@@ -66,8 +66,8 @@ def blaming(model: nn.Module, inputs: Sequence[Tensor]) -> Iterator[None]:
             raise EdgekitError(*own.args) from None
         if isinstance(error, MemoryError | OSError):
             raise
-        culprit, reason = _find_culprit(model, inputs, causes), _reason(causes)
-        raise ValueError(f"{culprit} cannot be converted: {reason}" if culprit else reason) from error
+        failing, reason = _find_failing_module(model, inputs, causes), _reason(causes)
+        raise ValueError(f"{failing} cannot be converted: {reason}" if failing else reason) from error
 
 
 class _Watcher(TorchDispatchMode):
@@ -100,7 +100,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _find_culprit(model: nn.Module, inputs: Sequence[Tensor], causes: list[BaseException]) -> str | None:
+def _find_failing_module(model: nn.Module, inputs: Sequence[Tensor], causes: list[BaseException]) -> str | None:
     """The op or the line that the error names and its module, or else the module whose own code was being traced."""
     with running_modules(model) as running, _Watcher(running) as watcher, suppress(Exception):
         model(*map(torch.clone, inputs))

@@ -46,7 +46,7 @@ class Placement(TypedDict):
     gpu_fallback: NotRequired[str]
 
 
-class Engine:
+class EngineProcess:
     def __init__(self, command: Sequence[str | Path]) -> None:
         self._scratch = contextlib.ExitStack()
         folder = self._scratch.enter_context(scratch_folder())
