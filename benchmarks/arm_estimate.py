@@ -24,11 +24,11 @@ from tabulate import tabulate
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.graph import read_flatbuffer
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
 from edgekit.deployment.devices.process import Placement
 from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.engines.table import ENGINES
-from edgekit.errors import EdgekitError
-from edgekit.progress import say
 
 SPECS = {spec.name: spec for spec in ENGINES if spec.is_litert}
 SPECS["litert-sparse-fp16"] = replace(SPECS["litert-sparse"], name="litert-sparse-fp16", precision="fp16")

@@ -15,10 +15,10 @@ import torch
 from tabulate import tabulate
 from torch import Tensor, nn
 
+from edgekit.core.settings import CompressSettings
 from edgekit.data.folders import read_splits
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.loading import load_model
-from edgekit.options import CompressSettings
 from edgekit.tasks.job import hardware_for
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.dense import prepare_dense

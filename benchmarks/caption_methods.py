@@ -20,6 +20,7 @@ from safetensors.torch import load_file, load_model, save_file, save_model
 from tabulate import tabulate
 from torch import Tensor, nn
 
+from edgekit.core.settings import CaptionerSettings, CompressSettings, Criterion
 from edgekit.data.captions import CaptionSplits, read_caption_splits
 from edgekit.data.words import Vocabulary
 from edgekit.export.captioner import read_decoder_rate, write_tflite
@@ -28,7 +29,6 @@ from edgekit.inference.captioning import open_captioner, to_text
 from edgekit.methods.weights import WeightPruning
 from edgekit.models import loading
 from edgekit.models.captioner import CELLS, SPARSE_DROPOUT, Captioner, Decoder
-from edgekit.options import CaptionerSettings, CompressSettings, Criterion
 from edgekit.training.captions import DecoderTrainer, cache_features
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import best_hardware

@@ -16,12 +16,12 @@ from tabulate import tabulate
 
 import edgekit
 from edgekit.bundle.folder import MANIFEST, open_bundle
+from edgekit.core.settings import CompressSettings, Rule
 from edgekit.data.folders import read_splits
 from edgekit.deployment.report.plot import Mark, Series, render_plot
 from edgekit.methods.mixture.frontier import Candidate, frontier
 from edgekit.methods.mixture.rules import Pruner
 from edgekit.models.grid import Network
-from edgekit.options import CompressSettings, Rule
 from edgekit.tasks.mixture_bundles import load_mixture
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import best_hardware

@@ -13,7 +13,7 @@ from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.case.test_case import TestCase
 from tabulate import tabulate
 
-from edgekit.errors import first_line
+from edgekit.core.errors import first_line
 from edgekit.models.onnx.module import OnnxModule
 from edgekit.models.onnx.reader import inlined
 

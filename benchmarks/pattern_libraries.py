@@ -21,13 +21,13 @@ from tabulate import tabulate
 from torch import nn
 
 from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE
+from edgekit.core.settings import CompressSettings, Library
 from edgekit.data.folders import read_splits
 from edgekit.data.images import load_input
 from edgekit.deployment.devices.host import Host
 from edgekit.export.files import COMPRESSED_NAMES, export_and_verify
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.builtin import BUILT_IN, vgg
-from edgekit.options import CompressSettings, Library
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.dense import prepare_dense
 from edgekit.training.hardware import best_hardware

@@ -23,8 +23,8 @@ from edgekit.bundle.folder import Bundle
 from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.samples import SAMPLE_INPUT, joined, numbered
 from edgekit.bundle.tolerance import relative_error
+from edgekit.core.errors import explained
 from edgekit.deployment.engines.mnn_files import mnn_file
-from edgekit.errors import explained
 
 Array = NDArray[np.float32]
 SETTING_RUNS = 4

@@ -9,11 +9,11 @@ from paper_split import link_paper_split
 from torch import Tensor
 
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.settings import PUPPET_DEFAULTS, CompressSettings, PuppetSettings
 from edgekit.data.folders import read_splits
 from edgekit.methods.puppet.complexity import Entropy, Judge
 from edgekit.models.backbones import Classifier, Conventional
 from edgekit.models.puppet import Puppet
-from edgekit.options import PUPPET_DEFAULTS, CompressSettings, PuppetSettings
 from edgekit.tasks.job import FROM_SCRATCH_NORMALISATION
 from edgekit.tasks.puppet import calibrate, measure_all
 from edgekit.training.checkpoints import Checkpoints

@@ -14,6 +14,8 @@ from workloads import bundle_of
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
 from edgekit.deployment.bench.benchmark import Benchmark, Candidate
 from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.bench.records import EngineResults
@@ -22,8 +24,6 @@ from edgekit.deployment.devices.host import Host
 from edgekit.deployment.engines.delegate import Delegate
 from edgekit.deployment.engines.litert import Xnnpack
 from edgekit.deployment.engines.table import ENGINES
-from edgekit.errors import EdgekitError
-from edgekit.progress import say
 
 SPECS = {spec.name: spec for spec in ENGINES}
 OTHER_RUNTIMES = ["mnn-dense", "ncnn", "onnxruntime"]

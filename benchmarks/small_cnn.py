@@ -9,10 +9,10 @@ from torch.nn.functional import cross_entropy
 
 import edgekit
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.settings import CompressSettings
 from edgekit.data.folders import read_splits
 from edgekit.deployment.report.plot import Mark
 from edgekit.models.mixture import Convolution
-from edgekit.options import CompressSettings
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import best_hardware
 from edgekit.training.mixture import MixtureTrainer

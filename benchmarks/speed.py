@@ -15,8 +15,8 @@ from speed_tables import Row
 from tabulate import tabulate
 from workloads import AS_COMPRESS, BLOCKS, HEADLINE, LARGER_IMAGES, MOBILE, TRANSFORMERS, UNPROMISING, WORKLOADS
 
+from edgekit.core.progress import say
 from edgekit.deployment.devices.host import Host
-from edgekit.progress import say
 from edgekit.runtime import DELEGATE, built
 
 

@@ -18,7 +18,7 @@ from edgekit.api.export import export
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import MANIFEST, Bundle, open_bundle, publish, staging_folder
 from edgekit.bundle.manifest import InputSpec, Manifest
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.export.files import COMPRESSED_NAMES, Array, export_and_verify, write_model_files, write_sample_and_weights
 from edgekit.methods.counting import measure_compression
 from edgekit.methods.pattern.choice import choose_layers

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from edgekit.api.run import run
     from edgekit.api.sdk import sdk
     from edgekit.api.tune import tune
-    from edgekit.errors import EdgekitError, TargetMissedError
+    from edgekit.core.errors import EdgekitError, TargetMissedError
     from edgekit.runtime import delegate_path
 
 __all__ = [

@@ -5,7 +5,7 @@ import sys
 
 def main() -> None:
     try:
-        from edgekit.interrupts import stopping_on_signals  # noqa: PLC0415
+        from edgekit.core.interrupts import stopping_on_signals  # noqa: PLC0415
 
         with stopping_on_signals(may_exit=True):
             from edgekit import cli  # noqa: PLC0415

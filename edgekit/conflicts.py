@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from edgekit.options import (
+from edgekit.core.settings import (
     CAPTIONERS,
     FEWEST_LAYERS,
     MIXTURE,

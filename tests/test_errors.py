@@ -9,8 +9,8 @@ import torch
 from onnx import TensorProto, helper
 
 from edgekit.cli.common import echo_json
-from edgekit.errors import EdgekitError, enough_memory, explained, printable
-from edgekit.progress import say
+from edgekit.core.errors import EdgekitError, enough_memory, explained, printable
+from edgekit.core.progress import say
 
 NAME, SHOWN = "a\x1b]0;title\x07\x9b\u202e", r"a\x1b]0;title\x07\x9b\u202e"
 # More float32 values than any address space holds.

@@ -8,16 +8,16 @@ import textwrap
 
 import pytest
 
-from edgekit.scratch import scratch_folder
+from edgekit.core.scratch import scratch_folder
 
 PROGRAM = """
 import os, signal, subprocess, sys, time
 import click
 import edgekit.__main__, edgekit.cli
-from edgekit.interrupts import uninterrupted
-from edgekit.locks import exclusive
-from edgekit.quiet import quiet
-from edgekit.scratch import scratch_folder
+from edgekit.core.interrupts import uninterrupted
+from edgekit.core.locks import exclusive
+from edgekit.core.quiet import quiet
+from edgekit.core.scratch import scratch_folder
 
 @edgekit.cli.main.command()
 def devices():
@@ -106,7 +106,7 @@ def test_ctrl_c_is_never_raised_inside_an_import_or_a_protected_step(run, tmp_pa
     assert (result.returncode, result.stdout, result.stderr) == (1, printed, line())
 
 
-@pytest.mark.parametrize("module", ["edgekit.interrupts", "click", "pydantic"])
+@pytest.mark.parametrize("module", ["edgekit.core.interrupts", "click", "pydantic"])
 def test_ctrl_c_during_start_up(module):
     hook = f"lambda event, of: event == 'import' and of[0] == {module!r} and signal.raise_signal(signal.SIGINT)"
     program = f"import runpy, signal, sys; sys.addaudithook({hook}); runpy.run_module('edgekit', run_name='__main__')"

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from edgekit.locks import exclusive
-from edgekit.scratch import scratch_folder, whole_file
+from edgekit.core.locks import exclusive
+from edgekit.core.scratch import scratch_folder, whole_file
 from tests.support.killing import is_killed_at
 from tests.support.limits import files_of_at_most
 

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import platformdirs
 
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
 from edgekit.deployment.android.libraries import LITERT_VERSION
 from edgekit.deployment.devices.host import litert_library
-from edgekit.errors import EdgekitError
-from edgekit.progress import say
 from edgekit.runtime.build import WARNINGS
 from edgekit.runtime.toolchains import zig
 

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.samples import random_input
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.android.libraries import LITERT_VERSION
 from edgekit.deployment.devices.device import Programs
 from edgekit.deployment.devices.process import EngineProcess, Placement
 from edgekit.deployment.engines.base import Engine
-from edgekit.errors import EdgekitError
 from edgekit.runtime import DELEGATE, RUNNER
 from emulation import binaries
 from emulation.cores import Core

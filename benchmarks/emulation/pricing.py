@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from emulation import binaries
 from emulation.cores import Core
 from emulation.counting import Block, Loop

@@ -1,10 +1,10 @@
 from collections.abc import Sequence
 from contextlib import closing
 
+from edgekit.core.locks import exclusive
 from edgekit.deployment.adb.discovery import HOST, choose_devices, choose_transport
 from edgekit.deployment.android.libraries import LibraryChoice
 from edgekit.deployment.devices.phone import Phone
-from edgekit.locks import exclusive
 
 
 def clean(*, device: str | Sequence[str] = (), transport: str = "auto") -> list[str]:

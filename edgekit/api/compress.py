@@ -8,12 +8,8 @@ from edgekit.api.stopwatch import stopwatch_on
 from edgekit.bundle.folder import Bundle, check_destination
 from edgekit.bundle.overlap import check_sources_outside
 from edgekit.conflicts import find_conflict
-from edgekit.data.named import data_folder
-from edgekit.deployment.adb.discovery import HOST
-from edgekit.deployment.report.summaries import format_outcome
-from edgekit.errors import SMALLER_BATCHES, EdgekitError, TargetMissedError, enough_memory
-from edgekit.methods.puppet.complexity import Measure
-from edgekit.options import (
+from edgekit.core.errors import SMALLER_BATCHES, EdgekitError, TargetMissedError, enough_memory
+from edgekit.core.settings import (
     CAPTIONER_EPOCHS,
     CAPTIONERS,
     DEFAULT_PROFILE,
@@ -33,6 +29,10 @@ from edgekit.options import (
     optional_path,
     validated,
 )
+from edgekit.data.named import data_folder
+from edgekit.deployment.adb.discovery import HOST
+from edgekit.deployment.report.summaries import format_outcome
+from edgekit.methods.puppet.complexity import Measure
 from edgekit.tasks.captioner import compress_captioner
 from edgekit.tasks.classifier import compress_classifier
 from edgekit.tasks.job import Job, without_folders

@@ -4,11 +4,11 @@ from pathlib import Path
 from edgekit.api.compress import compress
 from edgekit.api.deploy import deploy
 from edgekit.bundle.folder import Bundle
+from edgekit.core.errors import enough_memory
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import DEFAULT_DEMO_FOLDER, given_path
 from edgekit.data.digits import write_digits
 from edgekit.deployment.report.schema import Report
-from edgekit.errors import enough_memory
-from edgekit.options import DEFAULT_DEMO_FOLDER, given_path
-from edgekit.scratch import scratch_folder
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from edgekit.api.measured import open_measured
 from edgekit.bundle.points import points_of
+from edgekit.core.errors import EdgekitError, enough_memory, explained
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE, given_path
 from edgekit.deployment.adb.discovery import HOST, choose_devices, choose_transport
 from edgekit.deployment.android.libraries import LibraryChoice
 from edgekit.deployment.bench.measure import measure
@@ -15,9 +18,6 @@ from edgekit.deployment.engines.table import check_backend
 from edgekit.deployment.report.destination import check_report_folder
 from edgekit.deployment.report.html import render_html
 from edgekit.deployment.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
-from edgekit.errors import EdgekitError, enough_memory, explained
-from edgekit.options import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE, given_path
-from edgekit.scratch import scratch_folder
 
 
 @enough_memory()

@@ -1,14 +1,14 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from edgekit.bundle.manifest import Record
+from edgekit.core.errors import EdgekitError
+from edgekit.core.records import Record
 from edgekit.deployment.adb.discovery import choose_transport
 from edgekit.deployment.adb.transport import READY, NotReadyError, Transport
 from edgekit.deployment.android.libraries import LibraryChoice
 from edgekit.deployment.devices.host import Host
 from edgekit.deployment.devices.phone import Phone
 from edgekit.deployment.report.schema import DeviceRecord
-from edgekit.errors import EdgekitError
 
 
 class DeviceStatus(Record):

@@ -6,13 +6,13 @@ from typing import Any
 from edgekit.api.inspect import Estimate, Inspection, inspect
 from edgekit.api.stopwatch import stopwatch_on
 from edgekit.conflicts import BLOCK_NEEDS_SPARSITY
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import DEFAULT_PROFILE, DEFAULT_RATE, CompressSettings, validated
 from edgekit.deployment.adb.discovery import HOST
-from edgekit.errors import EdgekitError
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.tensors import to_channel_last
-from edgekit.options import DEFAULT_PROFILE, DEFAULT_RATE, CompressSettings, validated
-from edgekit.progress import say
-from edgekit.scratch import scratch_folder
 from edgekit.tasks.job import Job
 from edgekit.tasks.trials import Trials
 

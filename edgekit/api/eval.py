@@ -2,16 +2,17 @@ from pathlib import Path
 
 from edgekit.bundle.consistency import open_checked_bundle
 from edgekit.bundle.folder import SEEN_CAPTIONS
-from edgekit.bundle.manifest import Difference, Record, SplitRecord
+from edgekit.bundle.manifest import Difference, SplitRecord
+from edgekit.core.errors import enough_memory
+from edgekit.core.records import Record
+from edgekit.core.settings import given_path
 from edgekit.data.captions import read_scoring_captions
 from edgekit.data.folders import read_scoring_split
 from edgekit.data.masks import read_scoring_masks
 from edgekit.data.named import data_folder
-from edgekit.errors import enough_memory
 from edgekit.inference.caption_scoring import score_captions
 from edgekit.inference.points import score_masks
 from edgekit.inference.scoring import SCORED_FILES, score
-from edgekit.options import given_path
 
 
 class Evaluation(Record):

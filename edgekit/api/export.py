@@ -7,9 +7,9 @@ from edgekit.bundle.folder import MANIFEST, Bundle, check_destination
 from edgekit.bundle.manifest import Point
 from edgekit.bundle.overlap import check_sources_outside
 from edgekit.bundle.points import find_level, find_point, most_accurate, points_of
+from edgekit.core.errors import SMALLER_INPUT, EdgekitError, enough_memory
+from edgekit.core.settings import CompressSettings, first_flag, given_path, optional_path, validated
 from edgekit.data.named import data_folder
-from edgekit.errors import SMALLER_INPUT, EdgekitError, enough_memory
-from edgekit.options import CompressSettings, first_flag, given_path, optional_path, validated
 from edgekit.tasks.imported import export_model
 from edgekit.tasks.job import Job
 from edgekit.tasks.mixture_bundles import export_point

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from edgekit.bundle.folder import MODEL_TFLITE, open_bundle
 from edgekit.bundle.graph import read_graph
-from edgekit.bundle.manifest import Manifest, Record
+from edgekit.bundle.manifest import Manifest
+from edgekit.core.errors import SMALLER_INPUT, EdgekitError, enough_memory
+from edgekit.core.records import Record
+from edgekit.core.settings import first_flag, is_tensorflow_model, names_a_model
 from edgekit.deployment.bench.layers import assign_kernels
 from edgekit.deployment.devices.host import Host
-from edgekit.errors import SMALLER_INPUT, EdgekitError, enough_memory
 from edgekit.inference.puppet import running_file
-from edgekit.options import first_flag, is_tensorflow_model, names_a_model
 
 
 class InspectedLayer(Record):

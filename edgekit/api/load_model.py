@@ -2,9 +2,9 @@ from pathlib import Path
 
 from torch import nn
 
-from edgekit.errors import SMALLER_INPUT, enough_memory
+from edgekit.core.errors import SMALLER_INPUT, enough_memory
+from edgekit.core.settings import CompressSettings, optional_path, validated
 from edgekit.models import loading
-from edgekit.options import CompressSettings, optional_path, validated
 
 
 @enough_memory(SMALLER_INPUT)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from edgekit.bundle.consistency import open_checked_bundle
 from edgekit.bundle.folder import Bundle, publish
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import is_tensorflow_model, names_a_model
 from edgekit.export.foreign import Conversion
 from edgekit.export.importing import import_tflite
-from edgekit.options import is_tensorflow_model, names_a_model
-from edgekit.scratch import scratch_folder
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import overload
 
+from edgekit.core.errors import EdgekitError, enough_memory
 from edgekit.deployment.report.comparison import Comparison, compare, read_report
 from edgekit.deployment.report.schema import Report
-from edgekit.errors import EdgekitError, enough_memory
 
 
 @overload

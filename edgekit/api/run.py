@@ -11,15 +11,15 @@ from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE, Bundle
 from edgekit.bundle.graph import stage_names
 from edgekit.bundle.manifest import Point, PuppetRecord
 from edgekit.bundle.points import find_level, find_point
+from edgekit.core.errors import EdgekitError, enough_memory
+from edgekit.core.settings import DEFAULT_MASK_FOLDER, given_path
 from edgekit.data.images import load_input, read_image
-from edgekit.errors import EdgekitError, enough_memory
 from edgekit.inference.captioning import open_captioner, to_text
 from edgekit.inference.litert import LiteModel
 from edgekit.inference.painting import MaskWriter
 from edgekit.inference.points import NEVER, Array, Signatures, labels_at
 from edgekit.inference.predictions import Guess, IncompleteRunError, Prediction
 from edgekit.inference.puppet import PuppetModel
-from edgekit.options import DEFAULT_MASK_FOLDER, given_path
 
 __all__ = ["Guess", "IncompleteRunError", "Prediction", "run"]
 

@@ -1,8 +1,8 @@
 from pathlib import Path
 
+from edgekit.core.errors import enough_memory, explained
+from edgekit.core.settings import given_path
 from edgekit.deployment.android.sdk import write_sdk
-from edgekit.errors import enough_memory, explained
-from edgekit.options import given_path
 
 
 @enough_memory()

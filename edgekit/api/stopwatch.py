@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from edgekit.api.deploy import deploy
+from edgekit.core.errors import EdgekitError
+from edgekit.core.scratch import scratch_folder
 from edgekit.deployment.adb.discovery import choose_devices, choose_transport
 from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.engines.table import MAIN_BASELINE
-from edgekit.errors import EdgekitError
-from edgekit.scratch import scratch_folder
 from edgekit.tasks.trials import Stopwatch, Timing
 
 

@@ -4,7 +4,17 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from edgekit.api.measured import open_measured
-from edgekit.bundle.manifest import Record
+from edgekit.core.errors import EdgekitError, enough_memory, explained
+from edgekit.core.records import Record
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import (
+    DEFAULT_PROFILE,
+    DEFAULT_TRIALS,
+    DEFAULT_TUNING_FILE,
+    LARGEST_TUNING_FILE,
+    MOST_TRIALS,
+    given_path,
+)
 from edgekit.deployment.adb.discovery import HOST, choose_devices, choose_transport
 from edgekit.deployment.android.libraries import LibraryChoice
 from edgekit.deployment.bench.benchmark import Benchmark
@@ -15,16 +25,6 @@ from edgekit.deployment.devices.opening import open_device
 from edgekit.deployment.engines.table import check_backend, engines_for
 from edgekit.deployment.report.findings import device_title
 from edgekit.deployment.report.schema import DeviceRecord, Skipped
-from edgekit.errors import EdgekitError, enough_memory, explained
-from edgekit.options import (
-    DEFAULT_PROFILE,
-    DEFAULT_TRIALS,
-    DEFAULT_TUNING_FILE,
-    LARGEST_TUNING_FILE,
-    MOST_TRIALS,
-    given_path,
-)
-from edgekit.scratch import scratch_folder
 
 
 class Tuning(Record):

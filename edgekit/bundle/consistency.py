@@ -11,7 +11,7 @@ from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle, open_bundle
 from edgekit.bundle.graph import COMPLEXITY, ENCODE, GENERATE, STEP, stage_names
 from edgekit.bundle.manifest import Manifest
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 
 Shapes = dict[str, list[int]]
 

@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from edgekit.bundle.manifest import FORMAT, AnyRecord, Manifest
+from edgekit.bundle.manifest import FORMAT, Manifest
 from edgekit.bundle.users_files import is_as_good_as_empty, set_aside
-from edgekit.errors import EdgekitError, explained
-from edgekit.interrupts import uninterrupted
-from edgekit.locks import exclusive
-from edgekit.scratch import flush_to_disk, scratch_folder
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.interrupts import uninterrupted
+from edgekit.core.locks import exclusive
+from edgekit.core.records import AnyRecord
+from edgekit.core.scratch import flush_to_disk, scratch_folder
 
 MANIFEST = "manifest.json"
 MODEL_TFLITE, DENSE_TFLITE = "model.tflite", "dense.tflite"

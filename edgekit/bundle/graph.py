@@ -14,7 +14,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 from edgekit.bundle.folder import LARGEST_MODEL_GB
 from edgekit.bundle.layer_names import layer_names
 from edgekit.bundle.output_layers import output_layers
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 
 # MediaPipe's custom op, which XNNPACK runs.
 MEDIAPIPE_TRANSPOSE_CONV = "Convolution2DTransposeBias"

@@ -1,21 +1,14 @@
 """What manifest.json holds."""
 
 import math
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
+from edgekit.core.records import Record
 
 FORMAT = 1
-
-
-class Record(BaseModel):
-    # Keys are added without a new format number, so unknown ones are kept.
-    model_config = ConfigDict(frozen=True, extra="allow")
-
-
-AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 class InputSpec(Record):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from edgekit.bundle.folder import MANIFEST, open_bundle
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 
 
 def check_sources_outside(destination: Path, sources: Mapping[str, str | Path | None]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import LevelRecord, Point, PuppetRecord
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 
 
 def points_of(bundle: Bundle) -> list[Point]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 
 SAMPLE_INPUT = "input"
 LARGEST_INPUT_VALUES = 1 << 27

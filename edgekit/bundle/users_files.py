@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from edgekit.progress import say
+from edgekit.core.progress import say
 
 _FROM_FILE_MANAGERS = re.compile(r"\.DS_Store|\._.*|\.localized|Icon\r|(eh)?thumbs\.db|desktop\.ini|\.directory", re.I)
 _LOG = re.compile(r"(.*[._ -])?logs?\d*([._ -].*)?\.txt|(.*\.)?(log|out|err|stdout|stderr)")

@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from edgekit import interrupts
-from edgekit.errors import EdgekitError, enough_memory, printable
-from edgekit.quiet import VERBOSE
+from edgekit.core import interrupts
+from edgekit.core.errors import EdgekitError, enough_memory, printable
+from edgekit.core.quiet import VERBOSE
 
 # Here, so that --help need not import the commands.
 SUMMARIES = {

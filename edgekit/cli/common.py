@@ -9,8 +9,16 @@ from typing import Any
 import click
 import pydantic_core
 
-from edgekit.errors import printable, printable_lines
-from edgekit.options import BACKENDS, DEFAULT_PROFILE, FEWEST_ROUNDS, ISAS, LARGEST_INPUT_SIDE, MOST_THREADS, TRANSPORTS
+from edgekit.core.errors import printable, printable_lines
+from edgekit.core.settings import (
+    BACKENDS,
+    DEFAULT_PROFILE,
+    FEWEST_ROUNDS,
+    ISAS,
+    LARGEST_INPUT_SIDE,
+    MOST_THREADS,
+    TRANSPORTS,
+)
 
 Command = Callable[..., None]
 

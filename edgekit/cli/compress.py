@@ -6,9 +6,9 @@ import click
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, float16_option, json_option, model_options
 from edgekit.conflicts import find_conflict
-from edgekit.deployment.report.summaries import format_bundle
-from edgekit.errors import EdgekitError
-from edgekit.options import (
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import is_speaker
+from edgekit.core.settings import (
     CAPTIONER_EPOCHS,
     CENTRED_SHAPE_COUNT,
     DEFAULT_PROFILE,
@@ -38,8 +38,8 @@ from edgekit.options import (
     PuppetSettings,
     Rule,
 )
-from edgekit.progress import is_speaker
-from edgekit.toml_files import read_toml
+from edgekit.core.toml_files import read_toml
+from edgekit.deployment.report.summaries import format_bundle
 
 DEFAULTS, CAPTIONER, MIXTURE = CompressSettings(), CaptionerSettings(), MixtureSettings()
 PUPPET = PuppetSettings()

@@ -4,9 +4,9 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, json_option
+from edgekit.core.settings import DEFAULT_DEMO_FOLDER
 from edgekit.deployment.report.summaries import format_bundle
 from edgekit.deployment.report.terminal import format_report
-from edgekit.options import DEFAULT_DEMO_FOLDER
 
 
 @click.command()

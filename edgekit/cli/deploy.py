@@ -5,10 +5,10 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, json_option, measuring_options
+from edgekit.core.progress import say
+from edgekit.core.settings import DEFAULT_REPORT_FOLDER
 from edgekit.deployment.report.schema import REPORT_HTML, REPORT_JSON
 from edgekit.deployment.report.terminal import format_report
-from edgekit.options import DEFAULT_REPORT_FOLDER
-from edgekit.progress import say
 
 
 @click.command()

@@ -2,8 +2,8 @@ import click
 
 from edgekit.api.devices import devices as list_devices
 from edgekit.cli.common import echo, echo_json, json_option, transport_option
+from edgekit.core.errors import printable
 from edgekit.deployment.report.table import table
-from edgekit.errors import printable
 
 
 @click.command()

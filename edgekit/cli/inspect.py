@@ -5,9 +5,9 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, isa_option, json_option, model_options
+from edgekit.core.errors import printable
+from edgekit.core.settings import DEFAULT_RATE, LARGEST_BLOCK, LEAST_RATE
 from edgekit.deployment.report.table import percent, table
-from edgekit.errors import printable
-from edgekit.options import DEFAULT_RATE, LARGEST_BLOCK, LEAST_RATE
 
 HEADERS = ["layer", "op", "sparsity", "multiply-adds", "if dense", "kernel", "note"]
 

@@ -7,9 +7,9 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo, json_option
-from edgekit.errors import printable
+from edgekit.core.errors import printable
+from edgekit.core.settings import DEFAULT_MASK_FOLDER
 from edgekit.inference.predictions import IncompleteRunError, Prediction
-from edgekit.options import DEFAULT_MASK_FOLDER
 
 
 @click.command()

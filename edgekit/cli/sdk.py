@@ -4,7 +4,7 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo_json, json_option
-from edgekit.errors import printable
+from edgekit.core.errors import printable
 
 
 @click.command()

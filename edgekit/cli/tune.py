@@ -5,9 +5,9 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, json_option, measuring_options
+from edgekit.core.errors import printable
+from edgekit.core.settings import DEFAULT_TRIALS, DEFAULT_TUNING_FILE, MOST_TRIALS
 from edgekit.deployment.report.table import table
-from edgekit.errors import printable
-from edgekit.options import DEFAULT_TRIALS, DEFAULT_TUNING_FILE, MOST_TRIALS
 
 if TYPE_CHECKING:
     from edgekit.deployment.bench.tuning import TunedEngine

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 
 IMAGE_COLUMNS = ("image", "image_name", "image_path", "file", "filename", "file_name", "path")
 CAPTION_COLUMNS = ("caption", "comment", "text", "sentence")

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from edgekit.core.errors import EdgekitError
 from edgekit.data.caption_files import Place, read_text
 from edgekit.data.layouts import EVAL, SPLIT_OF_NAME, free_split
 from edgekit.data.listing import Skipped, is_visible, list_folder, subfolders
-from edgekit.errors import EdgekitError
 
 SPLIT_NAMES = SPLIT_OF_NAME | {"dev": "val", "restval": "train"}
 _CAPTION_FILE = re.compile(r"(.*caption.*\.(csv|tsv|txt|json))|(dataset.*\.json)", re.IGNORECASE)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
 from edgekit.data.caption_files import Entry, read_entries
 from edgekit.data.caption_folders import SPLIT_NAMES, ImageFinder, find_captions, listed_images, split_lists
 from edgekit.data.folders import NOT_SCORED, hold_out
@@ -15,8 +17,6 @@ from edgekit.data.layouts import EVAL, free_split
 from edgekit.data.listing import Skipped
 from edgekit.data.summary import first_problems, say_skipped, title_of
 from edgekit.data.words import Words, to_words
-from edgekit.errors import EdgekitError
-from edgekit.progress import say
 
 _NO_TEST_CAPTIONS = "the test split has no captions, so it is not used"
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgekit.core.errors import EdgekitError, explained
 from edgekit.data.layouts import (
     SPLIT_OF_NAME,
     data_root,
@@ -18,7 +19,6 @@ from edgekit.data.layouts import (
 )
 from edgekit.data.listing import Skipped, folders_with_images, has_images, images_in, is_visible, list_folder
 from edgekit.data.summary import in_short, with_skipped
-from edgekit.errors import EdgekitError, explained
 
 ImagesByClass = dict[str, list[Path]]
 # For each split, the folders to read, each with the folder that names its class.

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say, track
 from edgekit.data.classes import ClassFolders, ImagesByClass, find_classes
 from edgekit.data.images import read_image
 from edgekit.data.layouts import loose_name
 from edgekit.data.listing import Skipped
 from edgekit.data.summary import Column, first_problems, in_short, say_counts, say_skipped, title_of, with_skipped
-from edgekit.errors import EdgekitError
-from edgekit.progress import say, track
 
 HELD_OUT_SHARE = 0.1
 # The same cut whatever --seed is, so that `eval` finds the images that `compress` reported on.

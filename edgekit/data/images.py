@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from pillow_heif import register_heif_opener
 
 from edgekit.bundle.manifest import InputSpec
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 
 RESAMPLING = Image.Resampling.BICUBIC
 # Pillow itself stops at 179.

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from edgekit.core.errors import EdgekitError
 from edgekit.data.listing import Skipped, folders_with_images, list_folder, subfolders, walk_images
-from edgekit.errors import EdgekitError
 
 SPLITS = ("train", "val", "test")
 _NAMES_OF_SPLIT = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test", "testing")}

@@ -4,10 +4,10 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgekit.core.errors import EdgekitError
 from edgekit.data.layouts import data_root, folders_named_as_splits, skip_beside_splits, split_folders, unwrapped
 from edgekit.data.listing import Skipped, folders_with_images, has_images, images_in, subfolders
 from edgekit.data.summary import with_skipped
-from edgekit.errors import EdgekitError
 
 _IMAGES, _MASKS = "images", "masks"
 _Parts = dict[str, tuple[Path, Path]]

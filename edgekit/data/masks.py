@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from edgekit.bundle.folder import sha256
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.progress import say, track
+from edgekit.core.settings import MOST_MASK_CLASSES
 from edgekit.data.folders import NOT_SCORED, Sample, Split, Splits, fingerprint, hold_out
 from edgekit.data.images import read_image
 from edgekit.data.listing import images_in
 from edgekit.data.mask_folders import MaskFolders, find_mask_folders, pair_up
 from edgekit.data.summary import Column, say_counts, say_skipped, title_of, with_skipped
-from edgekit.errors import EdgekitError, explained
-from edgekit.options import MOST_MASK_CLASSES
-from edgekit.progress import say, track
 
 UNLABELLED = -1
 CLASS_NAMES = "classes.txt"

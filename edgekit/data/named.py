@@ -7,10 +7,10 @@ from typing import Any
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from edgekit.errors import EdgekitError, explained
-from edgekit.options import given_path
-from edgekit.progress import say, track
-from edgekit.scratch import scratch_folder
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.progress import say, track
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import given_path
 
 PREFIX = "torchvision:"
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tabulate import tabulate
 
+from edgekit.core.errors import printable
+from edgekit.core.progress import say
 from edgekit.data.listing import NOT_IMAGES, Skipped
-from edgekit.errors import printable
-from edgekit.progress import say
 
 MOST_CLASSES_LISTED = 25
 _CLASSES_AT_EACH_END = 5

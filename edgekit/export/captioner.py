@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from edgekit.bundle.folder import step_file
 from edgekit.bundle.graph import ENCODE, STEP, read_graph
-from edgekit.errors import explained
+from edgekit.core.errors import explained
+from edgekit.core.quiet import quiet
 from edgekit.export.files import Array, Names, check_close, plain_copy
 from edgekit.export.onnx import stage_to_onnx
 from edgekit.export.sparse import encode_sparse_weights
@@ -22,7 +23,6 @@ from edgekit.inference.captioning import Stage, Stages, open_captioner
 from edgekit.models.captioner import Captioner
 from edgekit.models.encoder import feature_map
 from edgekit.models.layout import to_channel_first
-from edgekit.quiet import quiet
 
 # Name the ops that belong to no module.
 _BEGIN_SCOPE, _STEP_SCOPE = "decoder.begin", "decoder.step"

@@ -7,7 +7,7 @@ import onnx
 from torch import nn
 
 from edgekit.bundle.output_layers import store_output_layers
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.export.editing import GraphEditor
 
 

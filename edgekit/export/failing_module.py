@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from edgekit.errors import EdgekitError, first_line
+from edgekit.core.errors import EdgekitError, first_line
 
 # Where a copy of a module that is made for tracing keeps its name in the model.
 TRACED_NAME = "edgekit_name"

@@ -17,7 +17,10 @@ from edgekit.bundle import folder as files
 from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.samples import as_tflite_input, joined, named_inputs
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.progress import say
+from edgekit.core.quiet import quiet
+from edgekit.core.scratch import scratch_folder
 from edgekit.export.editing import GraphEditor
 from edgekit.export.endpoints import Endpoints, endpoints_of, name_tflite_endpoints
 from edgekit.export.int8 import quantise
@@ -32,9 +35,6 @@ from edgekit.export.verification import Reference
 from edgekit.inference.litert import LiteModel
 from edgekit.models.layout import store_weights_as, to_channel_first
 from edgekit.models.torch_masks import copy_without_masks
-from edgekit.progress import say
-from edgekit.quiet import quiet
-from edgekit.scratch import scratch_folder
 
 Array = NDArray[np.float32]
 # A batch of one for each of the model's inputs, with images channel-last.

@@ -12,7 +12,7 @@ from edgekit.bundle import folder as files
 from edgekit.bundle.graph import COMPLEXITY, GENERATE, operation_name, read_flatbuffer
 from edgekit.bundle.samples import inputs_of
 from edgekit.bundle.tolerance import FP16_TOLERANCE
-from edgekit.errors import explained
+from edgekit.core.errors import explained
 from edgekit.export.leftovers import drop_unused_buffers
 from edgekit.export.saving import save_edited
 from edgekit.export.sparse import barred_from_sparse_float16

@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 from edgekit.bundle.manifest import Manifest
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.quiet import VERBOSE, quiet
+from edgekit.core.scratch import scratch_folder
 from edgekit.export.foreign import Conversion, write_tflite_files
-from edgekit.quiet import VERBOSE, quiet
-from edgekit.scratch import scratch_folder
 
 _REFUSED = 3
 # Far more than a model for a phone takes, so that only an endless loop meets it.

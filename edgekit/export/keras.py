@@ -12,8 +12,8 @@ import numpy as np
 
 from edgekit.bundle.samples import fixed_shape, random_input
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
-from edgekit.errors import EdgekitError, explained
-from edgekit.quiet import VERBOSE
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.quiet import VERBOSE
 
 _FAILED = "edgekit: "
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from edgekit.errors import explained
+from edgekit.core.errors import explained
 from edgekit.export.files import Array, Names, check_close
 from edgekit.export.flatbuffer import MAIN_SIGNATURE
 from edgekit.export.layers import Layers

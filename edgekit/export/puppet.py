@@ -8,7 +8,8 @@ import torch
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.tolerance import GENERATED_TOLERANCE
-from edgekit.errors import explained
+from edgekit.core.errors import explained
+from edgekit.core.quiet import quiet
 from edgekit.export.backbone import backbone_layers
 from edgekit.export.files import Array, Names, check_close
 from edgekit.export.layer_files import run_onnx, write_layer_files
@@ -20,7 +21,6 @@ from edgekit.methods.puppet.complexity import Judge
 from edgekit.models.backbones import Classifier
 from edgekit.models.layout import to_channel_first
 from edgekit.models.puppet import Puppet
-from edgekit.quiet import quiet
 
 
 def write_baked(model: Classifier, network: int, sample: Array, folder: Path, names: Names) -> dict[str, Array]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.export.editing import GraphEditor
 from edgekit.export.endpoints import signature_place
 from edgekit.export.failing_module import TRACED_NAME, blaming

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from edgekit.bundle.graph import MEDIAPIPE_TRANSPOSE_CONV, operation_name, read_flatbuffer
 from edgekit.bundle.samples import check_input_size, random_input
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 from edgekit.inference.litert import Array, LiteModel
 
 USUAL_SIDE = 224

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from edgekit.bundle.tolerance import FP32_TOLERANCE, MOST_ROUNDING, relative_error, rounding_tolerance
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.quiet import quiet
 from edgekit.export.divergence import first_difference
 from edgekit.export.rounding import float64_outputs, largest_moves, outputs_of, sigmoid_moves
 from edgekit.export.runners import Runner
 from edgekit.export.unseen import unseen_inputs
-from edgekit.quiet import quiet
 
 _REFUSED = "the model cannot be exported"
 # About what a layer's sums lose in float32. An integer has no small errors to hide, so its ties are sought more widely.

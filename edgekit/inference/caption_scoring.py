@@ -12,11 +12,11 @@ from pycocoevalcap.cider.cider import Cider
 
 from edgekit.bundle.folder import SEEN_CAPTIONS
 from edgekit.bundle.manifest import Difference, InputSpec
+from edgekit.core.progress import say, track
 from edgekit.data.captions import Captioned
 from edgekit.data.images import load_input
 from edgekit.inference.captioning import open_captioner, to_text
 from edgekit.inference.scoring import SCORED_FILES, Scores
-from edgekit.progress import say, track
 
 RESAMPLES = 2000
 

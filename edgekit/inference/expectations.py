@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from edgekit.bundle.cutting import between, downstream, ops_between, with_outputs
 from edgekit.bundle.graph import FLOAT_TYPES, is_quantised, operation_name, read_flatbuffer
 from edgekit.bundle.tolerance import FP16_TOLERANCE, INT8_TOLERANCES
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.inference.litert import Array, LiteModel, as_floats
 
 # The ops whose result can jump, and which of their inputs decide it.

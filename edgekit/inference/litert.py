@@ -9,8 +9,8 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
 from edgekit.bundle.samples import joined
-from edgekit.errors import explained
-from edgekit.quiet import quiet
+from edgekit.core.errors import explained
+from edgekit.core.quiet import quiet
 
 MOST_THREADS = 4
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 
 # Steps of this share of a turn keep the hues of neighbouring labels far apart.
 _GOLDEN_TURN = 0.618034

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.progress import track
 from edgekit.data.folders import Sample
 from edgekit.data.images import load_input
 from edgekit.data.masks import Masks
 from edgekit.inference.litert import LiteModel, open_interpreter
 from edgekit.inference.scoring import SCORED_FILES, Scores
 from edgekit.inference.tallies import Tallies, difference, metric, tally
-from edgekit.progress import track
 
 IMAGE, SCORES, CONFIDENCE = "image", "scores", "confidence"
 # No confidence reaches it.

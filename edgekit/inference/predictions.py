@@ -1,7 +1,7 @@
 """What `run` gives."""
 
-from edgekit.bundle.manifest import Record
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
+from edgekit.core.records import Record
 
 
 class Guess(Record):

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from edgekit.bundle.folder import MODEL_TFLITE, Bundle
 from edgekit.bundle.graph import COMPLEXITY, GENERATE
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.progress import track
+from edgekit.core.scratch import scratch_folder
 from edgekit.data.folders import Sample
 from edgekit.data.images import load_input
 from edgekit.inference.litert import Array, LiteModel, open_interpreter
-from edgekit.progress import track
-from edgekit.scratch import scratch_folder
 
 LEVEL, MODEL, SIZE = "level", "model", "size"
 

@@ -10,11 +10,11 @@ from scipy import stats
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.manifest import Difference, InputSpec
+from edgekit.core.progress import track
 from edgekit.data.folders import Sample
 from edgekit.data.images import load_input
 from edgekit.inference.litert import Array, LiteModel
 from edgekit.inference.puppet import PuppetModel
-from edgekit.progress import track
 
 SCORED_FILES = {
     "dense": files.DENSE_TFLITE,

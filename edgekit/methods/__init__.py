@@ -6,6 +6,7 @@ from typing import Protocol
 from torch import nn
 
 from edgekit.bundle.manifest import Compression
+from edgekit.core.settings import CompressSettings
 from edgekit.methods.blocks.reordering import reorder_channels
 from edgekit.methods.gates.method import Gates
 from edgekit.methods.magnitude.gradual import Gradual
@@ -14,7 +15,6 @@ from edgekit.methods.masking import fold_masks
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.methods.weights import WeightPruning
 from edgekit.models.tensors import Inputs
-from edgekit.options import CompressSettings
 from edgekit.training.loop import PatternLoop
 
 __all__ = ["METHODS", "Gates", "Gradual", "Hard", "Method", "fold_masks", "reorder_channels"]

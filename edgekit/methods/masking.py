@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
+from edgekit.core.settings import LARGEST_BLOCK
 from edgekit.methods.blocks.masks import best_blocks, block_means, block_sizes, magnitudes, spread
-from edgekit.options import LARGEST_BLOCK
-from edgekit.progress import say
 
 _WEIGHTED = (nn.Linear, nn.Embedding, nn.modules.conv._ConvNd, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
 

@@ -8,6 +8,7 @@ from functools import partial
 from torch import nn
 
 from edgekit.bundle.manifest import Compression
+from edgekit.core.settings import CompressSettings
 from edgekit.methods.blocks.reordering import reorder_channels
 from edgekit.methods.counting import measure_compression
 from edgekit.methods.gates.method import Gates
@@ -15,7 +16,6 @@ from edgekit.methods.magnitude.gradual import Gradual
 from edgekit.methods.magnitude.hard import Hard
 from edgekit.methods.masking import Pruner, prunable_weights
 from edgekit.models.tensors import Inputs
-from edgekit.options import CompressSettings
 from edgekit.training.loop import PruningLoop
 
 

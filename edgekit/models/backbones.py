@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import batch_norm, conv2d, max_pool2d
 
-from edgekit.options import Backbone
+from edgekit.core.settings import Backbone
 
 # Each layer's filters, in eighths of the width. A max-pool comes between stages.
 _STAGES = {

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 from edgekit.models.head import find_head, layers_in_running_order, resize_head
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 
 
 def feature_map(encoder: nn.Module, images: Tensor) -> Tensor:

@@ -13,11 +13,11 @@ import torch.export.passes
 from torch import Tensor, nn
 
 from edgekit.bundle.samples import random_input
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.quiet import quiet
 from edgekit.models.graphs import with_layers
 from edgekit.models.pickles import refusal, unpickle
 from edgekit.models.tensors import is_alike, tensors_in
-from edgekit.quiet import quiet
 
 # All that a .pt2 needs, besides its example, when it has no pickled part and no compiled code.
 _PLAIN_PT2_PARTS = re.compile(

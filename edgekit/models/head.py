@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor, nn
 
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 from edgekit.models.tensors import Inputs, tensors_in
 
 HEAD_TYPES = (nn.Linear, nn.Conv2d)

@@ -14,7 +14,8 @@ from torch import Tensor, fx, nn
 from edgekit.bundle.folder import DENSE_ONNX, LARGEST_MODEL_GB, MANIFEST, Bundle, open_bundle
 from edgekit.bundle.manifest import InputSpec
 from edgekit.bundle.samples import random_input
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.settings import CAPTIONERS, MODEL_SUFFIXES, is_tensorflow_model
 from edgekit.models.builtin import BUILT_IN
 from edgekit.models.files import read_pickled_module, read_pt2
 from edgekit.models.graphs import take_channel_first
@@ -24,7 +25,6 @@ from edgekit.models.onnx_files import read_onnx
 from edgekit.models.tensors import is_image, tensors_in
 from edgekit.models.torch_masks import make_pruning_permanent
 from edgekit.models.weights import load_weights
-from edgekit.options import CAPTIONERS, MODEL_SUFFIXES, is_tensorflow_model
 
 IMAGENET = InputSpec(size=(224, 224), mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 GREY = InputSpec(size=(224, 224), mean=(0.449,), std=(0.226,))

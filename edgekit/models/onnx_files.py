@@ -7,15 +7,15 @@ import onnx
 from onnx.external_data_helper import load_external_data_for_model
 
 from edgekit.bundle.samples import random_input
-from edgekit.errors import explained, first_line
+from edgekit.core.errors import explained, first_line
+from edgekit.core.progress import say
+from edgekit.core.quiet import quiet
 from edgekit.models.files import ModelFile
 from edgekit.models.onnx.batches import free_batch_size
 from edgekit.models.onnx.checking import Reference, check
 from edgekit.models.onnx.module import OnnxModule
 from edgekit.models.onnx.ops.table import Array, as_tensor, type_name
 from edgekit.models.onnx.reader import inlined
-from edgekit.progress import say
-from edgekit.quiet import quiet
 
 # For what a file leaves open: an image's sides, and any other, such as a sentence's length.
 USUAL_SIZE, USUAL_LENGTH = (224, 224), 128

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 
 # Training scripts keep their options and best scores beside the weights. None of these runs code when loaded.
 _HARMLESS: list[Any] = [

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool1d
 
+from edgekit.core.settings import FEWEST_LAYERS, PuppetSettings
 from edgekit.models.backbones import Classifier, Conv, Shape, backbone_shape
-from edgekit.options import FEWEST_LAYERS, PuppetSettings
 
 # A product of two numbers below this prime is exact in fp32, so every runtime makes the same first state.
 MODULUS = 4093

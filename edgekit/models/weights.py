@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 from edgekit.models.head import HEAD_TYPES, resize_head
 from edgekit.models.onnx.module import OnnxModule
 from edgekit.models.onnx.released import with_todays_names

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 
 LIB = Path(__file__).parent / "lib"
 HEADER = Path(__file__).parent / "include" / "edgekit_delegate.h"

@@ -13,6 +13,9 @@ from torch import Tensor, nn
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Captioning, Compression, InputSpec, Manifest, SplitRecord
+from edgekit.core.progress import say
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import CLASSIFIER_EPOCHS, CaptionerSettings, CompressSettings
 from edgekit.data.captions import CaptionSplits, read_caption_splits
 from edgekit.data.folders import Split, Splits, check_readable
 from edgekit.data.images import load_input
@@ -27,9 +30,6 @@ from edgekit.methods.weights import WeightPruning
 from edgekit.models.captioner import CELLS, Captioner, Decoder
 from edgekit.models.encoder import FlatFeatures, prepare_encoder
 from edgekit.models.layout import to_channel_first
-from edgekit.options import CLASSIFIER_EPOCHS, CaptionerSettings, CompressSettings
-from edgekit.progress import say
-from edgekit.scratch import scratch_folder
 from edgekit.tasks.job import Job, hardware_for, memory_explained, recorded_versions, without_folders
 from edgekit.training.captions import CaptionerTrainer, DecoderTrainer, cache_features, numbered_samples
 from edgekit.training.checkpoints import Checkpoints

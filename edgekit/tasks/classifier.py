@@ -4,6 +4,9 @@ import torch
 
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Manifest
+from edgekit.core.progress import say
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import Goal
 from edgekit.data.folders import check_readable, fingerprint, read_splits
 from edgekit.data.images import load_input
 from edgekit.export.files import try_export, write_model_files
@@ -13,9 +16,6 @@ from edgekit.methods import METHODS
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.checks import check_trainable
 from edgekit.models.layout import to_channel_first
-from edgekit.options import Goal
-from edgekit.progress import say
-from edgekit.scratch import scratch_folder
 from edgekit.tasks.job import Job, hardware_for, memory_explained, recorded_versions, split_records
 from edgekit.tasks.outcome import Search
 from edgekit.tasks.trials import Stopwatch, Trials

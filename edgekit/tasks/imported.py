@@ -8,8 +8,11 @@ from torch import Tensor, nn
 
 from edgekit.bundle.folder import MODEL_TFLITE, Bundle
 from edgekit.bundle.manifest import InputSpec, Manifest, TensorRecord
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import first_flag, is_tensorflow_model
 from edgekit.data.folders import Split, class_names, read_scoring_split
-from edgekit.errors import EdgekitError
 from edgekit.export.describing import read_manifest, with_image
 from edgekit.export.files import write_model_files
 from edgekit.export.foreign import Conversion
@@ -18,9 +21,6 @@ from edgekit.export.keras import convert_tensorflow
 from edgekit.inference.scoring import score
 from edgekit.models.loading import IMAGENET, check_model_file
 from edgekit.models.tensors import to_channel_last
-from edgekit.options import first_flag, is_tensorflow_model
-from edgekit.progress import say
-from edgekit.scratch import scratch_folder
 from edgekit.tasks.job import Job, recorded_versions, split_record, without_folders
 
 

@@ -14,20 +14,20 @@ from torch import Tensor, nn
 
 from edgekit.bundle.folder import RECIPE, Bundle, publish, staging_folder
 from edgekit.bundle.manifest import InputSpec, Manifest, SplitRecord
+from edgekit.core.errors import SMALLER_BATCHES, EdgekitError, OutOfMemoryError, enough_memory, explained
+from edgekit.core.locks import exclusive
+from edgekit.core.progress import say
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import CompressSettings
+from edgekit.core.versions import package_versions
 from edgekit.data.folders import Split, Splits
-from edgekit.errors import SMALLER_BATCHES, EdgekitError, OutOfMemoryError, enough_memory, explained
 from edgekit.export.float16 import store_in_float16
-from edgekit.locks import exclusive
 from edgekit.models.layout import fastest_layout
 from edgekit.models.loading import LoadedModel, load_model
 from edgekit.models.weights import state_fingerprint
-from edgekit.options import CompressSettings
-from edgekit.progress import say
-from edgekit.scratch import scratch_folder
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints, earlier_run
 from edgekit.training.hardware import Hardware, best_hardware
-from edgekit.versions import package_versions
 
 _RECORDED_PACKAGES = (
     "torch",

@@ -12,18 +12,18 @@ from edgekit.bundle.manifest import (
     InputSpec,
     Manifest,
 )
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
+from edgekit.core.settings import MIXTURE_DEFAULTS, MixtureSettings
 from edgekit.data.folders import Splits, check_readable, fingerprint, read_splits
 from edgekit.data.images import read_image
 from edgekit.data.masks import Masks, has_masks, read_mask_splits
-from edgekit.errors import EdgekitError
 from edgekit.export import folding
 from edgekit.inference.tallies import metric, metric_name
 from edgekit.methods.mixture import frontier
 from edgekit.methods.mixture.rules import Pruner
 from edgekit.models.grid import Grid, stem_halvings
 from edgekit.models.mixture import Mixture
-from edgekit.options import MIXTURE_DEFAULTS, MixtureSettings
-from edgekit.progress import say
 from edgekit.tasks.job import FROM_SCRATCH_NORMALISATION, LARGEST_DEFAULT_SIDE, Job, memory_explained
 from edgekit.tasks.mixture_bundles import export_and_score
 from edgekit.training.hardware import best_hardware

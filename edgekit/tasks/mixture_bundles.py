@@ -17,10 +17,11 @@ from edgekit.bundle.manifest import (
     Segmentation,
 )
 from edgekit.bundle.samples import SAMPLE_INPUT
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.progress import say
 from edgekit.data.folders import Splits
 from edgekit.data.images import load_input
 from edgekit.data.masks import Masks
-from edgekit.errors import EdgekitError, explained
 from edgekit.export import folding
 from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES, write_beside_dense, write_sample_and_weights
 from edgekit.export.mixture import write_network, write_points
@@ -30,7 +31,6 @@ from edgekit.methods.mixture import frontier
 from edgekit.methods.mixture.frontier import Candidate
 from edgekit.models.grid import Grid, Network
 from edgekit.models.mixture import Mixture
-from edgekit.progress import say
 from edgekit.tasks.job import recorded_versions, split_records
 
 _EARLY_EXIT = "early exit"

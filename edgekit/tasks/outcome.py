@@ -8,10 +8,10 @@ from typing import NamedTuple
 from torch import nn
 
 from edgekit.bundle.manifest import Compression, Outcome
+from edgekit.core.progress import say
+from edgekit.core.settings import Goal
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.methods.pattern.sharing import Sharing, measure_sensitivities
-from edgekit.options import Goal
-from edgekit.progress import say
 from edgekit.tasks.trials import Timing, Trials
 from edgekit.training.images import Trainer
 

@@ -10,17 +10,17 @@ from torch import Tensor
 
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import InputSpec, Manifest
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.progress import say
+from edgekit.core.settings import PUPPET_DEFAULTS, PuppetSettings
 from edgekit.data.folders import Sample, Splits, check_readable, fingerprint, read_splits
 from edgekit.data.images import load_input, read_image
-from edgekit.errors import EdgekitError, explained
 from edgekit.export.files import Array
 from edgekit.export.puppet import write_puppet
 from edgekit.methods.puppet.complexity import Entropy, Judge, Measure, choose_thresholds
 from edgekit.models.backbones import Conventional, total_stride
 from edgekit.models.loading import import_function
 from edgekit.models.puppet import Puppet
-from edgekit.options import PUPPET_DEFAULTS, PuppetSettings
-from edgekit.progress import say
 from edgekit.tasks.job import FROM_SCRATCH_NORMALISATION, LARGEST_DEFAULT_SIDE, Job, memory_explained, without_folders
 from edgekit.tasks.puppet_bundles import export_and_score
 from edgekit.training.hardware import best_hardware

@@ -12,8 +12,10 @@ from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle, publish, staging_folder
 from edgekit.bundle.manifest import Compression, InputSpec, LevelRecord, Manifest, PuppetRecord
 from edgekit.bundle.samples import SAMPLE_INPUT
+from edgekit.core.errors import explained
+from edgekit.core.progress import say
+from edgekit.core.settings import PuppetSettings
 from edgekit.data.folders import Splits
-from edgekit.errors import explained
 from edgekit.export.backbone import backbone_layers
 from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES, Array, write_beside_dense, write_sample_and_weights
 from edgekit.export.puppet import write_baked, write_puppet
@@ -22,8 +24,6 @@ from edgekit.inference.scoring import paired_difference
 from edgekit.methods.puppet.complexity import Judge
 from edgekit.models.backbones import Conventional
 from edgekit.models.puppet import Puppet
-from edgekit.options import PuppetSettings
-from edgekit.progress import say
 from edgekit.tasks.job import recorded_versions, split_records
 
 

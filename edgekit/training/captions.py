@@ -13,15 +13,15 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.errors import explained
+from edgekit.core.progress import say, track
+from edgekit.core.settings import CompressSettings
 from edgekit.data.batches import Augmentation, scoring_batches, training_batches
 from edgekit.data.captions import Captioned, CaptionSplits
 from edgekit.data.folders import Sample
 from edgekit.data.words import Vocabulary
-from edgekit.errors import explained
 from edgekit.models.captioner import SPARSE_DROPOUT, Captioner, Decoder
 from edgekit.models.encoder import feature_map
-from edgekit.options import CompressSettings
-from edgekit.progress import say, track
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 
 import torch
 
-from edgekit.errors import EdgekitError, explained
-from edgekit.progress import say
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.progress import say
 from edgekit.training import ranks
 
 _PARTIAL = "next.partial"

@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from edgekit.core.progress import say
+from edgekit.core.quiet import quiet
 from edgekit.models.head import Head, find_head, resize_head
-from edgekit.progress import say
-from edgekit.quiet import quiet
 from edgekit.training.images import Trainer
 from edgekit.training.loop import Stage
 

@@ -13,11 +13,11 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.parametrize import ParametrizationList
 
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.progress import say, track
+from edgekit.core.settings import CompressSettings
 from edgekit.data.batches import Augmentation, scoring_batches, training_batches
 from edgekit.data.folders import Sample, Splits
 from edgekit.data.images import load_input
-from edgekit.options import CompressSettings
-from edgekit.progress import say, track
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.distillation import Distillation

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
-from edgekit.errors import EdgekitError
-from edgekit.options import CompressSettings
-from edgekit.progress import say, track
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say, track
+from edgekit.core.settings import CompressSettings
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, interpolate
 from torch.optim.swa_utils import update_bn
 
+from edgekit.core.settings import CompressSettings
 from edgekit.data.masks import UNLABELLED
 from edgekit.inference.tallies import Tallies, metric, tally
 from edgekit.models.grid import Network
 from edgekit.models.mixture import Mixture, enlarge
-from edgekit.options import CompressSettings
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 from torch.utils.data import DataLoader, DistributedSampler
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import CompressSettings
 from edgekit.models.tensors import tensors_in
-from edgekit.options import CompressSettings
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.images import RECOVERY_LEARNING_RATE

@@ -13,11 +13,11 @@ from PIL import Image
 from torch import Tensor
 
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.errors import explained
+from edgekit.core.progress import track
 from edgekit.data.folders import Sample
 from edgekit.data.images import fit_image
 from edgekit.data.masks import Masks
-from edgekit.errors import explained
-from edgekit.progress import track
 
 # Shares of the side, of the size and of the brightness. Only images with masks are zoomed and lit anew.
 MOST_SHIFT, MOST_ZOOM, MOST_LIGHT = 0.07, 0.25, 0.3

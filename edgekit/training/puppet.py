@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from edgekit.core.settings import CompressSettings
 from edgekit.models.backbones import Classifier
-from edgekit.options import CompressSettings
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from edgekit.errors import explained
+from edgekit.core.errors import explained
 
 # The others wait while the leader solves layers, measures or exports.
 LONGEST_WAIT = timedelta(days=1)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from edgekit.bundle.graph import Node, read_graph
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.bench.layers import LAYOUT_CHANGES, layer_times, match_xnnpack_events
 from edgekit.deployment.bench.speedup import speedup
 from edgekit.deployment.devices.host import Host
-from edgekit.errors import EdgekitError
 from tests.support.graphs import residual_net
 
 

@@ -1,8 +1,8 @@
 import pytest
 
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.devices.hardware import parse_hardware
-from edgekit.errors import EdgekitError
 
 # One prime, three big and four little cores.
 CORES = "".join(

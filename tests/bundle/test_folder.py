@@ -8,7 +8,7 @@ import pytest
 
 from edgekit.bundle.folder import check_destination, open_bundle, publish, staging_folder
 from edgekit.bundle.manifest import Compression, InputSpec, Manifest
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from tests.support.killing import is_killed_at
 from tests.support.limits import files_of_at_most
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from edgekit.bundle.folder import open_bundle
+from edgekit.core.settings import Goal
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.methods.pattern.sharing import Sharing
-from edgekit.options import Goal
 from edgekit.tasks.outcome import STRONGEST, Search
 from edgekit.tasks.trials import Timing
 from edgekit.training.checkpoints import Checkpoints

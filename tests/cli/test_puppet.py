@@ -7,10 +7,10 @@ from PIL import Image
 
 import edgekit
 from edgekit.bundle.folder import open_bundle
+from edgekit.core.errors import EdgekitError
 from edgekit.data.images import load_input
 from edgekit.deployment.devices.host import Host
 from edgekit.deployment.report.schema import Report
-from edgekit.errors import EdgekitError
 from edgekit.export.puppet import torch_scores
 from edgekit.inference.puppet import PuppetModel
 from edgekit.methods.puppet.complexity import Entropy, Judge

@@ -2,8 +2,8 @@ import unicodedata
 
 import pytest
 
+from edgekit.core.errors import EdgekitError
 from edgekit.data.folders import check_readable, fingerprint, read_scoring_split, read_splits
-from edgekit.errors import EdgekitError
 from tests.support.images import write_colour_classes
 
 

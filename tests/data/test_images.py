@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.errors import EdgekitError
 from edgekit.data.images import load_input, read_image
-from edgekit.errors import EdgekitError
 
 GREYS = np.add.outer(np.arange(8) * 20, np.arange(12) * 8).astype(np.uint8)
 

@@ -5,8 +5,8 @@ import re
 import pytest
 from PIL import Image
 
+from edgekit.core.errors import EdgekitError
 from edgekit.data.folders import check_readable, class_names, fingerprint, read_scoring_split, read_splits
-from edgekit.errors import EdgekitError
 
 SLICE = "slice of train"
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import MixtureSettings
 from edgekit.data.folders import fingerprint
 from edgekit.data.masks import has_masks, read_mask_splits, read_scoring_masks
-from edgekit.errors import EdgekitError
-from edgekit.options import MixtureSettings
 from edgekit.tasks.mixture import read_data
 from tests.support.images import write_colour_classes, write_scenes
 

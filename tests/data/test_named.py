@@ -12,10 +12,10 @@ import pytest
 from PIL import Image
 from torchvision.datasets import CIFAR10, Imagenette
 
+from edgekit.core.errors import EdgekitError
 from edgekit.data.folders import read_splits
 from edgekit.data.images import read_image
 from edgekit.data.named import data_folder
-from edgekit.errors import EdgekitError
 
 
 def md5(path):

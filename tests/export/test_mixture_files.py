@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 from edgekit.bundle.graph import read_graph, stage_names
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.devices.host import Host
-from edgekit.errors import EdgekitError
 from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES
 from edgekit.export.mixture import torch_scores, write_network, write_points
 from edgekit.inference.points import NEVER, Signatures

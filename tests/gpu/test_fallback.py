@@ -9,8 +9,8 @@ from ai_edge_litert.interpreter import Interpreter, load_delegate
 
 import edgekit
 from edgekit.bundle.tolerance import relative_error
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.devices.host import Host
-from edgekit.errors import EdgekitError
 from tests.support.graphs import Net
 
 

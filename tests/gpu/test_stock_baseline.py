@@ -5,9 +5,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from edgekit.bundle.tolerance import relative_error
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.devices.host import Host, litert_library
 from edgekit.deployment.devices.process import EngineProcess
-from edgekit.errors import EdgekitError
 from edgekit.runtime import RUNNER, built
 from tests.support.foreign import arg_max
 from tests.support.gpus import require_lavapipe, use_vulkan_driver

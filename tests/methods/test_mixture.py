@@ -9,13 +9,13 @@ import pytest
 import torch
 from torch.nn.functional import avg_pool2d, conv2d
 
+from edgekit.core.settings import MOST_POINTS, Rule
 from edgekit.inference.tallies import metric, tally
 from edgekit.methods.mixture import frontier
 from edgekit.methods.mixture.frontier import Candidate
 from edgekit.methods.mixture.rules import Pruner, marginals
 from edgekit.models.grid import Network
 from edgekit.models.mixture import enlarge
-from edgekit.options import MOST_POINTS, Rule
 from tests.support.mixtures import random_mixture, random_network
 
 

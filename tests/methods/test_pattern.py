@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from timm.layers import Conv2dSame
 from torch import nn
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.methods.pattern import library
 from edgekit.methods.pattern.admm import Admm
 from edgekit.methods.pattern.projection import kernel_budgets, projection_mask

@@ -6,11 +6,11 @@ import scipy.stats
 import torch
 from torch.nn.functional import adaptive_avg_pool3d, conv2d
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import Backbone, CompressSettings, PuppetSettings
 from edgekit.methods.puppet.complexity import Entropy, choose_thresholds
 from edgekit.models.backbones import backbone_shape
 from edgekit.models.puppet import Puppet, make_levels, pooled
-from edgekit.options import Backbone, CompressSettings, PuppetSettings
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.pixels import Pixels

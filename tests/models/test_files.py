@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.utils import prune
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.export.files import write_tflite
 from edgekit.inference.litert import LiteModel
 from edgekit.models.checks import check_trainable

@@ -9,7 +9,7 @@ import torchvision
 from safetensors.torch import save_file
 from torch.nn.utils import prune
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.models.loading import load_model
 from tests.support import networks
 

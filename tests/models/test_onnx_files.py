@@ -12,7 +12,7 @@ from torch import nn
 
 import edgekit
 from edgekit.api.export import export
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.models.loading import load_model
 from edgekit.models.onnx.ops.table import OPS, Op
 from edgekit.models.weights import state_fingerprint

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from edgekit.core.shipped import shipped
 from edgekit.deployment.android.tools import compile_java, find_tool
-from edgekit.shipped import shipped
 from tests.support.phone.lab import HERE, wait_until
 from tests.support.tools import require_app_tools
 

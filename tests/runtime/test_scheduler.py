@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.bench.plan import PlannedEngine, plan_text
 from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.bench.records import read_records
-from edgekit.errors import EdgekitError
 from edgekit.runtime import RUNNER, built
 from edgekit.runtime.toolchains import zig
 

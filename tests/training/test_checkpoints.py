@@ -3,7 +3,7 @@ import resource
 
 import pytest
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.training.checkpoints import Checkpoints
 from tests.support.killing import is_killed_at
 

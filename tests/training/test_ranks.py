@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from edgekit.bundle.folder import open_bundle
-from edgekit.options import METHOD_NAMES
+from edgekit.core.settings import METHOD_NAMES
 
 
 def test_two_processes_see_other_images_agree_on_every_weight_and_write_one_bundle(

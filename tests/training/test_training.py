@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import CompressSettings
 from edgekit.data.folders import read_splits
-from edgekit.errors import EdgekitError
 from edgekit.methods.pattern.method import PatternPruning
-from edgekit.options import CompressSettings
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.dense import prepare_dense
 from edgekit.training.hardware import Hardware, best_hardware

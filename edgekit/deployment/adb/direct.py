@@ -12,10 +12,10 @@ from adb_shell.auth.keygen import keygen, write_public_keyfile
 from adb_shell.auth.sign_cryptography import CryptographySigner
 from adb_shell.transport.base_transport import BaseTransport
 
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.progress import say
 from edgekit.deployment.adb import transport
 from edgekit.deployment.adb.transport import READY, DisconnectedError, Listed, NotReadyError
-from edgekit.errors import EdgekitError, explained
-from edgekit.progress import say
 
 _START_TLS = int.from_bytes(b"STLS", "little")
 _CONNECT_SECONDS = 10

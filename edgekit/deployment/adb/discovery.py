@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import TRANSPORTS
 from edgekit.deployment.adb.server import AdbServer
 from edgekit.deployment.adb.shell import Shell
 from edgekit.deployment.adb.transport import READY, Transport, network_address
 from edgekit.deployment.android.tools import find_tool
-from edgekit.errors import EdgekitError
-from edgekit.options import TRANSPORTS
 
 HOST, ALL = "host", "all"
 

@@ -8,9 +8,9 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from edgekit.core.errors import EdgekitError, explained
 from edgekit.deployment.adb import transport
 from edgekit.deployment.adb.transport import READY, DisconnectedError, Listed, NotReadyError
-from edgekit.errors import EdgekitError, explained
 
 _SECONDS_BETWEEN_PINGS = 5
 _SETTLING_STATES = ("authorizing", "connecting")

@@ -5,8 +5,8 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.adb.transport import Connection, DisconnectedError
-from edgekit.errors import EdgekitError
 
 _STATUS = "edgekit-exit-status="
 _LINES_KEPT = 3

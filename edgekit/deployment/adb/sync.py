@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from edgekit.bundle.folder import sha256
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
 from edgekit.deployment.adb.shell import Shell
-from edgekit.errors import EdgekitError
-from edgekit.progress import say
 
 HOME = "/data/local/tmp/edgekit"
 _INCOMING = f"{HOME}/incoming"

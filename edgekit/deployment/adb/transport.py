@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 
 # Long commands print something every few seconds, so this much silence means a lost connection.
 SILENCE_SECONDS = 30

@@ -10,13 +10,13 @@ from pathlib import Path
 import platformdirs
 
 from edgekit.bundle.folder import sha256
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.locks import exclusive
+from edgekit.core.progress import say
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.shipped import shipped
 from edgekit.deployment.android.tools import compile_java, find_in_sdk, find_tool, run_tool
-from edgekit.errors import EdgekitError, explained
-from edgekit.locks import exclusive
-from edgekit.progress import say
 from edgekit.runtime.toolchains import ANDROID_API
-from edgekit.scratch import scratch_folder
-from edgekit.shipped import shipped
 
 PACKAGE = "org.edgekit.bench"
 TARGET_API = 35

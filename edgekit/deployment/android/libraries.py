@@ -9,11 +9,11 @@ from pathlib import Path
 import platformdirs
 
 from edgekit.bundle.folder import sha256
-from edgekit.errors import EdgekitError, explained
-from edgekit.locks import exclusive
-from edgekit.progress import say
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.locks import exclusive
+from edgekit.core.progress import say
+from edgekit.core.scratch import scratch_folder
 from edgekit.runtime import DELEGATE, JNI, RUNNER, TARGET_OF_ABI, built
-from edgekit.scratch import scratch_folder
 
 # An APK's files are unpacked only if they are named like libraries.
 RUNNER_AS_LIBRARY = "libedgekit_runner.so"

@@ -5,12 +5,12 @@ import zipfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from edgekit.core.errors import EdgekitError
+from edgekit.core.scratch import scratch_folder, whole_file
+from edgekit.core.shipped import shipped
 from edgekit.deployment.android.tools import compile_java, find_tool
-from edgekit.errors import EdgekitError
 from edgekit.runtime import DELEGATE, HEADER, JNI, TARGET_OF_ABI, built
 from edgekit.runtime.toolchains import ANDROID_API
-from edgekit.scratch import scratch_folder, whole_file
-from edgekit.shipped import shipped
 
 AAR = "edgekit.aar"
 _MANIFEST = "AndroidManifest.xml"

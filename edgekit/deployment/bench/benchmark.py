@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
 from edgekit.bundle.samples import inputs_of
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
+from edgekit.core.scratch import scratch_folder
 from edgekit.deployment.bench.plan import INPUT, PLAN, PlannedEngine, plan_text
 from edgekit.deployment.bench.profile import Profile
 from edgekit.deployment.bench.records import Results, read_records
 from edgekit.deployment.devices.device import Device
 from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.report.schema import RoundRecord
-from edgekit.errors import EdgekitError
 from edgekit.inference.expectations import Expectations
-from edgekit.progress import say
-from edgekit.scratch import scratch_folder
 
 _ROUNDS_BETWEEN_LINES = 5
 

@@ -10,13 +10,13 @@ from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import LevelRecord
 from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.bundle.tolerance import FP32_TOLERANCE, GENERATED_TOLERANCE
+from edgekit.core.scratch import scratch_folder
 from edgekit.deployment.bench.benchmark import Benchmark, Candidate
 from edgekit.deployment.bench.records import EngineResults
 from edgekit.deployment.engines.table import OURS
 from edgekit.deployment.report.schema import ConventionalTimes, LevelTimes, StageTimes
 from edgekit.inference.litert import LiteModel
 from edgekit.inference.puppet import PuppetModel
-from edgekit.scratch import scratch_folder
 
 
 def measure_levels(

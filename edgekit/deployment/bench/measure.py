@@ -4,6 +4,9 @@ from functools import cache
 from pathlib import Path
 
 from edgekit.bundle.folder import Bundle
+from edgekit.core.errors import EdgekitError
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.versions import package_versions
 from edgekit.deployment.bench.benchmark import Benchmark
 from edgekit.deployment.bench.levels import measure_levels
 from edgekit.deployment.bench.points import fit_budget, measure_points
@@ -13,9 +16,6 @@ from edgekit.deployment.devices.device import Device
 from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.engines.table import OURS, engines_for, own_baseline
 from edgekit.deployment.report.schema import Conditions, PointTimes, Report, Settings, Skipped
-from edgekit.errors import EdgekitError
-from edgekit.scratch import scratch_folder
-from edgekit.versions import package_versions
 
 _LAYER_NAMES, _TUNING = "layers.tsv", "tuning.txt"
 

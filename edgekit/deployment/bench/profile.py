@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from edgekit.errors import EdgekitError
-from edgekit.options import DEFAULT_PROFILE, FEWEST_ROUNDS, MOST_THREADS
-from edgekit.shipped import shipped
-from edgekit.toml_files import read_toml
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import DEFAULT_PROFILE, FEWEST_ROUNDS, MOST_THREADS
+from edgekit.core.shipped import shipped
+from edgekit.core.toml_files import read_toml
 
 Cores = Literal["big", "little", "all"] | Annotated[list[Annotated[int, Field(ge=0, lt=1024)]], Field(min_length=1)]
 

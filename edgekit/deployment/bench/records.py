@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.devices.process import Event, Placement, cause_of_exit
 from edgekit.deployment.report.schema import RoundRecord
-from edgekit.errors import EdgekitError
 
 
 class EngineFailedError(EdgekitError):

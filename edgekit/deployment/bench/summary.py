@@ -9,13 +9,13 @@ import numpy as np
 
 from edgekit.bundle.folder import MODEL_TFLITE, Bundle
 from edgekit.bundle.graph import STEP, Graph, read_graph
+from edgekit.core.errors import printable
 from edgekit.deployment.bench.gpu import gpu_record
 from edgekit.deployment.bench.layers import SEARCH, layer_times, layers_of_events
 from edgekit.deployment.bench.records import EngineResults, Results
 from edgekit.deployment.bench.speedup import Rounds, speedup
 from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.report.schema import BundleRecord, CaptionTimes, EngineRecord, LayerRecord, Speedup
-from edgekit.errors import printable
 from edgekit.inference.captioning import to_text
 from edgekit.inference.puppet import running_file
 

@@ -8,7 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.bundle.graph import read_graph
-from edgekit.bundle.manifest import Record
+from edgekit.core.errors import printable
+from edgekit.core.progress import say
+from edgekit.core.records import Record
+from edgekit.core.scratch import scratch_folder
+from edgekit.core.settings import FEWEST_ROUNDS
 from edgekit.deployment.bench.benchmark import Benchmark, Candidate
 from edgekit.deployment.bench.layers import layer_times
 from edgekit.deployment.bench.records import EngineResults
@@ -16,10 +20,6 @@ from edgekit.deployment.bench.speedup import speedup
 from edgekit.deployment.devices.process import Event
 from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.engines.litert import Xnnpack
-from edgekit.errors import printable
-from edgekit.options import FEWEST_ROUNDS
-from edgekit.progress import say
-from edgekit.scratch import scratch_folder
 
 HEADER, XNNPACK = "edgekit-tuning 1", "xnnpack"
 # Each trial is a process with its own copy of the weights, and a phone has little memory.

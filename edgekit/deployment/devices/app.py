@@ -8,13 +8,13 @@ from collections.abc import Generator, Mapping
 from pathlib import Path
 
 from edgekit.bundle.folder import sha256
+from edgekit.core.errors import EdgekitError, explained
 from edgekit.deployment.adb import transport
 from edgekit.deployment.adb.shell import Shell
 from edgekit.deployment.adb.sync import HOME, checksums, sync_files
 from edgekit.deployment.android.apk import PACKAGE, cached_apk
 from edgekit.deployment.android.libraries import MNN, RUNNER_AS_LIBRARY, LibraryChoice
 from edgekit.deployment.devices.phone import Phone
-from edgekit.errors import EdgekitError, explained
 
 _BUNDLES = "files/bundles"
 # Each look starts processes on the phone, so it is seldom.

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.report.schema import DeviceState
-from edgekit.errors import EdgekitError
 
 _CPU = "/sys/devices/system/cpu/cpu[0-9]*"
 _FILES = f"{_CPU}/cpu_capacity {_CPU}/cpufreq/cpuinfo_max_freq {_CPU}/cpufreq/scaling_cur_freq"

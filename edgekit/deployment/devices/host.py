@@ -11,13 +11,13 @@ from pathlib import Path
 
 import platformdirs
 
+from edgekit.core.errors import explained
+from edgekit.core.scratch import scratch_folder
 from edgekit.deployment.devices import hardware
 from edgekit.deployment.devices.device import Programs
 from edgekit.deployment.devices.process import EngineProcess
 from edgekit.deployment.report.schema import DeviceRecord
-from edgekit.errors import explained
 from edgekit.runtime import RUNNER, built, delegate_path
-from edgekit.scratch import scratch_folder
 
 
 class Host:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from edgekit.core.locks import exclusive
 from edgekit.deployment.adb.discovery import HOST
 from edgekit.deployment.adb.transport import Transport
 from edgekit.deployment.android.libraries import LibraryChoice
@@ -11,7 +12,6 @@ from edgekit.deployment.devices.app import PhoneApp
 from edgekit.deployment.devices.device import Device
 from edgekit.deployment.devices.host import Host
 from edgekit.deployment.devices.phone import Phone
-from edgekit.locks import exclusive
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Generator, Mapping
 from pathlib import Path
 
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.adb.shell import CommandFailedError, Shell
 from edgekit.deployment.adb.sync import HOME, sync_files
 from edgekit.deployment.adb.transport import Connection
@@ -13,7 +14,6 @@ from edgekit.deployment.android.libraries import LITERT, MNN, RUNNER_AS_LIBRARY,
 from edgekit.deployment.devices import hardware
 from edgekit.deployment.devices.device import Programs
 from edgekit.deployment.report.schema import DeviceRecord
-from edgekit.errors import EdgekitError
 from edgekit.runtime import DELEGATE, TARGET_OF_ABI
 from edgekit.runtime.toolchains import ANDROID_API
 

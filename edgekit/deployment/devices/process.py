@@ -12,8 +12,8 @@ from typing import Any, NotRequired, Self, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from edgekit.errors import EdgekitError, explained
-from edgekit.scratch import scratch_folder
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.scratch import scratch_folder
 
 _SECONDS_TO_EXIT = 10
 

@@ -9,10 +9,10 @@ from typing import Self
 from edgekit.bundle import folder as files
 from edgekit.bundle.manifest import Manifest
 from edgekit.bundle.tolerance import WINOGRAD_TOLERANCE
+from edgekit.core.errors import EdgekitError
 from edgekit.deployment.devices.device import Programs
 from edgekit.deployment.engines.base import Engine, FileFinder
 from edgekit.deployment.engines.mnn_files import mnn_file
-from edgekit.errors import EdgekitError
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from pathlib import Path
 import platformdirs
 
 from edgekit.bundle.folder import sha256
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.locks import exclusive
+from edgekit.core.scratch import scratch_folder
 from edgekit.deployment.devices.process import cause_of_exit
 from edgekit.deployment.engines.mnn_sources import write_numbered_copy
-from edgekit.errors import EdgekitError, explained
-from edgekit.locks import exclusive
-from edgekit.scratch import scratch_folder
 
 FILES_KEPT = 16
 # MNN's own `mnnconvert` command installs packages unasked and reports usage to its vendor. This does neither.

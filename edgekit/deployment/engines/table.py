@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import BACKENDS
 from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.engines.delegate import Delegate, GeneratingDelegate, GpuDelegate
 from edgekit.deployment.engines.litert import LitertGpu, Xnnpack
 from edgekit.deployment.engines.mnn import Mnn
-from edgekit.errors import EdgekitError
-from edgekit.options import BACKENDS
 
 _ISAS_WITH_FP16 = ("auto", "neon")
 

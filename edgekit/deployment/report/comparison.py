@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from edgekit.bundle.folder import read_json_record
-from edgekit.bundle.manifest import Record
+from edgekit.core.errors import EdgekitError, printable
+from edgekit.core.records import Record
 from edgekit.deployment.report.schema import FORMAT, REPORT_JSON, Report
 from edgekit.deployment.report.table import table
-from edgekit.errors import EdgekitError, printable
 
 
 class Change(Record):

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from edgekit.bundle.folder import LARGEST_RECORD_MB
+from edgekit.core.errors import EdgekitError, explained
 from edgekit.deployment.report.schema import REPORT_HTML, REPORT_JSON
-from edgekit.errors import EdgekitError, explained
 
 # Every release has begun its page like this.
 _PAGE = re.compile(rb'<!doctype html>\s*<html lang="en">\s*<head>.{0,4096}?: edgekit report</title>', re.DOTALL)

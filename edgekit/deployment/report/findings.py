@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from edgekit.core.errors import printable
 from edgekit.deployment.report.levels import storage_text
 from edgekit.deployment.report.schema import DeviceRecord, DeviceState, Report, Speedup
-from edgekit.errors import printable
 
 LAYER_SUM_TOLERANCE = 0.15
 LEAST_CHECKED_SHARE = 0.5

@@ -6,7 +6,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from edgekit.bundle.manifest import Difference, EarlyExit, Original, Record
+from edgekit.bundle.manifest import Difference, EarlyExit, Original
+from edgekit.core.records import Record
 
 FORMAT = 1
 REPORT_JSON, REPORT_HTML = "report.json", "report.html"

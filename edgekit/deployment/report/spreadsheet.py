@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
+from edgekit.core.errors import printable
 from edgekit.deployment.report.comparison import Comparison
 from edgekit.deployment.report.schema import Report
-from edgekit.errors import printable
 
 TOTAL = "(total)"
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
 from edgekit.bundle.manifest import Compression, Difference, EarlyExit, Manifest, Outcome, Point, SplitRecord
+from edgekit.core.errors import printable
 from edgekit.deployment.report.levels import TOO_NARROW
 from edgekit.deployment.report.points import score_of, title_of
 from edgekit.deployment.report.table import percent, table
-from edgekit.errors import printable
 
 
 def format_scores(

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from tabulate import tabulate
 
-from edgekit.errors import printable
+from edgekit.core.errors import printable
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str] | str], numbers: Collection[int]) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from tabulate import SEPARATING_LINE
 
+from edgekit.core.errors import printable
 from edgekit.deployment.report import findings, levels, points
 from edgekit.deployment.report.rows import layer_rows
 from edgekit.deployment.report.schema import Report
 from edgekit.deployment.report.table import percent, table
-from edgekit.errors import printable
 
 
 def format_report(report: Report) -> str:

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.bundle.tolerance import relative_error
-from edgekit.errors import explained, first_line
+from edgekit.core.errors import explained, first_line
+from edgekit.core.progress import say, track
 from edgekit.methods.blocks.axes import Place, permutable_axes
 from edgekit.methods.blocks.grouping import Reader, best_order
 from edgekit.methods.masking import check_target, prunable_weights, takes_blocks
 from edgekit.models.layout import store_weights_as
 from edgekit.models.tensors import Inputs, tensors_in
-from edgekit.progress import say, track
 
 # Sums in another order round differently, and a deep model magnifies that. A wrong order is off by far more.
 TOLERANCE = 1e-3

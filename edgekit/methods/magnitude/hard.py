@@ -5,9 +5,9 @@ from typing import get_args
 
 from torch import nn
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import Criterion
 from edgekit.methods.masking import Pruner, keep_highest, keep_highest_in_each
-from edgekit.options import Criterion
 
 
 class Hard(Pruner):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edgekit.core.progress import track
+from edgekit.core.settings import MOST_POINTS
 from edgekit.inference.tallies import Tallies, metric
 from edgekit.methods.mixture.rules import Pruner
 from edgekit.models.grid import Network
-from edgekit.options import MOST_POINTS
-from edgekit.progress import track
 
 # Each candidate has at most this share of the FLOPs of the one before it.
 SHRINK = 0.88

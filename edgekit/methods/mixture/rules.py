@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from edgekit.core.settings import Rule
 from edgekit.models.grid import Block, Grid, Network
 from edgekit.models.mixture import mixing_weights
-from edgekit.options import Rule
 
 
 def marginals(probabilities: Tensor, network: Network) -> dict[Block, float]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
 from edgekit.methods.pattern.library import TAPS
 from edgekit.methods.pattern.reconstruction import is_plain_convolution
 from edgekit.models.head import run_layers

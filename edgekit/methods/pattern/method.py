@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.bundle.manifest import Compression
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
+from edgekit.core.settings import DEFAULT_RATE, CompressSettings
 from edgekit.methods.blocks.grouping import Reader
 from edgekit.methods.blocks.reordering import reorder_for
 from edgekit.methods.counting import measure_compression
@@ -22,8 +24,6 @@ from edgekit.methods.pattern.reconstruction import (
     weight_energies,
 )
 from edgekit.models.tensors import Inputs
-from edgekit.options import DEFAULT_RATE, CompressSettings
-from edgekit.progress import say
 from edgekit.training.loop import PatternLoop, Stage
 
 ADMM_SHARE = 0.3

@@ -13,8 +13,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from edgekit.core.progress import track
 from edgekit.models.tensors import Inputs, tensors_in
-from edgekit.progress import track
 
 RHOS = (0.02, 0.06, 0.2, 0.6, 2.0)
 STEPS_PER_RHO = 7

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from edgekit.core.progress import track
 from edgekit.methods.blocks.masks import magnitudes
 from edgekit.methods.pattern.projection import kernel_energies, projection_mask
-from edgekit.progress import track
 
 # The share of its kernels that a layer keeps while its sensitivity is measured.
 PROBED_SHARE = 0.25

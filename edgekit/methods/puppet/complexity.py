@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
 from edgekit.bundle.manifest import InputSpec
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 
 # From a batch of channel-first images on a 0 to 1 scale, to a number for each.
 Measure = Callable[[Tensor], Tensor]

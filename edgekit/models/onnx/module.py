@@ -9,7 +9,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from edgekit.errors import EdgekitError, first_line
+from edgekit.core.errors import EdgekitError, first_line
 from edgekit.models.onnx.evaluation import evaluate
 from edgekit.models.onnx.layers import dotted, with_layers
 from edgekit.models.onnx.nodes import Node

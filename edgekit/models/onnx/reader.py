@@ -8,7 +8,7 @@ import onnx
 import onnx.inliner
 from onnx import numpy_helper
 
-from edgekit.errors import first_line
+from edgekit.core.errors import first_line
 from edgekit.models.onnx.evaluation import evaluate, standalone
 from edgekit.models.onnx.integers import LOWERED
 from edgekit.models.onnx.nodes import Graph, Node

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from edgekit.interrupts import finally_removing, uninterrupted
+from edgekit.core.interrupts import finally_removing, uninterrupted
 
 # The files of `locks.exclusive` have such names too, and no folder.
 _LOCK_NAME = re.compile(r"\.?edgekit-[0-9a-f]{16}\.lock")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from edgekit.errors import EdgekitError, explained
-from edgekit.interrupts import finally_removing
+from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.interrupts import finally_removing
 
 # A run that looks for leftovers holds each free lock for a moment.
 _SECONDS_TO_TRY = 0.5

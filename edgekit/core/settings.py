@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat, ValidationError
 
-from edgekit.bundle.manifest import AnyRecord, Record
-from edgekit.errors import EdgekitError
+from edgekit.core.errors import EdgekitError
+from edgekit.core.records import AnyRecord, Record
 
 DEFAULT_DEMO_FOLDER = "edgekit-demo"
 DEFAULT_REPORT_FOLDER = "edgekit-report"

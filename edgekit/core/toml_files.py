@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from edgekit.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained
 
 LARGEST_TOML_MB = 1
 # For characters that often are why a file is no TOML.

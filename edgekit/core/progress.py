@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from edgekit.errors import printable, printable_lines
+from edgekit.core.errors import printable, printable_lines
 
 Item = TypeVar("Item")
 

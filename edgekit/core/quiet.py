@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
-from edgekit.interrupts import uninterrupted
+from edgekit.core.interrupts import uninterrupted
 
 _STDOUT, _STDERR = 1, 2
 VERBOSE = threading.Event()

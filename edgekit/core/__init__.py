@@ -1,0 +1,1 @@
+"""What every part needs: errors, progress, locks, temporary files and settings."""
