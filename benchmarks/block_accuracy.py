@@ -19,10 +19,10 @@ from edgekit.core.settings import CompressSettings
 from edgekit.data.folders import read_splits
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.loading import load_model
-from edgekit.tasks.job import hardware_for
+from edgekit.tasks.classification.baseline import prepare_dense
 from edgekit.training.checkpoints import Checkpoints
-from edgekit.training.dense import prepare_dense
 from edgekit.training.images import Trainer
+from edgekit.training.job import hardware_for
 from edgekit.training.loop import PatternLoop
 
 

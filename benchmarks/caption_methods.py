@@ -20,16 +20,17 @@ from safetensors.torch import load_file, load_model, save_file, save_model
 from tabulate import tabulate
 from torch import Tensor, nn
 
-from edgekit.core.settings import CaptionerSettings, CompressSettings, Criterion
-from edgekit.data.captions import CaptionSplits, read_caption_splits
-from edgekit.data.words import Vocabulary
-from edgekit.export.captioner import read_decoder_rate, write_tflite
-from edgekit.inference.caption_scoring import bootstrap_difference, hash_captions, judge
-from edgekit.inference.captioning import open_captioner, to_text
+from edgekit.core.settings import CompressSettings, Criterion
 from edgekit.methods.weights import WeightPruning
 from edgekit.models import loading
-from edgekit.models.captioner import CELLS, SPARSE_DROPOUT, Captioner, Decoder
-from edgekit.training.captions import DecoderTrainer, cache_features
+from edgekit.tasks.captioning.data import CaptionSplits, read_caption_splits
+from edgekit.tasks.captioning.export import read_decoder_rate, write_tflite
+from edgekit.tasks.captioning.network import CELLS, SPARSE_DROPOUT, Captioner, Decoder
+from edgekit.tasks.captioning.running import open_captioner, to_text
+from edgekit.tasks.captioning.scoring import bootstrap_difference, hash_captions, judge
+from edgekit.tasks.captioning.settings import CaptionerSettings
+from edgekit.tasks.captioning.training import DecoderTrainer, cache_features
+from edgekit.tasks.captioning.vocabulary import Vocabulary
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import best_hardware
 from edgekit.training.loop import Stage

@@ -9,12 +9,12 @@ from safetensors.torch import load_model
 
 import edgekit
 from edgekit.bundle.folder import MODEL_TFLITE, WEIGHTS, Bundle
-from edgekit.data.captions import read_caption_splits
 from edgekit.data.images import load_input
-from edgekit.deployment.report.summaries import format_bundle
-from edgekit.export.captioner import torch_stages
-from edgekit.inference.captioning import open_captioner
-from edgekit.models.captioner import Captioner, Decoder, Lstm
+from edgekit.tasks.captioning.data import read_caption_splits
+from edgekit.tasks.captioning.export import torch_stages
+from edgekit.tasks.captioning.network import Captioner, Decoder, Lstm
+from edgekit.tasks.captioning.running import open_captioner
+from edgekit.tasks.table import format_bundle
 
 COMPARED_IMAGES = 100
 

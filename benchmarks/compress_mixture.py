@@ -13,11 +13,11 @@ from small_cnn import measure_small_cnn
 import edgekit
 from edgekit.api.export import export
 from edgekit.bundle.folder import MODEL_TFLITE
-from edgekit.bundle.points import most_accurate
 from edgekit.core.settings import CompressSettings
 from edgekit.deployment.report.plot import Series, render_plot
 from edgekit.deployment.report.points import early_exit_text, points_series, score_of, title_of
-from edgekit.deployment.report.summaries import format_bundle
+from edgekit.tasks.mixture.points import most_accurate
+from edgekit.tasks.table import format_bundle
 
 SHARES_OF_FLOPS = (0.75, 0.5)
 

@@ -14,11 +14,11 @@ from edgekit.bundle.folder import MODEL_TFLITE, Bundle, open_bundle
 from edgekit.data.folders import read_splits
 from edgekit.data.images import load_input
 from edgekit.deployment.devices.host import Host
-from edgekit.deployment.report.summaries import format_bundle
 from edgekit.deployment.report.terminal import format_report
-from edgekit.methods.puppet.complexity import Entropy, Judge
 from edgekit.models.layout import to_channel_first
-from edgekit.tasks.puppet_bundles import load_puppet
+from edgekit.tasks.puppet.bundles import load_puppet
+from edgekit.tasks.puppet.complexity import Entropy, Judge
+from edgekit.tasks.table import format_bundle
 
 
 @torch.no_grad()

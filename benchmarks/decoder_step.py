@@ -22,10 +22,10 @@ from edgekit.bundle.graph import STEP
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
 from edgekit.deployment.bench.speedup import speedup
 from edgekit.deployment.devices.host import Host
-from edgekit.export.captioner import first_inputs, write_tflite
-from edgekit.inference.captioning import open_captioner
 from edgekit.methods import Hard
-from edgekit.models.captioner import Captioner, Decoder, Lstm
+from edgekit.tasks.captioning.export import first_inputs, write_tflite
+from edgekit.tasks.captioning.network import Captioner, Decoder, Lstm
+from edgekit.tasks.captioning.running import open_captioner
 
 WORDS, CHANNELS, HIDDEN, SIDE = 10_000, 512, 512, 7
 SPARSITIES = (0.9, 0.975)

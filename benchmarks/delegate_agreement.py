@@ -6,10 +6,10 @@ import click
 import numpy as np
 
 from edgekit.bundle.folder import MODEL_TFLITE, open_bundle
+from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.bundle.tolerance import relative_error
 from edgekit.deployment.devices.host import Host
-from edgekit.inference.litert import LiteModel
 
 INPUTS = 50
 

@@ -16,16 +16,17 @@ from tabulate import tabulate
 
 import edgekit
 from edgekit.bundle.folder import MANIFEST, open_bundle
-from edgekit.core.settings import CompressSettings, Rule
+from edgekit.core.settings import CompressSettings
 from edgekit.data.folders import read_splits
 from edgekit.deployment.report.plot import Mark, Series, render_plot
-from edgekit.methods.mixture.frontier import Candidate, frontier
-from edgekit.methods.mixture.rules import Pruner
-from edgekit.models.grid import Network
-from edgekit.tasks.mixture_bundles import load_mixture
+from edgekit.tasks.mixture.bundles import load_mixture
+from edgekit.tasks.mixture.frontier import Candidate, frontier
+from edgekit.tasks.mixture.grid import Network
+from edgekit.tasks.mixture.rules import Pruner
+from edgekit.tasks.mixture.settings import Rule
+from edgekit.tasks.mixture.training import MixtureTrainer
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import best_hardware
-from edgekit.training.mixture import MixtureTrainer
 from edgekit.training.pixels import decode
 
 SHAPE = {"depth": 2, "scales": 2}

@@ -28,8 +28,8 @@ from edgekit.deployment.devices.host import Host
 from edgekit.export.files import COMPRESSED_NAMES, export_and_verify
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.builtin import BUILT_IN, vgg
+from edgekit.tasks.classification.baseline import prepare_dense
 from edgekit.training.checkpoints import Checkpoints
-from edgekit.training.dense import prepare_dense
 from edgekit.training.hardware import best_hardware
 from edgekit.training.images import Trainer
 

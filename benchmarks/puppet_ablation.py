@@ -9,17 +9,18 @@ from paper_split import link_paper_split
 from torch import Tensor
 
 from edgekit.bundle.manifest import InputSpec
-from edgekit.core.settings import PUPPET_DEFAULTS, CompressSettings, PuppetSettings
+from edgekit.core.settings import CompressSettings
 from edgekit.data.folders import read_splits
-from edgekit.methods.puppet.complexity import Entropy, Judge
-from edgekit.models.backbones import Classifier, Conventional
-from edgekit.models.puppet import Puppet
-from edgekit.tasks.job import FROM_SCRATCH_NORMALISATION
-from edgekit.tasks.puppet import calibrate, measure_all
+from edgekit.tasks.puppet.backbones import Classifier, Conventional
+from edgekit.tasks.puppet.complexity import Entropy, Judge
+from edgekit.tasks.puppet.compress import calibrate, measure_all
+from edgekit.tasks.puppet.network import Puppet
+from edgekit.tasks.puppet.settings import PUPPET_DEFAULTS, PuppetSettings
+from edgekit.tasks.puppet.training import LevelTrainer
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import best_hardware
+from edgekit.training.job import FROM_SCRATCH_NORMALISATION
 from edgekit.training.pixels import Pixels, decode
-from edgekit.training.puppet import LevelTrainer
 
 SPEC = InputSpec(size=(32, 32), **FROM_SCRATCH_NORMALISATION)
 NEITHER = {"adapt_parameters": False, "adapt_depth": False}

@@ -12,10 +12,10 @@ from edgekit.bundle.manifest import InputSpec
 from edgekit.core.settings import CompressSettings
 from edgekit.data.folders import read_splits
 from edgekit.deployment.report.plot import Mark
-from edgekit.models.mixture import Convolution
+from edgekit.tasks.mixture.network import Convolution
+from edgekit.tasks.mixture.training import MixtureTrainer
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import best_hardware
-from edgekit.training.mixture import MixtureTrainer
 from edgekit.training.pixels import decode
 
 CLASSES = 10

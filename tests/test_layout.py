@@ -10,7 +10,7 @@ import edgekit
 from edgekit.cli import SUMMARIES
 
 ROOT = Path(edgekit.__file__).parent
-COMPRESS_SIDE = {"data", "models", "training", "methods", "export", "tasks"}
+COMPRESS_SIDE = {"data", "models", "training", "methods", "export"}
 DEPLOY_SIDE = {"deployment"}
 
 
@@ -30,6 +30,11 @@ def test_imports_run_one_way():
     assert order.index("bundle") < order.index("tasks") < order.index("api") < order.index("cli")
     assert not any(imports[part] & DEPLOY_SIDE for part in COMPRESS_SIDE)
     assert not any(imports[part] & COMPRESS_SIDE for part in DEPLOY_SIDE)
+
+
+def test_scoring_running_and_measuring_load_no_torch():
+    code = "import sys, edgekit; edgekit.eval, edgekit.run, edgekit.deploy; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_help_lists_every_command_and_imports_none():

@@ -7,37 +7,27 @@ import numpy as np
 from edgekit.api.stopwatch import stopwatch_on
 from edgekit.bundle.folder import Bundle, check_destination
 from edgekit.bundle.overlap import check_sources_outside
-from edgekit.conflicts import find_conflict
 from edgekit.core.errors import SMALLER_BATCHES, EdgekitError, TargetMissedError, enough_memory
 from edgekit.core.settings import (
-    CAPTIONER_EPOCHS,
-    CAPTIONERS,
     DEFAULT_PROFILE,
-    DEFAULT_RATE,
-    INT8_BLOCK,
-    METHOD_NAMES,
-    Backbone,
-    CaptionerSettings,
     CompressSettings,
     Criterion,
     Goal,
     Library,
-    MixtureSettings,
-    PuppetSettings,
-    Rule,
     given_path,
     optional_path,
     validated,
 )
 from edgekit.data.named import data_folder
 from edgekit.deployment.adb.discovery import HOST
-from edgekit.deployment.report.summaries import format_outcome
-from edgekit.methods.puppet.complexity import Measure
-from edgekit.tasks.captioner import compress_captioner
-from edgekit.tasks.classifier import compress_classifier
-from edgekit.tasks.job import Job, without_folders
-from edgekit.tasks.mixture import compress_mixture
-from edgekit.tasks.puppet import compress_puppet
+from edgekit.tasks.conflicts import check_arguments
+from edgekit.tasks.mixture.settings import Rule
+from edgekit.tasks.puppet.complexity import Measure
+from edgekit.tasks.puppet.settings import Backbone
+from edgekit.tasks.summaries import format_outcome
+from edgekit.tasks.table import task_for
+from edgekit.training.job import Job, without_folders
+from edgekit.training.trials import Stopwatch
 
 _DEFAULTS = CompressSettings()
 
@@ -97,55 +87,61 @@ def compress(
     With `max_drop` or `target_ms` it searches for the pruning. If none meets them, it writes the nearest result and
     raises `TargetMissedError`.
     """
-    given = {name: value for name, value in locals().items() if value is not None}
-    for name, value in given.items():
-        if isinstance(value, str) and not value.strip():
-            raise EdgekitError(f"{name} is empty; give it a value")
-    if method not in METHOD_NAMES:
-        raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHOD_NAMES)}")
-    if method == "puppet":
-        validated(PuppetSettings, given)
-    elif method == "mixture":
-        validated(MixtureSettings, given)
-    if conflict := find_conflict(given):
-        raise EdgekitError(conflict)
-    recipe = _recipe(given)
-    goal = validated(Goal, given)
-    if method == "pattern" and not goal.is_set:
-        given.setdefault("rate", DEFAULT_RATE)
-    elif model in CAPTIONERS:
-        given.setdefault("epochs", CAPTIONER_EPOCHS)
-        if method == "hard":
-            given.setdefault("criterion", "class-distribution")
-    settings, options = validated(CompressSettings, given), validated(CaptionerSettings, given)
+    sources = _given(model=model, data=data, weights=weights)
+    pruning = _given(method=method, rate=rate, sparsity=sparsity, block=block, criterion=criterion)
+    pruning |= _given(library=library, patterns=patterns)
+    training = _given(epochs=epochs, dense_epochs=dense_epochs, from_scratch=from_scratch, batch_size=batch_size)
+    training |= _given(learning_rate=learning_rate, flip=flip, seed=seed)
+    images = _given(input_size=input_size, mean=mean, std=std)
+    precisions = _given(int8=int8, float16=float16)
+    search = _given(max_drop=max_drop, target_ms=target_ms, device=device, profile=profile)
+    options = _given(encoder=encoder, hidden_size=hidden_size, beam=beam, fine_tune_epochs=fine_tune_epochs)
+    options |= _given(depth=depth, scales=scales, width=width, rule=rule, sampling=sampling, classes=classes)
+    options |= _given(ignore_label=ignore_label, backbone=backbone, levels=levels, complexity=complexity)
+    options |= _given(adapt_parameters=adapt_parameters, adapt_depth=adapt_depth, augment=augment)
+    check_arguments(given := sources | pruning | training | images | precisions | search | options)
+
+    goal, settings = validated(Goal, search), validated(CompressSettings, pruning | training | images)
     check_destination(destination := given_path(output, "output"))
     check_sources_outside(destination, {"the model": model, "--weights": weights, "--encoder": encoder})
-    files = optional_path(weights, "weights"), data_folder(data), destination
-    job = Job(model, *files, settings, resume, trust_pickle, recipe, float16)
+    job = Job(
+        model,
+        optional_path(weights, "weights"),
+        data_folder(data),
+        destination,
+        settings,
+        resume,
+        trust_pickle,
+        _recipe(given),
+        float16,
+        int8,
+        goal,
+        _stopwatch(goal, device, profile),
+        options,
+    )
     with job.running():
-        if method == "puppet":
-            return compress_puppet(job, validated(PuppetSettings, given), complexity)
-        if method == "mixture":
-            return compress_mixture(job, validated(MixtureSettings, given))
-        if model in CAPTIONERS:
-            return compress_captioner(job, options)
-        if int8 and block is None and (sparsity or goal.is_set):
-            job = job.with_implied_block(INT8_BLOCK)
-        stopwatch = None
-        if goal.is_set:
-            device = device or (HOST if target_ms is None else None)
-            stopwatch = stopwatch_on(device, profile or DEFAULT_PROFILE)
-        bundle = compress_classifier(job, int8, goal, stopwatch)
+        bundle = task_for(job).compress(job)
     if (outcome := bundle.manifest.outcome) and not outcome.is_met:
         raise TargetMissedError(f"the target cannot be met; {output} has the nearest result: {format_outcome(outcome)}")
     return bundle
 
 
+def _given(**arguments: object) -> dict[str, Any]:
+    for name, value in arguments.items():
+        if isinstance(value, str) and not value.strip():
+            raise EdgekitError(f"{name} is empty; give it a value")
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _stopwatch(goal: Goal, device: str | None, profile: str | Path | None) -> Stopwatch | None:
+    if not goal.is_set:
+        return None
+    return stopwatch_on(device or (HOST if goal.target_ms is None else None), profile or DEFAULT_PROFILE)
+
+
 def _recipe(given: dict[str, Any]) -> dict[str, Any]:
-    """Bundles get passed on, so it has no folders, and gives nobody leave to unpickle."""
-    recipe = {
-        name: value for name, value in given.items() if name not in ("output", "resume", "trust_pickle", "device")
-    }
+    """Bundles get passed on, so it names no folders and no device."""
+    recipe = {name: value for name, value in given.items() if name != "device"}
     for name in recipe.keys() & {"model", "encoder", "complexity", "weights", "data", "profile"}:
         recipe[name] = without_folders(getattr(given[name], "__name__", None) or str(given[name]))
     # Settings may come as NumPy's numbers.

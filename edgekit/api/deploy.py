@@ -1,11 +1,9 @@
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
 
 from edgekit.api.measured import open_measured
-from edgekit.bundle.points import points_of
 from edgekit.core.errors import EdgekitError, enough_memory, explained
 from edgekit.core.scratch import scratch_folder
 from edgekit.core.settings import DEFAULT_PROFILE, DEFAULT_REPORT_FOLDER, LARGEST_TUNING_FILE, given_path
@@ -14,10 +12,10 @@ from edgekit.deployment.android.libraries import LibraryChoice
 from edgekit.deployment.bench.measure import measure
 from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.devices.opening import open_device
-from edgekit.deployment.engines.table import check_backend
 from edgekit.deployment.report.destination import check_report_folder
 from edgekit.deployment.report.html import render_html
 from edgekit.deployment.report.schema import REPORT_HTML, REPORT_JSON, Report, Settings
+from edgekit.tasks.table import task_of
 
 
 @enough_memory()
@@ -57,9 +55,10 @@ def deploy(
 
     with ExitStack() as stack:
         opened = stack.enter_context(open_measured(given_path(bundle, "bundle")))
-        check_backend(opened, backend)
-        if budget_ms is not None and points_of(opened) and not 0 < budget_ms < math.inf:
-            raise EdgekitError(f"the budget is {budget_ms}: expected a positive number of milliseconds")
+        model = task_of(opened.manifest).under_test(opened)
+        model.check_backend(backend)
+        if budget_ms is not None:
+            model.set_budget(budget_ms)
         link = choose_transport(transport)
         names = choose_devices([device] if isinstance(device, str) else device, link)
         if (app or apk) and names == [HOST]:
@@ -68,7 +67,7 @@ def deploy(
         pool = stack.enter_context(ThreadPoolExecutor(len(names)))
 
         def measure_on(name: str) -> Report:
-            return measure(opened, devices[name], plan, settings, None if tuning is None else Path(tuning), budget_ms)
+            return measure(model, devices[name], plan, settings, None if tuning is None else Path(tuning))
 
         devices = {name: stack.enter_context(open_device(name, link, libraries, app, apk)) for name in names}
         with explained(f"cannot write in {output}"):

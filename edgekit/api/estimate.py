@@ -5,7 +5,6 @@ from typing import Any
 
 from edgekit.api.inspect import Estimate, Inspection, inspect
 from edgekit.api.stopwatch import stopwatch_on
-from edgekit.conflicts import BLOCK_NEEDS_SPARSITY
 from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import say
 from edgekit.core.scratch import scratch_folder
@@ -13,8 +12,9 @@ from edgekit.core.settings import DEFAULT_PROFILE, DEFAULT_RATE, CompressSetting
 from edgekit.deployment.adb.discovery import HOST
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.tensors import to_channel_last
-from edgekit.tasks.job import Job
-from edgekit.tasks.trials import Trials
+from edgekit.tasks.conflicts import BLOCK_NEEDS_SPARSITY
+from edgekit.training.job import Job
+from edgekit.training.trials import Trials
 
 
 def estimate(model: str, isa: str, given: dict[str, Any]) -> Inspection:

@@ -1,19 +1,15 @@
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from edgekit.bundle.consistency import open_checked_bundle
 from edgekit.bundle.folder import MANIFEST, Bundle, check_destination
-from edgekit.bundle.manifest import Point
 from edgekit.bundle.overlap import check_sources_outside
-from edgekit.bundle.points import find_level, find_point, most_accurate, points_of
 from edgekit.core.errors import SMALLER_INPUT, EdgekitError, enough_memory
 from edgekit.core.settings import CompressSettings, first_flag, given_path, optional_path, validated
 from edgekit.data.named import data_folder
-from edgekit.tasks.imported import export_model
-from edgekit.tasks.job import Job
-from edgekit.tasks.mixture_bundles import export_point
-from edgekit.tasks.puppet_bundles import export_level
+from edgekit.tasks.generic.imported import export_model
+from edgekit.tasks.table import task_of
+from edgekit.training.job import Job
 
 
 @enough_memory(SMALLER_INPUT)
@@ -60,24 +56,4 @@ def export(
     if (point is None) == (max_flops is None):
         raise EdgekitError("give either a point or a limit on FLOPs")
     opened = open_checked_bundle(given_path(source, "source"))
-    if puppet := opened.manifest.puppet:
-        if point is None:
-            raise EdgekitError("--max-flops is for mixtures; name one of this Puppet-CNN's levels with --point")
-        write = partial(export_level, opened, find_level(puppet, point))
-    else:
-        write = partial(
-            export_point, opened, find_point(opened, str(point)) if max_flops is None else _within(opened, max_flops)
-        )
-    if destination.exists() and destination.samefile(opened.folder):
-        raise EdgekitError(
-            f"that would replace the whole {'Puppet-CNN' if puppet else 'mixture'} in {source}; name another folder"
-        )
-    check_destination(destination)
-    return write(destination)
-
-
-def _within(mixture: Bundle, max_flops: float) -> Point:
-    points = points_of(mixture)
-    if fitting := [point for point in points if point.flops <= max_flops]:
-        return most_accurate(fitting)
-    raise EdgekitError(f"no point has {max_flops:,.0f} FLOPs or fewer; {points[0].id} has {points[0].flops:,}")
+    return task_of(opened.manifest).cut(opened, None if point is None else str(point), max_flops, destination)

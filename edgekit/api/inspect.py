@@ -10,7 +10,7 @@ from edgekit.core.records import Record
 from edgekit.core.settings import first_flag, is_tensorflow_model, names_a_model
 from edgekit.deployment.bench.layers import assign_kernels
 from edgekit.deployment.devices.host import Host
-from edgekit.inference.puppet import running_file
+from edgekit.tasks.table import task_of
 
 
 class InspectedLayer(Record):
@@ -80,7 +80,8 @@ def inspect(
         raise EdgekitError(f"{first_flag(misplaced)} is for a model that is not yet exported")
     bundle = None if Path(source).is_file() else open_bundle(Path(source))
     path = bundle.file(MODEL_TFLITE) if bundle else Path(source)
-    with running_file(bundle, MODEL_TFLITE) if bundle else nullcontext(path) as running:
+    model = task_of(bundle.manifest).under_test(bundle) if bundle else None
+    with model.running_file(MODEL_TFLITE) if model else nullcontext(path) as running:
         graph = read_graph(running)
         with Host().start_litert(running, 1, {"isa": isa}) as engine:
             try:

@@ -9,16 +9,16 @@ from torch.utils.data import DataLoader
 
 from edgekit.bundle.folder import Bundle, check_destination
 from edgekit.bundle.manifest import Manifest
-from edgekit.conflicts import find_conflict
 from edgekit.core.errors import EdgekitError, enough_memory, explained
 from edgekit.core.settings import CLASSIFIER_EPOCHS, CompressSettings, Criterion, given_path, validated
 from edgekit.export.files import try_export
 from edgekit.methods import METHODS
 from edgekit.models.tensors import to_channel_last
 from edgekit.models.torch_masks import copy_without_masks
-from edgekit.tasks.imported import describe_files, write_any_model
-from edgekit.tasks.job import Job, memory_explained
+from edgekit.tasks.conflicts import find_conflict
+from edgekit.tasks.generic.imported import describe_files, write_any_model
 from edgekit.training.hardware import Hardware, best_hardware
+from edgekit.training.job import Job, memory_explained
 from edgekit.training.own import OwnTrainer, split_batch
 
 

@@ -8,7 +8,7 @@ from edgekit.core.scratch import scratch_folder
 from edgekit.deployment.adb.discovery import choose_devices, choose_transport
 from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.engines.table import MAIN_BASELINE
-from edgekit.tasks.trials import Stopwatch, Timing
+from edgekit.training.trials import Stopwatch, Timing
 
 
 def stopwatch_on(device: str | None, profile: str | Path) -> Stopwatch:

@@ -22,9 +22,10 @@ from edgekit.deployment.bench.profile import load_profile
 from edgekit.deployment.bench.records import EngineFailedError
 from edgekit.deployment.bench.tuning import TunedEngine, Tuner, tuning_text
 from edgekit.deployment.devices.opening import open_device
-from edgekit.deployment.engines.table import check_backend, engines_for
+from edgekit.deployment.engines.table import engines_for
 from edgekit.deployment.report.findings import device_title
 from edgekit.deployment.report.schema import DeviceRecord, Skipped
+from edgekit.tasks.table import task_of
 
 
 class Tuning(Record):
@@ -68,9 +69,10 @@ def tune(
 
     with ExitStack() as stack:
         opened = stack.enter_context(open_measured(given_path(bundle, "bundle")))
-        check_backend(opened, backend)
-        if opened.manifest.puppet:
-            raise EdgekitError("a Puppet-CNN's layers are dense and run on XNNPACK, so it has nothing to tune")
+        model = task_of(opened.manifest).under_test(opened)
+        model.check_backend(backend)
+        if model.why_no_tuning:
+            raise EdgekitError(model.why_no_tuning)
         link = choose_transport(transport)
         name, *others = choose_devices([device] if device else [], link)
         if others:
@@ -81,7 +83,7 @@ def tune(
         target = stack.enter_context(open_device(name, link, libraries, app, apk))
         if target.record.emulated:
             raise EdgekitError(f"{name} is emulated, and its times say nothing about a phone: tune on a real one")
-        benchmark = Benchmark(opened, target, plan)
+        benchmark = Benchmark(opened, target, plan, model.steps)
         offered = engines_for(opened, benchmark.hardware.has_fp16, isa, backend)
         specs = [spec for spec in offered if spec.uses_delegate and spec.on_gpu == (backend == "gpu")]
         engines, skipped = [], []

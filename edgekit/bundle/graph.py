@@ -39,6 +39,7 @@ _OPERATIONS = {code: name for name, code in vars(schema.BuiltinOperator).items()
 SUBGRAPH_STRIDE = 1_000_000
 ENCODE, STEP = "encode", "step"
 COMPLEXITY, GENERATE = "complexity", "generate"
+IMAGE, SCORES, CONFIDENCE = "image", "scores", "confidence"
 
 
 def stage_names(count: int) -> list[str]:

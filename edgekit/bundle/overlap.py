@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from edgekit.bundle.folder import MANIFEST, open_bundle
+from edgekit.bundle.folder import MANIFEST, Bundle, check_destination, open_bundle
 from edgekit.core.errors import EdgekitError
 
 
@@ -18,3 +18,10 @@ def check_sources_outside(destination: Path, sources: Mapping[str, str | Path | 
             raise EdgekitError(
                 f"{title} {source} is in {destination}, which the new bundle would replace; name another folder"
             )
+
+
+def check_not_the_source(destination: Path, source: Bundle, title: str) -> None:
+    """For a bundle that is cut out of another."""
+    if destination.exists() and destination.samefile(source.folder):
+        raise EdgekitError(f"that would replace the whole {title} in {source.folder}; name another folder")
+    check_destination(destination)

@@ -5,41 +5,36 @@ import click
 
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, float16_option, json_option, model_options
-from edgekit.conflicts import find_conflict
 from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import is_speaker
 from edgekit.core.settings import (
-    CAPTIONER_EPOCHS,
     CENTRED_SHAPE_COUNT,
     DEFAULT_PROFILE,
     DEFAULT_RATE,
-    FEWEST_LAYERS,
     INT8_BLOCK,
     LARGEST_BLOCK,
-    LARGEST_HIDDEN_SIZE,
     LEAST_RATE,
     METHOD_NAMES,
-    MIXTURE_DEFAULTS,
-    MOST_LAYERS,
-    MOST_LEVELS,
     MOST_MASK_CLASSES,
-    MOST_SCALES,
-    MOST_STAGES,
-    NARROWEST_MIXTURE,
-    PUPPET_DEFAULTS,
-    WIDEST_BEAM,
-    WIDEST_MIXTURE,
-    Backbone,
-    CaptionerSettings,
+    NARROWEST_NETWORK,
+    WIDEST_NETWORK,
     CompressSettings,
     Criterion,
     Library,
-    MixtureSettings,
-    PuppetSettings,
-    Rule,
 )
 from edgekit.core.toml_files import read_toml
-from edgekit.deployment.report.summaries import format_bundle
+from edgekit.tasks.captioning.settings import CAPTIONER_EPOCHS, LARGEST_HIDDEN_SIZE, WIDEST_BEAM, CaptionerSettings
+from edgekit.tasks.conflicts import find_conflict
+from edgekit.tasks.mixture.settings import MIXTURE_DEFAULTS, MOST_SCALES, MOST_STAGES, MixtureSettings, Rule
+from edgekit.tasks.puppet.settings import (
+    FEWEST_LAYERS,
+    MOST_LAYERS,
+    MOST_LEVELS,
+    PUPPET_DEFAULTS,
+    Backbone,
+    PuppetSettings,
+)
+from edgekit.tasks.table import format_bundle
 
 DEFAULTS, CAPTIONER, MIXTURE = CompressSettings(), CaptionerSettings(), MixtureSettings()
 PUPPET = PuppetSettings()
@@ -187,7 +182,7 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 )
 @click.option(
     "--width",
-    type=click.IntRange(NARROWEST_MIXTURE, WIDEST_MIXTURE),
+    type=click.IntRange(NARROWEST_NETWORK, WIDEST_NETWORK),
     show_default=_of_own_models("width"),
     help="Channels at a mixture's finest scale, or in a Puppet-CNN's generator.",
 )

@@ -5,8 +5,8 @@ import click
 import edgekit
 from edgekit.cli.common import PATH, echo, echo_json, json_option
 from edgekit.core.settings import DEFAULT_DEMO_FOLDER
-from edgekit.deployment.report.summaries import format_bundle
 from edgekit.deployment.report.terminal import format_report
+from edgekit.tasks.table import format_bundle
 
 
 @click.command()

@@ -3,8 +3,10 @@ from pathlib import Path
 import click
 
 import edgekit
+from edgekit.bundle.folder import open_bundle
 from edgekit.cli.common import PATH, echo, echo_json, json_option
-from edgekit.deployment.report.summaries import format_scores
+from edgekit.core.settings import given_path
+from edgekit.tasks.table import task_of
 
 
 @click.command()
@@ -17,4 +19,4 @@ def eval(bundle: Path, data: Path, as_json: bool) -> None:
     if as_json:
         echo_json(result)
     else:
-        echo(format_scores(result.split, result.metrics, result.difference))
+        echo(task_of(open_bundle(given_path(bundle, "bundle")).manifest).format_scores(result))

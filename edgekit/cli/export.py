@@ -5,7 +5,7 @@ import click
 
 from edgekit.bundle.folder import MANIFEST
 from edgekit.cli.common import PATH, echo, echo_json, float16_option, json_option, model_options
-from edgekit.deployment.report.summaries import format_bundle
+from edgekit.tasks.table import format_bundle
 
 
 @click.command()

@@ -9,7 +9,7 @@ import edgekit
 from edgekit.cli.common import PATH, echo, json_option
 from edgekit.core.errors import printable
 from edgekit.core.settings import DEFAULT_MASK_FOLDER
-from edgekit.inference.predictions import IncompleteRunError, Prediction
+from edgekit.tasks.predictions import IncompleteRunError, Prediction
 
 
 @click.command()

@@ -1,7 +1,7 @@
 """Defaults and limits. The command line reads them here without loading torch or LiteRT."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -24,7 +24,6 @@ MOST_THREADS = 256
 ISAS = ("auto", "avx512", "avx2", "neon", "armv8", "reference")
 
 METHOD_NAMES = ("pattern", "gates", "gradual", "hard", "mixture", "puppet")
-MIXTURE, PUPPET = "cnmm", "puppet-cnn"
 CAPTIONERS = ("captioner-lstm", "captioner-gru")
 BUILT_IN_CLASSIFIERS = ("vgg16-cifar", "digits-cnn")
 MODEL_SUFFIXES = (".pt2", ".onnx", ".pt", ".pth", ".ckpt", ".safetensors")
@@ -38,20 +37,10 @@ INT8_BLOCK, LARGEST_BLOCK = 4, 32
 CENTRED_SHAPE_COUNT = 56
 LARGEST_INPUT_SIDE = 2048
 Side = Annotated[int, Field(ge=1, le=LARGEST_INPUT_SIDE)]
-CLASSIFIER_EPOCHS, CAPTIONER_EPOCHS = 4, 8
-DEFAULT_ENCODER = "timm:resnet18.a1_in1k"
-WIDEST_BEAM, LARGEST_HIDDEN_SIZE = 8, 4096
-Rule = Literal["marginal", "marginal-per-flop", "greedy", "random"]
-MOST_STAGES, MOST_SCALES, NARROWEST_MIXTURE, WIDEST_MIXTURE = 8, 4, 8, 512
-MOST_POINTS, MOST_MASK_CLASSES = 14, 256
-MIXTURE_DEFAULTS = {
-    "labels": {"width": 64, "epochs": 20, "batch_size": 128},
-    "masks": {"width": 32, "epochs": 100, "batch_size": 8},
-}
-Backbone = Literal["plain", "alexnet", "vgg", "resnet"]
-# Rounding grows with every Euler step, and far beyond these layers runtimes no longer agree.
-MOST_LEVELS, FEWEST_LAYERS, MOST_LAYERS = 9, 4, 20
-PUPPET_DEFAULTS = {"epochs": 30, "batch_size": 64}
+CLASSIFIER_EPOCHS = 4
+MOST_MASK_CLASSES = 256
+# In channels, of the networks that edgekit builds itself.
+NARROWEST_NETWORK, WIDEST_NETWORK = 8, 512
 
 
 class CompressSettings(Record):
@@ -89,36 +78,7 @@ class Goal(Record):
         return self.max_drop is not None or self.target_ms is not None
 
 
-class CaptionerSettings(Record):
-    encoder: str = DEFAULT_ENCODER
-    hidden_size: int = Field(default=512, ge=2, le=LARGEST_HIDDEN_SIZE)
-    beam: int = Field(default=3, ge=1, le=WIDEST_BEAM)
-    fine_tune_epochs: int = Field(default=1, ge=0)
-
-
-class MixtureSettings(Record):
-    depth: int = Field(default=4, ge=1, le=MOST_STAGES)
-    scales: int = Field(default=3, ge=1, le=MOST_SCALES)
-    width: int | None = Field(default=None, ge=NARROWEST_MIXTURE, le=WIDEST_MIXTURE)
-    rule: Rule = "marginal-per-flop"
-    sampling: bool = True
-    ignore_label: int = 255
-    classes: int | None = Field(default=None, ge=2, le=MOST_MASK_CLASSES)
-
-
-class PuppetSettings(Record):
-    """`depth` is the plain backbone's, at the middle level."""
-
-    backbone: Backbone = "plain"
-    width: int = Field(default=256, ge=NARROWEST_MIXTURE, le=WIDEST_MIXTURE)
-    depth: int | None = Field(default=None, le=MOST_LAYERS)
-    levels: int = Field(default=3, ge=1, le=MOST_LEVELS)
-    adapt_parameters: bool = True
-    adapt_depth: bool = True
-    augment: bool = True
-
-
-def validated(kind: type[AnyRecord], given: dict[str, Any]) -> AnyRecord:
+def validated(kind: type[AnyRecord], given: Mapping[str, Any]) -> AnyRecord:
     try:
         return kind(**{name: value for name, value in given.items() if name in kind.model_fields})
     except ValidationError as error:

@@ -6,8 +6,8 @@ import numpy as np
 
 from edgekit.bundle.folder import MODEL_TFLITE
 from edgekit.bundle.graph import read_graph
+from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.manifest import Compression, InputSpec, Manifest, TensorRecord, Tensors
-from edgekit.inference.litert import LiteModel
 
 METHOD = "imported"
 # Fewer zeros than this are chance, and not pruning.

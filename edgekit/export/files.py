@@ -15,6 +15,7 @@ from torch import nn
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.graph import read_flatbuffer
+from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.samples import as_tflite_input, joined, named_inputs
 from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
 from edgekit.core.errors import EdgekitError, explained
@@ -32,7 +33,6 @@ from edgekit.export.shuffles import simplify_shuffles
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import to_tflite
 from edgekit.export.verification import Reference
-from edgekit.inference.litert import LiteModel
 from edgekit.models.layout import store_weights_as, to_channel_first
 from edgekit.models.torch_masks import copy_without_masks
 

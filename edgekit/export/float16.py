@@ -1,6 +1,7 @@
 """Stores a bundle's weights in float16, behind a DEQUANTIZE op. Runtimes widen them at load, and compute as before."""
 
 import copy
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,15 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 from edgekit.bundle import folder as files
+from edgekit.bundle.expectations import Expectations
 from edgekit.bundle.graph import COMPLEXITY, GENERATE, operation_name, read_flatbuffer
+from edgekit.bundle.litert import Array, LiteModel
 from edgekit.bundle.samples import inputs_of
 from edgekit.bundle.tolerance import FP16_TOLERANCE
 from edgekit.core.errors import explained
 from edgekit.export.leftovers import drop_unused_buffers
 from edgekit.export.saving import save_edited
 from edgekit.export.sparse import barred_from_sparse_float16
-from edgekit.inference.beam import first_words
-from edgekit.inference.captioning import open_captioner
-from edgekit.inference.expectations import Expectations
-from edgekit.inference.litert import Array, LiteModel
 
 # Which of an op's inputs are weights. Biases are small, and other constants, such as anchors, need their digits.
 _WEIGHTS = {
@@ -33,9 +32,15 @@ _WEIGHTS = {
 _FEWEST_WEIGHTS = 128
 # The first that takes float16.
 _DEQUANTIZE_VERSION = 3
+# Gives what a bundle's sample holds for a file.
+SampleRunner = Callable[[Path, Sequence[NDArray[Any]]], Array]
 
 
-def store_in_float16(folder: Path) -> list[str]:
+def run_main_graph(path: Path, inputs: Sequence[NDArray[Any]]) -> Array:
+    return LiteModel(path)(*inputs)
+
+
+def store_in_float16(folder: Path, run: SampleRunner = run_main_graph) -> list[str]:
     """Rewrites model.tflite and dense.tflite in a bundle that is not yet published, and their outputs in its sample.
 
     Returns sentences for the user on what that changed.
@@ -59,8 +64,7 @@ def store_in_float16(folder: Path) -> list[str]:
                 continue
             before = Expectations(path, inputs)
             save_edited(model, path, path.read_bytes())
-            is_captioner = (folder / files.step_file(files.MODEL_ONNX)).exists()
-            outputs = _first_probabilities(path, *inputs) if is_captioner else LiteModel(path)(*inputs)
+            outputs = run(path, inputs)
             if (error := before.error(outputs, sample[name], FP16_TOLERANCE)) > FP16_TOLERANCE:
                 raise ValueError(
                     f"the outputs of {name} change by {error:.1e} of the largest, and at most {FP16_TOLERANCE:.0e}"
@@ -71,13 +75,6 @@ def store_in_float16(folder: Path) -> list[str]:
                 notes.append(f"float16 weights change the sample's outputs by {error:.0e} of the largest.")
         np.savez(folder / files.SAMPLE, allow_pickle=False, **sample)
     return notes
-
-
-def _first_probabilities(path: Path, image: Array) -> Array:
-    stages = open_captioner(path)
-    encoded = dict(stages.encode(image=image))
-    encoded["state"] = encoded["state"].repeat(stages.rows, 0)
-    return np.asarray(stages.step(words=first_words(stages.rows), **encoded)["probabilities"])
 
 
 def _halve_weights(model: Any) -> tuple[int, int]:

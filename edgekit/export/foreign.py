@@ -12,7 +12,9 @@ from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
 
 from edgekit.bundle import folder as files
+from edgekit.bundle.expectations import Expectations
 from edgekit.bundle.graph import is_quantised, operation_name, read_flatbuffer
+from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.manifest import Manifest, Original
 from edgekit.bundle.samples import named_inputs
 from edgekit.bundle.tolerance import FP32_TOLERANCE
@@ -23,8 +25,6 @@ from edgekit.export.mediapipe import replace_custom_convolutions
 from edgekit.export.saving import save_edited
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite_source import Source, open_source
-from edgekit.inference.expectations import Expectations
-from edgekit.inference.litert import LiteModel
 
 ORIGINAL_TFLITE = "original.tflite"
 _SHAPE_OPS = ("SHAPE", "STRIDED_SLICE", "PACK", "GATHER", "REDUCE_PROD", "CONCATENATION")

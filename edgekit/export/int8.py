@@ -11,9 +11,9 @@ from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
 
+from edgekit.bundle.litert import LiteModel
 from edgekit.export.saturation import without_saturation
 from edgekit.export.tails import Ranges, without_tails
-from edgekit.inference.litert import LiteModel
 
 CALIBRATION_IMAGES = 128
 # If whole ranges put the outputs further than this from fp32's, narrower ones are tried on so many of the images.

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from edgekit.bundle.litert import LiteModel
 from edgekit.core.errors import explained
 from edgekit.export.files import Array, Names, check_close
 from edgekit.export.flatbuffer import MAIN_SIGNATURE
@@ -13,7 +14,6 @@ from edgekit.export.layers import Layers
 from edgekit.export.layers_onnx import layers_to_onnx
 from edgekit.export.layers_tflite import layers_to_tflite
 from edgekit.export.onnx import INPUT
-from edgekit.inference.litert import LiteModel
 
 
 def write_layer_files(layers: Layers, sample: Array, expected: Array, folder: Path, names: Names) -> dict[str, Array]:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edgekit.bundle.graph import read_flatbuffer
+from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.samples import as_tflite_input
-from edgekit.inference.litert import LiteModel
 from edgekit.models.tensors import to_channel_last
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
 
+from edgekit.bundle.litert import open_interpreter
 from edgekit.core.errors import EdgekitError
 from edgekit.export.editing import GraphEditor
 from edgekit.export.endpoints import signature_place
@@ -17,7 +18,6 @@ from edgekit.export.names import layer_name, scope_after
 from edgekit.export.pooling import SlicedAveragePool
 from edgekit.export.rewrites import Rewrites
 from edgekit.export.sums import split_long_sums
-from edgekit.inference.litert import open_interpreter
 from edgekit.models.layout import to_channel_first
 from edgekit.models.tensors import tensors_in
 

@@ -12,9 +12,9 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 from edgekit.bundle.graph import MEDIAPIPE_TRANSPOSE_CONV, operation_name, read_flatbuffer
+from edgekit.bundle.litert import Array, LiteModel
 from edgekit.bundle.samples import check_input_size, random_input
 from edgekit.core.errors import EdgekitError, explained
-from edgekit.inference.litert import Array, LiteModel
 
 USUAL_SIDE = 224
 _OTHER_SIZES = "'edgekit export --input-size' sets others."

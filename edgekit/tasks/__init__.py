@@ -1,1 +1,1 @@
-"""The whole of `compress` for each kind of model: checking, training, exporting and scoring."""
+"""Each kind of model owns its settings, data, network, export, scoring and summary."""

@@ -5,10 +5,10 @@ from ai_edge_litert import schema_py_generated as schema
 from edgekit.api.export import export
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.layer_names import layer_names
+from edgekit.bundle.litert import LiteModel
 from edgekit.deployment.bench.layers import layers_of_events
 from edgekit.deployment.devices.host import Host
 from edgekit.export.flatbuffer import ModelWriter
-from edgekit.inference.litert import LiteModel
 
 SHAPE = (1, 6, 6, 8)
 # Two filters in eight have a block of four channels, and one weight in each block is zero.

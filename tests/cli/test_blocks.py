@@ -7,7 +7,7 @@ import torch
 from safetensors.numpy import load_file
 
 import edgekit
-from edgekit.tasks import classifier
+from edgekit.tasks.classification import compress as classifier
 from edgekit.training.images import Trainer
 from tests.support import networks
 from tests.support.blocks import is_in_blocks

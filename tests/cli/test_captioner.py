@@ -7,14 +7,14 @@ from safetensors.torch import load_file, load_model
 
 import edgekit
 from edgekit.bundle.folder import open_bundle
-from edgekit.bundle.words import LONGEST
 from edgekit.data.images import load_input
 from edgekit.deployment.devices.host import Host
 from edgekit.deployment.devices.process import EngineProcess
 from edgekit.deployment.engines.mnn_files import mnn_file
-from edgekit.export.captioner import torch_stages
-from edgekit.inference.captioning import open_captioner
-from edgekit.models.captioner import Captioner, Decoder, Lstm
+from edgekit.tasks.captioning.export import torch_stages
+from edgekit.tasks.captioning.network import Captioner, Decoder, Lstm
+from edgekit.tasks.captioning.running import open_captioner
+from edgekit.tasks.captioning.words import LONGEST
 from edgekit.training.loop import Loop
 from tests.support import captions
 

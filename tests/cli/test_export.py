@@ -18,8 +18,8 @@ from torch.nn.utils import prune
 import edgekit
 from edgekit.api.export import export
 from edgekit.bundle.folder import open_bundle
+from edgekit.bundle.litert import LiteModel
 from edgekit.export.files import try_export
-from edgekit.inference.litert import LiteModel
 from tests.support.blocks import is_in_blocks
 from tests.support.graphs import Net
 

@@ -7,11 +7,11 @@ from ai_edge_litert import schema_py_generated as schema
 import edgekit
 from edgekit.bundle.folder import publish
 from edgekit.bundle.graph import read_flatbuffer, read_graph
+from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.samples import inputs_of
 from edgekit.bundle.tolerance import relative_error
 from edgekit.deployment.devices.host import Host
 from edgekit.export.float16 import store_in_float16
-from edgekit.inference.litert import LiteModel
 from tests.support.foreign import imported
 from tests.support.graphs import Net
 

@@ -12,8 +12,8 @@ from safetensors.numpy import load_file
 import edgekit
 from edgekit.bundle.folder import open_bundle
 from edgekit.bundle.tolerance import relative_error
-from edgekit.deployment.report.summaries import format_bundle
 from edgekit.export.files import COMPRESSED_NAMES, export_and_verify
+from edgekit.tasks.table import format_bundle
 from tests.support import networks
 from tests.support.blocks import is_in_blocks
 

@@ -8,9 +8,9 @@ from PIL import Image
 import edgekit
 from edgekit.api.export import export
 from edgekit.bundle.folder import open_bundle
-from edgekit.deployment.bench.points import fit_budget
 from edgekit.deployment.report.points import budget_text
 from edgekit.deployment.report.schema import Report
+from edgekit.tasks.mixture.measuring import fit_budget
 from edgekit.training.loop import Loop
 
 QUICKLY = ["--device", "host", "--profile", "quick"]

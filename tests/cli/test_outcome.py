@@ -8,10 +8,10 @@ from edgekit.bundle.folder import open_bundle
 from edgekit.core.settings import Goal
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.methods.pattern.sharing import Sharing
-from edgekit.tasks.outcome import STRONGEST, Search
-from edgekit.tasks.trials import Timing
+from edgekit.tasks.classification.search import STRONGEST, Search
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.images import Trainer, Validation
+from edgekit.training.trials import Timing
 from tests.support import networks
 from tests.training.test_training import make_trainer
 
@@ -82,8 +82,8 @@ def test_slow_and_robust_layers_lose_most():
 def test_an_unreachable_latency_leaves_the_nearest_bundle_and_exits_with_1(
     edgekit_command, data, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("edgekit.tasks.outcome.STRONGEST", 1)
-    monkeypatch.setattr("edgekit.tasks.outcome.STEPS_FOR_LATENCY", 1)
+    monkeypatch.setattr("edgekit.tasks.classification.search.STRONGEST", 1)
+    monkeypatch.setattr("edgekit.tasks.classification.search.STEPS_FOR_LATENCY", 1)
     torch.export.save(
         torch.export.export(networks.pretrained(3).eval(), (torch.zeros(1, 3, 16, 24),)), tmp_path / "m.pt2"
     )

@@ -11,11 +11,11 @@ from edgekit.core.errors import EdgekitError
 from edgekit.data.images import load_input
 from edgekit.deployment.devices.host import Host
 from edgekit.deployment.report.schema import Report
-from edgekit.export.puppet import torch_scores
-from edgekit.inference.puppet import PuppetModel
-from edgekit.methods.puppet.complexity import Entropy, Judge
 from edgekit.models.layout import to_channel_first
-from edgekit.tasks.puppet_bundles import load_puppet
+from edgekit.tasks.puppet.bundles import load_puppet
+from edgekit.tasks.puppet.complexity import Entropy, Judge
+from edgekit.tasks.puppet.export import torch_scores
+from edgekit.tasks.puppet.running import PuppetModel
 from edgekit.training.loop import Loop
 from tests.support import puppets
 

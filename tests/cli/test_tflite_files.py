@@ -9,15 +9,15 @@ from ai_edge_litert import schema_py_generated as schema
 
 import edgekit
 from edgekit.api.export import export
+from edgekit.bundle.expectations import Expectations
 from edgekit.bundle.graph import read_flatbuffer
+from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.samples import inputs_of
 from edgekit.deployment.devices.host import Host
 from edgekit.deployment.report.schema import Report
-from edgekit.deployment.report.summaries import format_bundle
 from edgekit.deployment.report.terminal import format_report
 from edgekit.export.flatbuffer import ModelWriter
-from edgekit.inference.expectations import Expectations
-from edgekit.inference.litert import LiteModel
+from edgekit.tasks.table import format_bundle
 from tests.support.foreign import arg_max, classifier, imported, typed, uint8_segmenter
 from tests.support.graphs import Net
 

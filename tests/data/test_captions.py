@@ -5,9 +5,9 @@ import re
 import pytest
 
 from edgekit import EdgekitError
-from edgekit.bundle.words import END, LONGEST, UNKNOWN
-from edgekit.data.captions import read_caption_splits, read_scoring_captions
-from edgekit.data.words import MOST_WORDS, Vocabulary, to_words
+from edgekit.tasks.captioning.data import read_caption_splits, read_scoring_captions
+from edgekit.tasks.captioning.vocabulary import MOST_WORDS, Vocabulary, to_words
+from edgekit.tasks.captioning.words import END, LONGEST, UNKNOWN
 from tests.support.captions import write_coco, write_csv, write_karpathy
 
 

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 from edgekit.core.errors import EdgekitError
-from edgekit.core.settings import MixtureSettings
 from edgekit.data.folders import fingerprint
 from edgekit.data.masks import has_masks, read_mask_splits, read_scoring_masks
-from edgekit.tasks.mixture import read_data
+from edgekit.tasks.mixture.compress import read_data
+from edgekit.tasks.mixture.settings import MixtureSettings
 from tests.support.images import write_colour_classes, write_scenes
 
 

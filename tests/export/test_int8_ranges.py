@@ -5,9 +5,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
+from edgekit.bundle.litert import LiteModel
 from edgekit.export import int8
 from edgekit.export.flatbuffer import MAIN_SIGNATURE, ModelWriter
-from edgekit.inference.litert import LiteModel
 
 SHAPE = (1, 32, 32, 16)
 

@@ -8,9 +8,9 @@ from edgekit.bundle.graph import read_graph, stage_names
 from edgekit.core.errors import EdgekitError
 from edgekit.deployment.devices.host import Host
 from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES
-from edgekit.export.mixture import torch_scores, write_network, write_points
-from edgekit.inference.points import NEVER, Signatures
-from edgekit.methods.mixture.rules import Pruner
+from edgekit.tasks.mixture.export import torch_scores, write_network, write_points
+from edgekit.tasks.mixture.rules import Pruner
+from edgekit.tasks.mixture.running import NEVER, Signatures
 from tests.support.mixtures import random_mixture, random_network
 
 SHAPES = [(1, 1, False, (6, 6)), (2, 3, False, (80, 80)), (3, 2, True, (16, 24)), (2, 4, True, (96, 128))]

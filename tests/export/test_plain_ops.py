@@ -4,8 +4,8 @@ from torch import nn
 from torchvision.ops import SqueezeExcitation
 
 from edgekit.bundle.graph import read_graph
+from edgekit.bundle.litert import LiteModel
 from edgekit.export.files import write_tflite
-from edgekit.inference.litert import LiteModel
 from edgekit.models.loading import load_model
 
 

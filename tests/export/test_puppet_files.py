@@ -6,10 +6,10 @@ import torch
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.tolerance import relative_error
 from edgekit.deployment.devices.host import Host
-from edgekit.export.puppet import torch_scores, write_puppet
-from edgekit.inference.puppet import PuppetModel
-from edgekit.methods.puppet.complexity import Entropy, Judge
 from edgekit.models.layout import to_channel_first
+from edgekit.tasks.puppet.complexity import Entropy, Judge
+from edgekit.tasks.puppet.export import torch_scores, write_puppet
+from edgekit.tasks.puppet.running import PuppetModel
 from tests.support.puppets import SPEC, random_puppet
 
 

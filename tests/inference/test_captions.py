@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgekit.bundle.words import END, LONGEST, UNKNOWN
-from edgekit.data.captions import Captioned
-from edgekit.inference.beam import beam_search
-from edgekit.inference.caption_scoring import bootstrap_difference, hash_captions, judge
+from edgekit.tasks.captioning.beam import beam_search
+from edgekit.tasks.captioning.data import Captioned
+from edgekit.tasks.captioning.scoring import bootstrap_difference, hash_captions, judge
+from edgekit.tasks.captioning.words import END, LONGEST, UNKNOWN
 
 START = np.zeros((1, 1), np.float32)
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from edgekit.inference.scoring import paired_difference
+from edgekit.tasks.scores import paired_difference
 
 
 def test_the_interval_covers_the_true_difference_about_95_times_in_100():

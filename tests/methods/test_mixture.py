@@ -9,13 +9,13 @@ import pytest
 import torch
 from torch.nn.functional import avg_pool2d, conv2d
 
-from edgekit.core.settings import MOST_POINTS, Rule
-from edgekit.inference.tallies import metric, tally
-from edgekit.methods.mixture import frontier
-from edgekit.methods.mixture.frontier import Candidate
-from edgekit.methods.mixture.rules import Pruner, marginals
-from edgekit.models.grid import Network
-from edgekit.models.mixture import enlarge
+from edgekit.tasks.mixture import frontier
+from edgekit.tasks.mixture.frontier import Candidate
+from edgekit.tasks.mixture.grid import Network
+from edgekit.tasks.mixture.network import enlarge
+from edgekit.tasks.mixture.rules import Pruner, marginals
+from edgekit.tasks.mixture.settings import MOST_POINTS, Rule
+from edgekit.tasks.tallies import metric, tally
 from tests.support.mixtures import random_mixture, random_network
 
 

@@ -7,14 +7,15 @@ import torch
 from torch.nn.functional import adaptive_avg_pool3d, conv2d
 
 from edgekit.core.errors import EdgekitError
-from edgekit.core.settings import Backbone, CompressSettings, PuppetSettings
-from edgekit.methods.puppet.complexity import Entropy, choose_thresholds
-from edgekit.models.backbones import backbone_shape
-from edgekit.models.puppet import Puppet, make_levels, pooled
+from edgekit.core.settings import CompressSettings
+from edgekit.tasks.puppet.backbones import backbone_shape
+from edgekit.tasks.puppet.complexity import Entropy, choose_thresholds
+from edgekit.tasks.puppet.network import Puppet, make_levels, pooled
+from edgekit.tasks.puppet.settings import Backbone, PuppetSettings
+from edgekit.tasks.puppet.training import LevelTrainer
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.pixels import Pixels
-from edgekit.training.puppet import LevelTrainer
 from tests.support.puppets import SPEC, random_puppet
 
 

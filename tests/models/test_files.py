@@ -6,11 +6,11 @@ import torch
 from torch import nn
 from torch.nn.utils import prune
 
+from edgekit.bundle.litert import LiteModel
 from edgekit.core.errors import EdgekitError
 from edgekit.export.files import write_tflite
-from edgekit.inference.litert import LiteModel
-from edgekit.models.checks import check_trainable
 from edgekit.models.loading import load_model
+from edgekit.tasks.classification.checks import check_trainable
 from tests.support import networks
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from edgekit.bundle.folder import publish, staging_folder
+from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.manifest import Compression, Difference, InputSpec, Manifest
-from edgekit.inference.litert import LiteModel
 
 
 def write_bundle(folder, net, dense=None):

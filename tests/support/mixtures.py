@@ -1,7 +1,7 @@
 import torch
 
-from edgekit.models.grid import Grid, Network
-from edgekit.models.mixture import Mixture
+from edgekit.tasks.mixture.grid import Grid, Network
+from edgekit.tasks.mixture.network import Mixture
 
 
 def random_mixture(depth=2, scales=3, segments=False, size=(16, 24), width=8):

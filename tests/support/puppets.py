@@ -1,8 +1,8 @@
 import torch
 
 from edgekit.bundle.manifest import InputSpec
-from edgekit.core.settings import PuppetSettings
-from edgekit.models.puppet import Puppet
+from edgekit.tasks.puppet.network import Puppet
+from edgekit.tasks.puppet.settings import PuppetSettings
 
 SPEC = InputSpec(size=(16, 16), mean=(0.5,) * 3, std=(0.25,) * 3)
 

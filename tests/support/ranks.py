@@ -10,9 +10,10 @@ from types import SimpleNamespace
 import torch
 
 import edgekit
-from edgekit.tasks import captioner, classifier
-from edgekit.tasks.job import Job
+from edgekit.tasks.captioning import compress as captioner
+from edgekit.tasks.classification import compress as classifier
 from edgekit.training import ranks
+from edgekit.training.job import Job
 from edgekit.training.loop import Loop
 from tests.support import captions, networks
 

@@ -8,8 +8,8 @@ from edgekit.core.errors import EdgekitError
 from edgekit.core.settings import CompressSettings
 from edgekit.data.folders import read_splits
 from edgekit.methods.pattern.method import PatternPruning
+from edgekit.tasks.classification.baseline import prepare_dense
 from edgekit.training.checkpoints import Checkpoints
-from edgekit.training.dense import prepare_dense
 from edgekit.training.hardware import Hardware, best_hardware
 from edgekit.training.images import Trainer
 from tests.support import networks

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edgekit.bundle.expectations import Expectations
 from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
 from edgekit.bundle.samples import inputs_of
 from edgekit.core.errors import EdgekitError
@@ -21,7 +22,6 @@ from edgekit.deployment.bench.records import Results, read_records
 from edgekit.deployment.devices.device import Device
 from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.report.schema import RoundRecord
-from edgekit.inference.expectations import Expectations
 
 _ROUNDS_BETWEEN_LINES = 5
 
@@ -37,19 +37,19 @@ class Candidate(NamedTuple):
 
 
 class Benchmark:
-    """Installs edgekit's programs on the device."""
+    """Installs edgekit's programs on the device. `steps` is how many a decoder takes on the sample."""
 
-    def __init__(self, bundle: Bundle, device: Device, profile: Profile) -> None:
+    def __init__(self, bundle: Bundle, device: Device, profile: Profile, steps: int = 0) -> None:
         record = device.record
         if record.model is not None and not record.model.startswith(profile.model):
             raise EdgekitError(f"the profile is for {profile.model}, and {record.name} is a {record.model}")
+        self.is_emulated = record.emulated
         # An emulator has nothing to cool.
         self.profile = profile.model_copy(update={"most_repeats": 0}) if record.emulated else profile
         self.folder = re.sub(r"[^\w-]", "_", bundle.folder.resolve().name, flags=re.ASCII)[:64]
         self.programs, self.hardware = device.install(), device.read_hardware()
         self.cores = self.hardware.choose_cores(profile.cores, profile.threads)
-        self.sample = bundle.sample()
-        self.steps = bundle.manifest.captioning.sample_steps if bundle.manifest.captioning else 0
+        self.sample, self.steps = bundle.sample(), steps
         # Of every run so far.
         self.rounds: list[RoundRecord] = []
         self.cores_used: set[int] = set()

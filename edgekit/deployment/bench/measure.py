@@ -3,44 +3,32 @@
 from functools import cache
 from pathlib import Path
 
-from edgekit.bundle.folder import Bundle
 from edgekit.core.errors import EdgekitError
 from edgekit.core.scratch import scratch_folder
 from edgekit.core.versions import package_versions
 from edgekit.deployment.bench.benchmark import Benchmark
-from edgekit.deployment.bench.levels import measure_levels
-from edgekit.deployment.bench.points import fit_budget, measure_points
+from edgekit.deployment.bench.model_under_test import ModelUnderTest
 from edgekit.deployment.bench.profile import Profile
 from edgekit.deployment.bench.summary import Summary
 from edgekit.deployment.devices.device import Device
 from edgekit.deployment.engines.base import Engine
 from edgekit.deployment.engines.table import OURS, engines_for, own_baseline
-from edgekit.deployment.report.schema import Conditions, PointTimes, Report, Settings, Skipped
+from edgekit.deployment.report.schema import Conditions, Report, Settings, Skipped
 
 _LAYER_NAMES, _TUNING = "layers.tsv", "tuning.txt"
 
 
 def measure(
-    bundle: Bundle,
-    device: Device,
-    profile: Profile,
-    settings: Settings,
-    tuning: Path | None = None,
-    budget_ms: float | None = None,
+    model: ModelUnderTest, device: Device, profile: Profile, settings: Settings, tuning: Path | None = None
 ) -> Report:
-    benchmark = Benchmark(bundle, device, profile)
-    specs, inputs, skipped = _usable_engines(bundle, benchmark, settings)
+    bundle = model.bundle
+    benchmark = Benchmark(bundle, device, profile, model.steps)
+    specs, inputs, skipped = _usable_engines(model, benchmark, settings)
     options = {"isa": settings.isa}
     if tuning:
         inputs[_TUNING], options["tuning"] = tuning, _TUNING
-    points, early_exit = list[PointTimes](), None
     # First, so that the plan that stays on a phone for its app is the main one.
-    if mixture := bundle.manifest.mixture:
-        points, early_exit = measure_points(bundle, mixture.early_exit, benchmark, options, inputs)
-        benchmark.cool_down()
-    levels = []
-    if puppet := bundle.manifest.puppet:
-        levels = measure_levels(bundle, puppet.levels, benchmark, options, inputs)
+    if parts := model.measure_parts(benchmark, options, inputs):
         benchmark.cool_down()
     candidates = {spec.name: benchmark.candidate(spec, **options) for spec in specs}
     results = benchmark.run(candidates, inputs, {OURS.name, own_baseline(bundle).name})
@@ -49,7 +37,7 @@ def measure(
     finished = [spec for spec in specs if not results.engines[spec.name].failure]
     # A report is about its first engine.
     main = next(spec for spec in finished if spec.is_ours)
-    summary = Summary(bundle, sorted(finished, key=lambda spec: spec != main), results, settings.backend)
+    summary = Summary(model, sorted(finished, key=lambda spec: spec != main), results, settings.backend)
     with scratch_folder() as scratch:
         Path(scratch, _LAYER_NAMES).write_text(summary.layer_names_text(), encoding="utf-8")
         device.keep(benchmark.folder, {_LAYER_NAMES: scratch / _LAYER_NAMES})
@@ -74,20 +62,17 @@ def measure(
         engines=summary.engines(benchmark.checked_shares),
         speedups=[] if device.record.emulated else summary.speedups(),
         token_speedups=[] if device.record.emulated or not benchmark.steps else summary.token_speedups(),
-        points=points,
-        levels=levels,
-        early_exit=early_exit,
-        budget=None if budget_ms is None else fit_budget(bundle, points, budget_ms, device.record.emulated),
         skipped=skipped,
+        **parts,
     )
 
 
 def _usable_engines(
-    bundle: Bundle, benchmark: Benchmark, settings: Settings
+    model: ModelUnderTest, benchmark: Benchmark, settings: Settings
 ) -> tuple[list[Engine], dict[str, Path], list[Skipped]]:
     specs, models, skipped = [], dict[str, Path](), []
-    checked_file = cache(bundle.file)
-    for spec in engines_for(bundle, benchmark.hardware.has_fp16, settings.isa, settings.backend):
+    checked_file = cache(model.bundle.file)
+    for spec in model.engines(engines_for(model.bundle, benchmark.hardware.has_fp16, settings.isa, settings.backend)):
         try:
             models |= spec.model_files(checked_file, benchmark.programs, benchmark.steps)
         except EdgekitError as error:

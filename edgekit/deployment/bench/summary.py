@@ -7,28 +7,23 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from edgekit.bundle.folder import MODEL_TFLITE, Bundle
-from edgekit.bundle.graph import STEP, Graph, read_graph
+from edgekit.bundle.folder import MODEL_TFLITE
+from edgekit.bundle.graph import STEP, Graph
 from edgekit.core.errors import printable
 from edgekit.deployment.bench.gpu import gpu_record
 from edgekit.deployment.bench.layers import SEARCH, layer_times, layers_of_events
+from edgekit.deployment.bench.model_under_test import ModelUnderTest
 from edgekit.deployment.bench.records import EngineResults, Results
 from edgekit.deployment.bench.speedup import Rounds, speedup
 from edgekit.deployment.engines.base import Engine
-from edgekit.deployment.report.schema import BundleRecord, CaptionTimes, EngineRecord, LayerRecord, Speedup
-from edgekit.inference.captioning import to_text
-from edgekit.inference.puppet import running_file
+from edgekit.deployment.report.schema import BundleRecord, EngineRecord, LayerRecord, Speedup
 
 
 class Summary:
-    def __init__(self, bundle: Bundle, specs: Sequence[Engine], results: Results, backend: str) -> None:
+    def __init__(self, model: ModelUnderTest, specs: Sequence[Engine], results: Results, backend: str) -> None:
         self._is_about_gpu = backend == "gpu"
-        self._bundle, self._specs, self._results = bundle, specs, results.engines
-        tflite_files = {spec.file for spec in specs if spec.is_litert}
-        self._graphs: dict[str, Graph] = {}
-        for name in tflite_files:
-            with running_file(bundle, name) as path:
-                self._graphs[name] = read_graph(path, is_main_only=not bundle.manifest.captioning)
+        self._model, self._bundle, self._specs, self._results = model, model.bundle, specs, results.engines
+        self._graphs = {name: model.graph(name) for name in {spec.file for spec in specs if spec.is_litert}}
 
     def bundle(self) -> BundleRecord:
         manifest, folder = self._bundle.manifest, self._bundle.folder
@@ -36,7 +31,7 @@ class Summary:
             name=printable(folder.resolve().name),
             rate=manifest.compression.rate,
             decoder_rate=manifest.compression.decoder_rate,
-            point=manifest.mixture.default_point if manifest.mixture else None,
+            point=self._model.point,
             model_bytes=(folder / MODEL_TFLITE).stat().st_size,
             dense_bytes=(folder / manifest.baseline_file).stat().st_size,
             original=manifest.original,
@@ -82,24 +77,13 @@ class Summary:
                 speedups.append(Speedup(engine=ours.name, baseline=baseline.name, ratio=ratio, ci95=interval))
         return speedups
 
-    def _caption(self, results: EngineResults) -> CaptionTimes | None:
-        manifest = self._bundle.manifest
-        if manifest.captioning is None:
-            return None
-        steps, keys = manifest.captioning.sample_steps, ("encoder_ms", "steps_ms", "search_ms")
-        encoder, tokens, search = np.median([[stages[key] for key in keys] for stages in results.stages], axis=0)
-        text = to_text(results.stages[-1]["words"], manifest.labels)
-        return CaptionTimes(
-            encoder_ms=encoder, token_ms=tokens / steps, search_ms=search / steps, steps=steps, text=text
-        )
-
     def _graph(self, spec: Engine) -> Graph:
         return self._graphs.get(spec.file, self._graphs[MODEL_TFLITE])
 
     def _engine(self, spec: Engine, checked_share: float) -> EngineRecord:
         results = self._results[spec.name]
         layers = layer_times(self._graph(spec), results.placement, results.profiles)
-        if caption := self._caption(results):
+        if caption := self._model.caption_times(results):
             repeated = {SEARCH, *(node.layer for node in self._graph(spec).nodes.values() if node.signature == STEP)}
             layers = [
                 layer.model_copy(update={"median_ms": layer.median_ms / caption.steps, "calls": caption.steps})

@@ -4,10 +4,8 @@ from dataclasses import replace
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
-from edgekit.core.errors import EdgekitError
-from edgekit.core.settings import BACKENDS
 from edgekit.deployment.engines.base import Engine
-from edgekit.deployment.engines.delegate import Delegate, GeneratingDelegate, GpuDelegate
+from edgekit.deployment.engines.delegate import Delegate, GpuDelegate
 from edgekit.deployment.engines.litert import LitertGpu, Xnnpack
 from edgekit.deployment.engines.mnn import Mnn
 
@@ -43,16 +41,6 @@ GPU_ENGINES = [
 ]
 
 
-def check_backend(bundle: Bundle, backend: str) -> None:
-    manifest = bundle.manifest
-    if backend not in BACKENDS:
-        raise EdgekitError(f"the backend is {backend!r}: expected {' or '.join(BACKENDS)}")
-    if backend == "gpu" and manifest.captioning:
-        raise EdgekitError("a captioner is measured only on the CPU: leave out --backend gpu")
-    if backend == "gpu" and (manifest.mixture or manifest.puppet):
-        raise EdgekitError("a GPU measures one network at a time: cut one out with 'edgekit export --point'")
-
-
 def engines_for(bundle: Bundle, has_fp16: bool, isa: str, backend: str = "cpu") -> list[Engine]:
     """Those whose precision the bundle and the CPU have."""
 
@@ -69,12 +57,7 @@ def engines_for(bundle: Bundle, has_fp16: bool, isa: str, backend: str = "cpu") 
     specs = [spec.fitted_to(bundle.manifest) for spec in specs]
     if bundle.manifest.tensors and bundle.manifest.tensors.is_quantised:
         return [replace(spec, precision="int8") for spec in specs if spec.precision == "fp32"]
-    if not bundle.manifest.puppet:
-        return specs
-    # Alone, a stock runtime would generate the kernels again for every image, which is no baseline.
-    dense_files = (files.DENSE_TFLITE, files.DENSE_ONNX)
-    kept = [spec for spec in specs if spec.uses_delegate or spec.file in dense_files]
-    return [GeneratingDelegate(**vars(spec)) if spec.uses_delegate else spec for spec in kept]
+    return specs
 
 
 def _with_original(bundle: Bundle, specs: list[Engine]) -> list[Engine]:

@@ -1,4 +1,4 @@
-// Beam search, as edgekit/inference/beam.py defines it.
+// Beam search, as edgekit/tasks/captioning/beam.py defines it.
 #pragma once
 
 #include <stdint.h>

@@ -1,1 +1,0 @@
-"""Cutting networks of many sizes out of one trained mixture."""

@@ -1,1 +1,0 @@
-"""Puppet-CNN: one small network generates every kernel."""

@@ -1,0 +1,1 @@
+"""Image captioners: an encoder, and a recurrent decoder with attention."""

@@ -1,0 +1,1 @@
+"""Image classifiers, with a folder of photos for each class."""

@@ -1,0 +1,83 @@
+"""Which of compress's arguments go together."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import CAPTIONERS, METHOD_NAMES, Goal, first_flag, validated
+from edgekit.tasks.captioning.settings import CaptionerSettings
+from edgekit.tasks.mixture.settings import MIXTURE, MOST_STAGES, MixtureSettings
+from edgekit.tasks.puppet.settings import FEWEST_LAYERS, PUPPET, PuppetSettings
+
+BLOCK_NEEDS_SPARSITY = "--block needs --sparsity, the share of zeros in the 1x1 layers, such as 0.8"
+_FOR_PRUNING = {"weights", "rate", "sparsity", "block", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
+# The methods that train a model of their own: its name, what to call it, and its options.
+_OWN_MODELS = {
+    "mixture": (MIXTURE, "a mixture", set(MixtureSettings.model_fields)),
+    "puppet": (PUPPET, "a Puppet-CNN", {*PuppetSettings.model_fields, "complexity"}),
+}
+
+
+def check_arguments(given: Mapping[str, Any]) -> None:
+    if (method := given["method"]) not in METHOD_NAMES:
+        raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHOD_NAMES)}")
+    # Conflicts are between values of the right types.
+    if method == "puppet":
+        validated(PuppetSettings, given)
+    elif method == "mixture":
+        validated(MixtureSettings, given)
+    if conflict := find_conflict(given):
+        raise EdgekitError(conflict)
+
+
+def find_conflict(arguments: Mapping[str, Any]) -> str | None:
+    given = {name for name, value in arguments.items() if value is not None}
+    given -= {flag for flag in ("int8", "float16", "from_scratch") if not arguments.get(flag)}
+    method, is_captioner = arguments["method"], arguments.get("model") in CAPTIONERS
+    for name, (model, _, _) in sorted(_OWN_MODELS.items(), key=lambda item: item[0] != method):
+        if (method == name) != (arguments.get("model") == model):
+            return f"--method {name} and the model {model} go only with each other"
+    if goals := given & set(Goal.model_fields):
+        if method != "pattern" or is_captioner:
+            return f"{first_flag(goals)} is for classifiers with --method pattern"
+        if fixed := given & {"rate", "sparsity"}:
+            return f"{first_flag(goals)} chooses how much to prune, so leave out {first_flag(fixed)}"
+    elif misplaced := given & {"device", "profile"}:
+        return f"{first_flag(misplaced)} is for --target-ms and --max-drop"
+    _, title, own = _OWN_MODELS.get(method, ("", "", set[str]()))
+    for name, (_, _, options) in _OWN_MODELS.items():
+        if misplaced := given & options - own:
+            return f"{first_flag(misplaced)} is for --method {name}"
+    if own and (misplaced := given & {*_FOR_PRUNING, *CaptionerSettings.model_fields, "float16"}):
+        return f"{first_flag(misplaced)} does not apply to {title}"
+    if method == "puppet":
+        return _puppet_conflict({name: arguments[name] for name in given & own})
+    if method == "mixture":
+        return f"a mixture's --depth is at most {MOST_STAGES}" if (arguments.get("depth") or 0) > MOST_STAGES else None
+    if arguments.get("library") == "paper" and arguments.get("patterns") not in (None, 4):
+        return "--library paper has four shapes, so --patterns cannot change their number"
+    if method != "pattern" and "sparsity" not in given:
+        return f"--method {method} needs --sparsity, the share of weights to remove, such as 0.9"
+    if "block" in given and "sparsity" not in given and not goals:
+        return BLOCK_NEEDS_SPARSITY
+    if method != "hard" and "criterion" in given:
+        return "--criterion is for --method hard"
+    if method != "pattern" and "rate" in given and not is_captioner:
+        return f"--rate is for patterns; --method {method} goes by --sparsity"
+    if method != "pattern" and "patterns" in given and "rate" not in given:
+        return "--patterns is for --method pattern, or for a captioner's encoder with --rate"
+    misplaced = given & ({"int8", "from_scratch"} if is_captioner else set(CaptionerSettings.model_fields))
+    if misplaced:
+        return f"{first_flag(misplaced)} is for {'classifiers' if is_captioner else 'captioners'}"
+    return None
+
+
+def _puppet_conflict(given: Mapping[str, Any]) -> str | None:
+    options = PuppetSettings.model_construct(**given)
+    if options.width % 8:
+        return "a Puppet-CNN's --width must be a multiple of 8"
+    if options.backbone != "plain" and ("depth" in given or given.get("adapt_depth")):
+        return f"--backbone {options.backbone} has a fixed depth"
+    if options.depth is not None and options.depth < (least := FEWEST_LAYERS + options.levels // 2):
+        return f"--depth is the middle level's, so with --levels {options.levels} it must be at least {least}"
+    return None

@@ -1,0 +1,1 @@
+"""Models of which edgekit knows only the inputs and outputs."""

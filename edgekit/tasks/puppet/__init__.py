@@ -1,0 +1,1 @@
+"""Puppet-CNNs, which generate their kernels on the device."""

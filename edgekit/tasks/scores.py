@@ -1,0 +1,61 @@
+"""The scores of a dense and a compressed file on the same data, and how sure their difference is."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from edgekit.bundle import folder as files
+from edgekit.bundle.folder import Bundle
+from edgekit.bundle.manifest import Difference, Manifest, SplitRecord
+from edgekit.core.records import Record
+
+SCORED_FILES = {
+    "dense": files.DENSE_TFLITE,
+    "compressed": files.MODEL_TFLITE,
+    "dense_int8": files.DENSE_INT8,
+    "compressed_int8": files.MODEL_INT8,
+}
+
+
+@dataclass(frozen=True)
+class Scores:
+    metrics: dict[str, dict[str, float]]
+    difference: dict[str, Difference]
+
+
+class Evaluation(Record):
+    split: SplitRecord
+    metrics: dict[str, dict[str, float]]
+    difference: dict[str, Difference]
+
+    @classmethod
+    def of(cls, source: str, count: int, scores: Scores) -> Self:
+        return cls(split=SplitRecord(source=source, images=count), **vars(scores))
+
+    @classmethod
+    def stored_in(cls, manifest: Manifest) -> Self | None:
+        split = manifest.splits.get("report")
+        return cls(split=split, metrics=manifest.metrics, difference=manifest.difference) if split else None
+
+
+def staged_models(folder: Path) -> dict[str, Path]:
+    """The TFLite files of a bundle that is being written, by their keys in a manifest's metrics."""
+    return {key: folder / name for key, name in SCORED_FILES.items() if (folder / name).exists()}
+
+
+def models_of(bundle: Bundle) -> dict[str, Path]:
+    return {key: bundle.file(name) for key, name in SCORED_FILES.items() if name in bundle.manifest.files}
+
+
+def paired_difference(before: NDArray[np.bool_], after: NDArray[np.bool_]) -> Difference:
+    """Bonett and Price's adjusted Wald interval, which keeps its width when few images or none disagree."""
+    gained, lost = int((after & ~before).sum()), int((before & ~after).sum())
+    count = len(before) + 2
+    gain, loss = (gained + 1) / count, (lost + 1) / count
+    margin = stats.norm.ppf(0.975) * np.sqrt((gain + loss - (gain - loss) ** 2) / count)
+    low, high = np.clip([gain - loss - margin, gain - loss + margin], -1, 1)
+    return Difference(value=(gained - lost) / len(before), ci95=(low, high))
