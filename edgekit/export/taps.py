@@ -42,7 +42,7 @@ class AxisResize:
         centres = (np.arange(self.outputs) + 0.5) * self.inputs / self.outputs
         places = np.clip(centres.astype(int) - reach, 0, self.inputs - period)[:, None] + np.arange(period)
         teeth = np.arange(self.inputs) % period
-        responses = np.concatenate([self._run((teeth == comb).astype(np.float32)[None]) for comb in range(period)])
+        responses = np.stack([self._run((teeth == comb).astype(np.float32)[None]) for comb in range(period)])
         shares = np.take_along_axis(responses.T, places % period, 1)
         used = np.argsort(shares == 0, axis=1, kind="stable")[:, : np.count_nonzero(shares, axis=1).max()]
         return Taps(np.take_along_axis(places, used, 1).astype(np.int32), np.take_along_axis(shares, used, 1))
