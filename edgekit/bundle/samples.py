@@ -60,5 +60,10 @@ def joined(outputs: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
     return outputs[0] if len(outputs) == 1 else np.concatenate([output.ravel() for output in outputs])
 
 
+def rounding_key(file: str) -> str:
+    """In a sample, of how far a model's TFLite and ONNX files were apart when both were checked against PyTorch."""
+    return f"{file.partition('.')[0]}.rounding"
+
+
 def numbered(name: str, number: int) -> str:
     return f"{name}_{number}" if number else name

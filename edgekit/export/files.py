@@ -16,8 +16,8 @@ from torch import nn
 from edgekit.bundle import folder as files
 from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.litert import LiteModel
-from edgekit.bundle.samples import as_tflite_input, joined, named_inputs
-from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
+from edgekit.bundle.samples import as_tflite_input, joined, named_inputs, rounding_key
+from edgekit.bundle.tolerance import FP32_TOLERANCE, MOST_ROUNDING, relative_error, rounding_tolerance
 from edgekit.core.errors import EdgekitError, explained
 from edgekit.core.progress import say
 from edgekit.core.quiet import quiet
@@ -79,7 +79,7 @@ def _store_sparsely(folder: Path, sample: Sample, dense_outputs: dict[str, Array
         shutil.copyfile(folder / files.DENSE_ONNX, folder / files.MODEL_ONNX)
         output = LiteModel(folder / files.MODEL_TFLITE)(*map(as_tflite_input, _each(sample)))
     check_close(files.MODEL_TFLITE, output, dense_outputs[files.DENSE_TFLITE])
-    return {files.MODEL_TFLITE: output, files.MODEL_ONNX: dense_outputs[files.DENSE_ONNX]}
+    return {name.replace("dense", "model"): of for name, of in dense_outputs.items()} | {files.MODEL_TFLITE: output}
 
 
 def write_sample_and_weights(folder: Path, compressed: nn.Module, sample: Sample, outputs: dict[str, Array]) -> None:
@@ -127,6 +127,8 @@ def export_and_verify(
         onnx.write_bytes(exported.SerializeToString())
         runner = OnnxRunner(onnx, endpoints.inputs or list(named_inputs(_each(sample))))
     outputs[onnx.name] = verified(runner)
+    if rounding_tolerance(rounding := relative_error(outputs[tflite.name], outputs[onnx.name])) > FP32_TOLERANCE:
+        outputs[rounding_key(tflite.name)] = np.array(min(rounding, MOST_ROUNDING), np.float32)
     if calibration:
         with explained("the model cannot be quantised to int8"), quiet():
             _write(quantise(stored_densely, calibration), folder / names.int8, names.is_sparse, endpoints)

@@ -377,4 +377,4 @@ def test_a_file_goes_through_export_and_deploy_with_its_names(path):
     expected = by_onnx_runtime(path, inputs)
     assert_same(by_onnx_runtime(bundle.file("model.onnx"), inputs), expected, 1e-2)
     report = edgekit.deploy(bundle.folder, device="host", profile="quick", output=path.with_name("report"))
-    assert "edgekit" in report.engines
+    assert report.engines[0].name == "edgekit"

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.manifest import Manifest
-from edgekit.bundle.tolerance import FP16_TOLERANCE, int8_tolerance, relative_error, rounding_tolerance
+from edgekit.bundle.samples import rounding_key
+from edgekit.bundle.tolerance import FP16_TOLERANCE, int8_tolerance, rounding_tolerance
 from edgekit.deployment.devices.device import Programs
 
 Sample = Mapping[str, NDArray[np.float32]]
@@ -50,10 +51,7 @@ class Engine(ABC):
         return self.fp32_tolerance(sample) if self.precision == "fp32" else FP16_TOLERANCE
 
     def fp32_tolerance(self, sample: Sample) -> float:
-        # The two formats were checked against PyTorch, so what lies between them is rounding.
-        twins = [sample.get(f"{self.file.partition('.')[0]}.{suffix}") for suffix in ("tflite", "onnx")]
-        rounding = 0 if twins[0] is None or twins[1] is None else relative_error(twins[0], twins[1])
-        return max(rounding_tolerance(rounding), self.least_tolerance)
+        return max(rounding_tolerance(float(sample.get(rounding_key(self.file), 0))), self.least_tolerance)
 
     def fitted_to(self, manifest: Manifest) -> Self:
         return self
