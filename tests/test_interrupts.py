@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
+import edgekit
 from edgekit.core.scratch import scratch_folder
 
 PROGRAM = """
@@ -37,7 +39,7 @@ def run(tmp_path):
         assert not os.listdir(system)
         return result
 
-    paths = [str(tmp_path), *sys.path]
+    paths = [str(tmp_path), str(Path(edgekit.__file__).parents[1])]
     return run
 
 
