@@ -1,13 +1,18 @@
+import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import edgekit
+from edgekit.bundle.folder import open_bundle
 from edgekit.cli import main
 from tests.support import captions, networks
 from tests.support.images import write_colour_classes, write_scenes
@@ -18,7 +23,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-WORKERS = {"phone": "android", "android": "android", "runtime": "native", "gpu": "native"}
+WORKERS = {"phone": "android", "android": "android", "runtime": "native"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -39,10 +44,10 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker mostly waits for phones, and two compute."""
+    """One worker mostly waits for phones, and two compute. The GPU's files go to whichever is free first."""
     for item in items:
         folder = item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group(WORKERS.get(folder, "python")))
+        item.add_marker(pytest.mark.xdist_group(item.path.stem if folder == "gpu" else WORKERS.get(folder, "python")))
         if folder == "phone":
             item.add_marker(pytest.mark.phone)
 
@@ -77,22 +82,54 @@ def edgekit_command():
 
 
 @pytest.fixture(scope="session")
-def data(tmp_path_factory):
-    root = tmp_path_factory.mktemp("data")
-    write_colour_classes(root / "train", 30)
-    write_colour_classes(root / "val", 10, seed=1)
-    return root
+def made_once(tmp_path_factory):
+    """Gives the folder of a name, which the first worker to ask fills for them all."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def get(name, fill):
+        with FileLock(root / f"{name}.lock"):
+            if not (done := root / f"{name}.done").exists():
+                shutil.rmtree(root / name, ignore_errors=True)
+                (root / name).mkdir()
+                fill(root / name)
+                done.touch()
+        return root / name
+
+    return get
 
 
 @pytest.fixture(scope="session")
-def compressed(tmp_path_factory, data):
+def compressed_once(made_once):
+    def get(name, model, **options):
+        return open_bundle(made_once(name, lambda out: edgekit.compress(model, output=out / name, **options)) / name)
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def data(made_once):
+    def fill(root):
+        write_colour_classes(root / "train", 30)
+        write_colour_classes(root / "val", 10, seed=1)
+
+    return made_once("data", fill)
+
+
+@pytest.fixture(scope="session")
+def compressed(made_once, data):
     """The bundle's folder, and what the command printed. A real process shows what native code prints too."""
-    folder = tmp_path_factory.mktemp("out") / "it's a bundle"
-    command = [sys.executable, "-m", "edgekit", "compress", f"{networks.__file__}:pretrained", "--method", "pattern"]
-    options = ["--data", data, "-o", folder, "--input-size", "24", "--std", "0.25", "--batch-size", "8", "--json"]
-    result = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    return folder, result
+    place = Path("out", "it's a bundle")
+
+    def fill(root):
+        command = [sys.executable, "-m", "edgekit", "compress", f"{networks.__file__}:pretrained", "-o", root / place]
+        options = ["--method", "pattern", "--data", data, "--input-size", "24", "--std", "0.25", "--batch-size", "8"]
+        result = subprocess.run([*command, *options, "--json"], capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stderr
+        (root / "printed").write_text(json.dumps({"stdout": result.stdout, "stderr": result.stderr}))
+
+    root = made_once("compressed", fill)
+    return root / place, SimpleNamespace(**json.loads((root / "printed").read_text()))
 
 
 @pytest.fixture(scope="session")
@@ -101,24 +138,22 @@ def caption_data(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def captioner(tmp_path_factory, caption_data):
+def captioner(compressed_once, caption_data):
     model = {"encoder": f"{captions.__file__}:encoder", "input_size": 16, "hidden_size": 32}
     training = {"batch_size": 2, "dense_epochs": 25, "epochs": 20, "fine_tune_epochs": 1}
     pruning = {"method": "gates", "sparsity": 0.8, "rate": 4}
-    output = tmp_path_factory.mktemp("out") / "captioner"
-    return edgekit.compress("captioner-lstm", data=caption_data, output=output, **model, **training, **pruning)
+    return compressed_once("captioner", "captioner-lstm", data=caption_data, **model, **training, **pruning)
 
 
 @pytest.fixture(scope="session")
-def mixture(tmp_path_factory, data):
+def mixture(compressed_once, data):
     shape = {"depth": 3, "scales": 2, "width": 16, "epochs": 12, "batch_size": 8}
-    return edgekit.compress("cnmm", method="mixture", data=data, output=tmp_path_factory.mktemp("out") / "m", **shape)
+    return compressed_once("m", "cnmm", method="mixture", data=data, **shape)
 
 
 @pytest.fixture(scope="session")
-def puppet(tmp_path_factory, data):
-    output, schedule = tmp_path_factory.mktemp("out") / "p", {"epochs": 10, "batch_size": 8}
-    return edgekit.compress("puppet-cnn", method="puppet", data=data, output=output, width=32, **schedule)
+def puppet(compressed_once, data):
+    return compressed_once("p", "puppet-cnn", method="puppet", data=data, width=32, epochs=10, batch_size=8)
 
 
 @pytest.fixture(scope="session")
@@ -130,9 +165,9 @@ def scenes(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def segmenter(tmp_path_factory, scenes):
+def segmenter(compressed_once, scenes):
     shape = {"depth": 2, "scales": 2, "width": 16, "epochs": 15, "batch_size": 4}
-    return edgekit.compress("cnmm", method="mixture", data=scenes, output=tmp_path_factory.mktemp("out") / "s", **shape)
+    return compressed_once("s", "cnmm", method="mixture", data=scenes, **shape)
 
 
 @pytest.fixture

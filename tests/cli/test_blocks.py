@@ -9,6 +9,8 @@ from safetensors.numpy import load_file
 import edgekit
 from edgekit.tasks.classification import compress as classifier
 from edgekit.training.images import Trainer
+from edgekit.training.trials import Trials
+from tests.cli.test_outcome import Counting
 from tests.support import networks
 from tests.support.blocks import is_in_blocks
 
@@ -55,7 +57,8 @@ def test_an_int8_run_that_began_without_blocks_goes_on_without(trained, tmp_path
     assert not is_in_blocks(again.project.weight, 4)
 
 
-def test_a_search_prunes_in_blocks(data, tmp_path):
+def test_a_search_prunes_in_blocks(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(Trials, "time", Counting.time)
     options = {"input_size": 16, "epochs": 0, "max_drop": 100, "profile": "quick"}
     bundle = edgekit.compress(MODEL, data=data, output=tmp_path / "b", block=4, **options)
     weights = load_file(bundle.file("weights.safetensors"))
