@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
@@ -56,6 +56,6 @@ def paired_difference(before: NDArray[np.bool_], after: NDArray[np.bool_]) -> Di
     gained, lost = int((after & ~before).sum()), int((before & ~after).sum())
     count = len(before) + 2
     gain, loss = (gained + 1) / count, (lost + 1) / count
-    margin = stats.norm.ppf(0.975) * np.sqrt((gain + loss - (gain - loss) ** 2) / count)
+    margin = NormalDist().inv_cdf(0.975) * np.sqrt((gain + loss - (gain - loss) ** 2) / count)
     low, high = np.clip([gain - loss - margin, gain - loss + margin], -1, 1)
     return Difference(value=(gained - lost) / len(before), ci95=(low, high))

@@ -53,6 +53,10 @@ class Trainer(PatternLoop):
         """A short last batch is dropped, because batch norm cannot train on one image."""
         return max(1, len(self.splits.train.samples) // self.settings.batch_size)
 
+    @property
+    def batch_size(self) -> int:
+        return min(self.settings.batch_size, len(self.splits.train.samples))
+
     def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Distillation:
         return Distillation(model, dense, layers, is_classifier=bool(self.splits.labels))
 
@@ -89,7 +93,7 @@ class Trainer(PatternLoop):
 
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
         samples, flip = self.splits.train.samples, self.settings.flip
-        batch_size, steps = min(self.settings.batch_size, len(samples)), self.batch_count
+        batch_size, steps = self.batch_size, self.batch_count
         scale = max(SMALL_CROP_SCALE, SMALLEST_CROP / min(self.spec.size))
         small = (round(self.spec.size[0] * scale), round(self.spec.size[1] * scale))
         small_steps = 0.0
@@ -101,8 +105,7 @@ class Trainer(PatternLoop):
             else Augmentation(self.spec.size, FULL_CROP_LEAST_AREA, flip)
             for step in range(steps)
         ]
-        # Fine-tuning keeps batch norm's statistics, so that small crops and small batches cannot spoil them.
-        model.train(stage.from_scratch)
+        model.train(stage.from_scratch or stage.trains_norms)
         for module in model.modules():
             if isinstance(module, ParametrizationList):
                 module.train()

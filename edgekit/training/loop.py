@@ -34,6 +34,7 @@ class Stage:
     `learning_rate` is relative to each tensor's root mean square, because the scale of pretrained
     weights differs tenfold between training recipes. `after_step` gets the share of the stage done.
     `state` is checkpointed with the model and restored in place. Muon trains the `matrices`, and Adam the rest.
+    Batch norm keeps its statistics, unless the stage is `from_scratch` or `trains_norms`.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Stage:
     state: dict[str, Tensor] = field(default_factory=dict)
     anneal: bool = True
     from_scratch: bool = False
+    trains_norms: bool = False
     matrices: Sequence[Tensor] = ()
 
 

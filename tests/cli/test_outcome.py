@@ -41,7 +41,7 @@ def search(tmp_path, monkeypatch):
 
     def run(device=None, resume=False, **goal):
         own = dataclasses.replace(trainer, checkpoints=Checkpoints(tmp_path / "saved", goal, resume))
-        return Search(dense, pruning, own, device or Counting(), Goal(**goal)).run()
+        return Search(dense, dense, pruning, own, device or Counting(), Goal(**goal)).run()
 
     return run
 

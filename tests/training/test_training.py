@@ -1,4 +1,5 @@
 import copy
+import itertools
 
 import pytest
 import torch
@@ -8,10 +9,10 @@ from edgekit.core.errors import EdgekitError
 from edgekit.core.settings import CompressSettings
 from edgekit.data.folders import read_splits
 from edgekit.methods.pattern.method import PatternPruning
-from edgekit.tasks.classification.baseline import prepare_dense
+from edgekit.tasks.classification.baseline import FINE_TUNING_EPOCHS, prepare_dense
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware, best_hardware
-from edgekit.training.images import Trainer
+from edgekit.training.images import Trainer, Validation
 from tests.support import networks
 from tests.support.images import COLOURS, write_colour_classes
 
@@ -36,7 +37,7 @@ def make_trainer(folder, classes=COLOURS, resume=False, hardware=FP32, **setting
         write_colour_classes(folder / "data", 30, classes)
     checkpoints = Stopping(folder / "checkpoints", settings, resume)
     return Trainer(
-        read_splits(folder / "data"), SPEC, hardware, checkpoints, CompressSettings(batch_size=8, **settings)
+        read_splits(folder / "data"), SPEC, hardware, checkpoints, CompressSettings(**{"batch_size": 8} | settings)
     )
 
 
@@ -69,6 +70,26 @@ def test_a_model_that_knows_the_classes_is_left_alone_but_not_one_that_mixes_the
     assert trainer.validate(model, "").top1 == 1
 
 
+def test_the_baseline_trains_its_norms_and_for_as_long_as_the_pruned_model(tmp_path, monkeypatch):
+    stages, fit = [], Trainer.fit
+    monkeypatch.setattr(Trainer, "fit", lambda self, model, stage: stages.append(stage) or fit(self, model, stage))
+    scores = itertools.count()
+    monkeypatch.setattr(Trainer, "validate", lambda *arguments: Validation(next(scores), 0))
+    start = networks.pretrained()
+    baseline = prepare_dense(start, True, make_trainer(tmp_path, batch_size=16, dense_epochs=2, epochs=3))
+    assert [(stage.name, stage.epochs) for stage in stages] == [("dense fine-tuning", 2), ("baseline", 3)]
+    given, tuned, longer = (model.blocks[0].bn1.running_var for model in (networks.pretrained(), start, baseline))
+    assert not tuned.equal(given)
+    assert not longer.equal(tuned)
+
+
+def test_training_that_does_harm_is_undone(tmp_path, monkeypatch):
+    scores = itertools.count()
+    monkeypatch.setattr(Trainer, "validate", lambda *arguments: Validation(-next(scores), 0))
+    baseline = prepare_dense(networks.pretrained(), True, make_trainer(tmp_path, dense_epochs=1, epochs=1))
+    assert baseline.stem.weight.equal(networks.pretrained().stem.weight)
+
+
 @pytest.mark.parametrize(("library", "patterns"), [("paper", None), ("frequent", 3), ("random", 6)])
 def test_pruning_meets_the_rate_with_the_librarys_shapes_and_keeps_the_stem(tmp_path, library, patterns):
     trainer = make_trainer(tmp_path, rate=6, library=library, patterns=patterns, epochs=4)
@@ -92,7 +113,7 @@ def test_training_in_bfloat16_leaves_float32_weights(tmp_path):
 
 def test_a_run_interrupted_after_every_checkpoint_ends_where_an_unbroken_one_does(tmp_path):
     expected, _ = prune(make_trainer(tmp_path / "unbroken", epochs=7))
-    for interruptions in range(20):  # noqa: B007
+    for interruptions in range(30):  # noqa: B007
         trainer = make_trainer(tmp_path / "broken", resume=True, epochs=7)
         trainer.checkpoints.saves_left = 1
         try:
@@ -100,7 +121,7 @@ def test_a_run_interrupted_after_every_checkpoint_ends_where_an_unbroken_one_doe
             break
         except KeyboardInterrupt:
             continue
-    assert interruptions == 10
+    assert interruptions == 1 + FINE_TUNING_EPOCHS + 7 + 1 + 7
     torch.testing.assert_close(resumed.state_dict(), expected.state_dict(), rtol=0, atol=0)
 
 

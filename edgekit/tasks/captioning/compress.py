@@ -132,7 +132,7 @@ class _Training:
         self, dense: Captioner, patterns: PatternPruning | None, tuning_epochs: int
     ) -> tuple[Captioner, Compression]:
         parts = (self.splits, self.vocabulary, self.hardware, self.checkpoints)
-        trainer = DecoderTrainer(*parts, self.settings, self._features(dense.encoder))
+        trainer = dense_trainer = DecoderTrainer(*parts, self.settings, self._features(dense.encoder))
         trainer.train_dense(dense.decoder)
         trainer.validate(dense.decoder, "dense decoder")
         model, layers, details = copy.deepcopy(dense), list[str](), dict[str, Any]()
@@ -148,6 +148,7 @@ class _Training:
             decoder, compression = WeightPruning(dense.decoder, None, self.settings).compress(dense.decoder, trainer)
             model.set_submodule("decoder", decoder)
             layers += [f"decoder.{name}" for name in compression.layers]
+            dense_trainer.train_baseline(dense.decoder)
         trainer.validate(model.decoder, "compressed model")
         if tuning_epochs:
             tuner = CaptionerTrainer(

@@ -28,7 +28,7 @@ from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Batch, PruningLoop, Stage
 
 DENSE_EPOCHS, DENSE_LEARNING_RATE = 6, 0.07
-RECOVERY_LEARNING_RATE = 0.12
+RECOVERY_LEARNING_RATE, BASELINE_LEARNING_RATE = 0.12, 0.04
 FINE_TUNING_LEARNING_RATE = 0.002
 LEAST_CROP_AREA = 0.7
 # `--batch-size` counts images. A batch of cached features is cheap, and has this many times as many captions.
@@ -125,6 +125,14 @@ class DecoderTrainer(_CaptionLoop):
     def train_dense(self, decoder: Decoder) -> None:
         epochs = DENSE_EPOCHS if self.settings.dense_epochs is None else self.settings.dense_epochs
         self.fit(decoder, Stage("dense training", epochs, DENSE_LEARNING_RATE, decoder.loss))
+
+    def train_baseline(self, decoder: Decoder) -> None:
+        """For as long as its pruned copy has trained. Undone if the validation loss rises."""
+        untrained, before = copy.deepcopy(decoder.state_dict()), self.validate(decoder, "before baseline")
+        self.fit(decoder, Stage("baseline", self.settings.epochs, BASELINE_LEARNING_RATE, decoder.loss))
+        if not self.validate(decoder, "after baseline") <= before:
+            say("more training did not help, so the dense decoder stays as it was before")
+            decoder.load_state_dict(untrained)
 
     def validate(self, decoder: Decoder, title: str) -> float:
         pairs, size = sorted(self._pairs(self.splits.choose.images), key=lambda pair: len(pair[1])), self._batch_size

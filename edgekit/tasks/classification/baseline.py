@@ -1,6 +1,8 @@
 """Gets the dense model ready for the data, so that its score is a fair one to compare with."""
 
 import copy
+import math
+from collections.abc import Callable
 
 import torch
 from sklearn.linear_model import LogisticRegression
@@ -14,50 +16,77 @@ from edgekit.training.images import Trainer
 from edgekit.training.loop import Stage
 
 SCRATCH_EPOCHS, SCRATCH_LEARNING_RATE = 15, 0.05
-FINE_TUNING_EPOCHS, FINE_TUNING_LEARNING_RATE = 1, 0.001
+FINE_TUNING_EPOCHS, FINE_TUNING_LEARNING_RATE = 4, 0.004
+# The statistics of a smaller batch are mostly noise.
+LEAST_BATCH_FOR_NORMS = 16
 HEAD_IMAGES, HEAD_IMAGES_PER_CLASS = 1500, 30
 # A head with the right number of outputs may still be for other classes, or for these in another order.
 NEW_HEAD_MUST_GAIN = 0.05
 
 
-def prepare_dense(model: nn.Module, is_trained: bool, trainer: Trainer) -> None:
-    classes, epochs = len(trainer.splits.labels), trainer.settings.dense_epochs
+def prepare_dense(model: nn.Module, is_trained: bool, trainer: Trainer) -> nn.Module:
+    """Fits `model` to the data, for pruning to start from, and returns the baseline.
+
+    Pruning trains the model further. So if it was trained here, the baseline is a copy that goes on for as long.
+    """
+    say(f"the model counts as {'trained' if is_trained else 'untrained'}")
+    epochs, is_new = trainer.settings.dense_epochs, _suit_head(model, is_trained, trainer)
+    if epochs is None:
+        epochs = FINE_TUNING_EPOCHS * is_new if is_trained else SCRATCH_EPOCHS
+    if is_trained:
+        _fine_tune(model, trainer, "dense fine-tuning", epochs)
+    else:
+        trainer.fit(model, Stage("dense training", epochs, SCRATCH_LEARNING_RATE, _loss(model), from_scratch=True))
+    if not epochs:
+        return model
+    baseline = copy.deepcopy(model)
+    _fine_tune(baseline, trainer, "baseline", trainer.settings.epochs)
+    return baseline
+
+
+def _loss(model: nn.Module) -> Callable[[Tensor, Tensor], Tensor]:
+    return lambda images, labels: cross_entropy(model(images).float(), labels)
+
+
+def _fine_tune(model: nn.Module, trainer: Trainer, title: str, epochs: int) -> None:
+    """Undone if it does not help on validation data."""
+    if not epochs:
+        return
+    untuned, before = copy.deepcopy(model.state_dict()), trainer.validate(model, f"before {title}")
+    trains_norms = trainer.batch_size >= LEAST_BATCH_FOR_NORMS and _can_train_norms(model, trainer)
+    trainer.fit(model, Stage(title, epochs, FINE_TUNING_LEARNING_RATE, _loss(model), trains_norms=trains_norms))
+    after = trainer.validate(model, f"after {title}")
+    if (after.top1, -after.loss) < (before.top1, -before.loss):
+        say(f"{title} did not help, so the model stays as it was before")
+        model.load_state_dict(untuned)
+
+
+def _can_train_norms(model: nn.Module, trainer: Trainer) -> bool:
+    """In training mode, some models give the scores of further heads too."""
+    with torch.no_grad():
+        return isinstance(copy.deepcopy(model).train()(*trainer.calibration(2)), Tensor)
+
+
+def _suit_head(model: nn.Module, is_trained: bool, trainer: Trainer) -> bool:
+    """Returns whether a trained model got a new one."""
+    classes = len(trainer.splits.labels)
     head = find_head(model, torch.zeros(1, trainer.spec.channels, *trainer.spec.size, device=trainer.hardware.device))
-    fits_classes = head is None or len(head.weight) == classes
-    if head and not fits_classes:
+    if head is None:
+        return False
+    if not (fits_classes := len(head.weight) == classes):
         trainer.seed("head")
         resize_head(head, classes)
-
-    def loss(images: Tensor, labels: Tensor) -> Tensor:
-        return cross_entropy(model(images).float(), labels)
-
-    say(f"the model counts as {'trained' if is_trained else 'untrained'}")
     if not is_trained:
-        epochs = SCRATCH_EPOCHS if epochs is None else epochs
-        trainer.fit(model, Stage("dense training", epochs, SCRATCH_LEARNING_RATE, loss, from_scratch=True))
-        trainer.validate(model, "dense model")
-        return
-
-    before, given = (
-        trainer.validate(model, "the given head") if fits_classes else None,
-        copy.deepcopy(model.state_dict()),
-    )
-    is_new = False
-    if head and (before is None or before.top1 + NEW_HEAD_MUST_GAIN < 1):
-        trainer.once("new head", model, lambda: _fit_head(model, head, trainer))
-        fitted = trainer.validate(model, "a new head")
-        is_new = before is None or fitted.top1 > before.top1 + NEW_HEAD_MUST_GAIN
-        if is_new:
-            before = fitted
-        else:
-            model.load_state_dict(given)
-
-    if epochs := (FINE_TUNING_EPOCHS * is_new if epochs is None else epochs):
-        untuned = copy.deepcopy(model.state_dict())
-        trainer.fit(model, Stage("dense fine-tuning", epochs, FINE_TUNING_LEARNING_RATE, loss))
-        if before and trainer.validate(model, "dense model").loss > before.loss:
-            say("fine-tuning did not help, so the dense model stays as it was before")
-            model.load_state_dict(untuned)
+        return False
+    before = trainer.validate(model, "the given head").top1 if fits_classes else -math.inf
+    if before + NEW_HEAD_MUST_GAIN >= 1:
+        return False
+    given = copy.deepcopy(model.state_dict())
+    trainer.once("new head", model, lambda: _fit_head(model, head, trainer))
+    if fits_classes and trainer.validate(model, "a new head").top1 <= before + NEW_HEAD_MUST_GAIN:
+        model.load_state_dict(given)
+        return False
+    return True
 
 
 def _fit_head(model: nn.Module, head: Head, trainer: Trainer) -> None:

@@ -53,16 +53,16 @@ def compress_classifier(job: Job) -> Bundle:
     outcome = None
     with memory_explained(hardware), scratch_folder() as scratch:
         hardware.place_model(dense)
-        prepare_dense(dense, is_trained, trainer)
+        baseline = prepare_dense(dense, is_trained, trainer)
         if patterns and stopwatch:
             trials = Trials(dense, sample, spec, stopwatch, scratch)
-            compressed, compression, outcome = Search(dense, patterns, trainer, trials, goal).run()
+            compressed, compression, outcome = Search(dense, baseline, patterns, trainer, trials, goal).run()
         else:
             compressed, compression = pruning.compress(dense, trainer)
 
     def export() -> Manifest:
         calibration = [load_input(path, spec)[None] for path, _ in trainer.some_samples(CALIBRATION_IMAGES * int8)]
-        write_model_files(staged, dense, compressed, sample, calibration)
+        write_model_files(staged, baseline, compressed, sample, calibration)
         job.store_weights(staged)
         scores = score(open_models(staged_models(staged)), splits.report.samples, spec)
         return Manifest(

@@ -36,9 +36,13 @@ class Trained(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    """Whatever is measured goes into the checkpoints, so that a resumed search takes the same turns."""
+    """Whatever is measured goes into the checkpoints, so that a resumed search takes the same turns.
+
+    Pruning starts from `dense`, and accuracy is compared with that of `baseline`.
+    """
 
     dense: nn.Module
+    baseline: nn.Module
     pruning: PatternPruning
     trainer: Trainer
     trials: Trials
@@ -112,7 +116,7 @@ class Search:
 
     @cached_property
     def _dense_top1(self) -> float:
-        return self.trainer.validate(self.dense, "dense model").top1
+        return self.trainer.validate(self.baseline, "dense model").top1
 
     @cached_property
     def _sharing(self) -> Sharing:
