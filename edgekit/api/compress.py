@@ -7,17 +7,20 @@ import numpy as np
 from edgekit.api.stopwatch import stopwatch_on
 from edgekit.bundle.folder import Bundle, check_destination
 from edgekit.bundle.overlap import check_sources_outside
-from edgekit.core.errors import SMALLER_BATCHES, EdgekitError, TargetMissedError, enough_memory
+from edgekit.core.errors import SMALLER_BATCHES, TargetMissedError, enough_memory
 from edgekit.core.settings import (
     DEFAULT_PROFILE,
     CompressSettings,
     Criterion,
     Goal,
     Library,
+    Resize,
     given_path,
     optional_path,
     validated,
 )
+from edgekit.core.settings import given_arguments as given
+from edgekit.core.user_code import UserFunction
 from edgekit.data.named import data_folder
 from edgekit.deployment.adb.discovery import HOST
 from edgekit.tasks.conflicts import check_arguments
@@ -52,6 +55,8 @@ def compress(
     input_size: int | tuple[int, int] | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
+    bgr: bool = False,
+    resize: Resize | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
     flip: bool = _DEFAULTS.flip,
@@ -74,6 +79,8 @@ def compress(
     adapt_depth: bool | None = None,
     complexity: str | Measure | None = None,
     augment: bool | None = None,
+    decode: UserFunction | None = None,
+    score: UserFunction | None = None,
     seed: int = _DEFAULTS.seed,
     max_drop: float | None = None,
     target_ms: float | None = None,
@@ -82,24 +89,26 @@ def compress(
     resume: bool = False,
     trust_pickle: bool = False,
 ) -> Bundle:
-    """Prune a classifier or a captioner, or train a mixture or a Puppet-CNN, and write the bundle `output`.
+    """Prune any model or a captioner, or train a mixture or a Puppet-CNN, and write the bundle `output`.
 
+    Unless the model is a classifier and `data` has a folder for each class, the model is its own teacher.
     With `max_drop` or `target_ms` it searches for the pruning. If none meets them, it writes the nearest result and
     raises `TargetMissedError`.
     """
-    sources = _given(model=model, data=data, weights=weights)
-    pruning = _given(method=method, rate=rate, sparsity=sparsity, block=block, criterion=criterion)
-    pruning |= _given(library=library, patterns=patterns)
-    training = _given(epochs=epochs, dense_epochs=dense_epochs, from_scratch=from_scratch, batch_size=batch_size)
-    training |= _given(learning_rate=learning_rate, flip=flip, seed=seed)
-    images = _given(input_size=input_size, mean=mean, std=std)
-    precisions = _given(int8=int8, float16=float16)
-    search = _given(max_drop=max_drop, target_ms=target_ms, device=device, profile=profile)
-    options = _given(encoder=encoder, hidden_size=hidden_size, beam=beam, fine_tune_epochs=fine_tune_epochs)
-    options |= _given(depth=depth, scales=scales, width=width, rule=rule, sampling=sampling, classes=classes)
-    options |= _given(ignore_label=ignore_label, backbone=backbone, levels=levels, complexity=complexity)
-    options |= _given(adapt_parameters=adapt_parameters, adapt_depth=adapt_depth, augment=augment)
-    check_arguments(given := sources | pruning | training | images | precisions | search | options)
+    sources = given(model=model, data=data, weights=weights)
+    pruning = given(method=method, rate=rate, sparsity=sparsity, block=block, criterion=criterion)
+    pruning |= given(library=library, patterns=patterns)
+    training = given(epochs=epochs, dense_epochs=dense_epochs, from_scratch=from_scratch, batch_size=batch_size)
+    training |= given(learning_rate=learning_rate, flip=flip, seed=seed)
+    images = given(input_size=input_size, mean=mean, std=std, bgr=bgr or None, resize=resize)
+    precisions = given(int8=int8, float16=float16)
+    search = given(max_drop=max_drop, target_ms=target_ms, device=device, profile=profile)
+    options = given(encoder=encoder, hidden_size=hidden_size, beam=beam, fine_tune_epochs=fine_tune_epochs)
+    options |= given(depth=depth, scales=scales, width=width, rule=rule, sampling=sampling, classes=classes)
+    options |= given(ignore_label=ignore_label, backbone=backbone, levels=levels, complexity=complexity)
+    options |= given(adapt_parameters=adapt_parameters, adapt_depth=adapt_depth, augment=augment)
+    options |= given(decode=decode, score=score)
+    check_arguments(arguments := sources | pruning | training | images | precisions | search | options)
 
     goal, settings = validated(Goal, search), validated(CompressSettings, pruning | training | images)
     check_destination(destination := given_path(output, "output"))
@@ -112,7 +121,7 @@ def compress(
         settings,
         resume,
         trust_pickle,
-        _recipe(given),
+        _recipe(arguments),
         float16,
         int8,
         goal,
@@ -126,23 +135,16 @@ def compress(
     return bundle
 
 
-def _given(**arguments: object) -> dict[str, Any]:
-    for name, value in arguments.items():
-        if isinstance(value, str) and not value.strip():
-            raise EdgekitError(f"{name} is empty; give it a value")
-    return {name: value for name, value in arguments.items() if value is not None}
-
-
 def _stopwatch(goal: Goal, device: str | None, profile: str | Path | None) -> Stopwatch | None:
     if not goal.is_set:
         return None
     return stopwatch_on(device or (HOST if goal.target_ms is None else None), profile or DEFAULT_PROFILE)
 
 
-def _recipe(given: dict[str, Any]) -> dict[str, Any]:
+def _recipe(arguments: dict[str, Any]) -> dict[str, Any]:
     """Bundles get passed on, so it names no folders and no device."""
-    recipe = {name: value for name, value in given.items() if name != "device"}
-    for name in recipe.keys() & {"model", "encoder", "complexity", "weights", "data", "profile"}:
-        recipe[name] = without_folders(getattr(given[name], "__name__", None) or str(given[name]))
+    recipe = {name: value for name, value in arguments.items() if name != "device"}
+    for name in recipe.keys() & {"model", "encoder", "complexity", "decode", "score", "weights", "data", "profile"}:
+        recipe[name] = without_folders(getattr(arguments[name], "__name__", None) or str(arguments[name]))
     # Settings may come as NumPy's numbers.
     return {name: np.asarray(value).tolist() for name, value in recipe.items()}

@@ -5,7 +5,15 @@ from edgekit.bundle.consistency import open_checked_bundle
 from edgekit.bundle.folder import MANIFEST, Bundle, check_destination
 from edgekit.bundle.overlap import check_sources_outside
 from edgekit.core.errors import SMALLER_INPUT, EdgekitError, enough_memory
-from edgekit.core.settings import CompressSettings, first_flag, given_path, optional_path, validated
+from edgekit.core.settings import (
+    CompressSettings,
+    Resize,
+    first_flag,
+    given_arguments,
+    given_path,
+    optional_path,
+    validated,
+)
 from edgekit.data.named import data_folder
 from edgekit.tasks.generic.imported import export_model
 from edgekit.tasks.table import task_of
@@ -24,6 +32,8 @@ def export(
     input_size: int | tuple[int, int] | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
+    bgr: bool = False,
+    resize: Resize | None = None,
     data: str | Path | None = None,
     float16: bool = False,
 ) -> Bundle:
@@ -34,7 +44,8 @@ def export(
     Or it is the bundle of a mixture or a Puppet-CNN, of which this takes the point or level whose id is `point`,
     or the mixture's most accurate on validation data with at most `max_flops`.
     """
-    given = {name: value for name, value in locals().items() if value is not None and value is not False}
+    given = given_arguments(input_size=input_size, mean=mean, std=std, bgr=bgr or None, resize=resize)
+    given |= given_arguments(weights=weights, data=data, float16=float16 or None)
     destination = given_path(output, "output")
     if point is None and max_flops is None and not (given_path(source, "source") / MANIFEST).exists():
         check_destination(destination)
@@ -51,8 +62,8 @@ def export(
             float16=float16,
         )
         return export_model(job, None if data is None else data_folder(data))
-    if misplaced := given.keys() & {"weights", "input_size", "mean", "std", "data", "float16"}:
-        raise EdgekitError(f"{first_flag(misplaced)} is for a model, and not for a bundle")
+    if given:
+        raise EdgekitError(f"{first_flag(given)} is for a model, and not for a bundle")
     if (point is None) == (max_flops is None):
         raise EdgekitError("give either a point or a limit on FLOPs")
     opened = open_checked_bundle(given_path(source, "source"))

@@ -4,11 +4,12 @@ from pathlib import Path
 from edgekit.bundle.consistency import open_checked_bundle
 from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE
 from edgekit.core.errors import EdgekitError, enough_memory
-from edgekit.core.settings import given_path
-from edgekit.tasks.predictions import Guess, IncompleteRunError, Prediction, Predictor, RunOptions
+from edgekit.core.settings import given_arguments, given_path
+from edgekit.core.user_code import UserFunction
+from edgekit.tasks.predictions import Box, Guess, IncompleteRunError, Prediction, Predictor, RunOptions
 from edgekit.tasks.table import task_of
 
-__all__ = ["Guess", "IncompleteRunError", "Prediction", "run"]
+__all__ = ["Box", "Guess", "IncompleteRunError", "Prediction", "run"]
 
 
 @enough_memory()
@@ -21,11 +22,13 @@ def run(
     beam: int | None = None,
     point: str | None = None,
     output: str | Path | None = None,
+    decode: UserFunction | None = None,
 ) -> list[Prediction]:
-    """Label, segment or caption images with a bundle's compressed TFLite file.
+    """Run a bundle's compressed TFLite file on images, for labels, boxes, masks, captions or larger pictures.
 
     Each prediction lists its `top` likeliest labels. `beam` narrows a captioner's search, and 1 is greedy.
-    A mixture stops at its first confident exit, or runs the operating point `point`. Masks go in the folder `output`.
+    A mixture stops at its first confident exit, or runs the operating point `point`.
+    Masks and pictures go in the folder `output`.
     A Puppet-CNN takes each image's own level, or the level `point`.
     If some files fail, the others still run, and `IncompleteRunError` carries their predictions.
     """
@@ -35,7 +38,8 @@ def run(
     )
     file = opened.file(MODEL_INT8 if int8 else MODEL_TFLITE)
     options = RunOptions(file, [*map(Path, paths)], top, beam, point, output)
-    return _for_each(paths, task_of(opened.manifest).predictor(opened, options))
+    task = task_of(opened.manifest).with_hints(given_arguments(decode=decode))
+    return _for_each(paths, task.predictor(opened, options))
 
 
 def _for_each(files: Sequence[str | Path], predict: Predictor) -> list[Prediction]:

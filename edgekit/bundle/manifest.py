@@ -3,7 +3,7 @@
 import math
 from typing import Any, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from edgekit.core.errors import EdgekitError
 from edgekit.core.records import Record
@@ -15,16 +15,23 @@ class InputSpec(Record):
     """`size` is height and width. `mean` and `std` are per channel, on a 0 to 1 scale.
 
     An image is scaled to cover the input and cropped at its centre, or with `stretch` scaled to fit it exactly.
+    With `letterbox` it is scaled to fit at the top left, and padded. `bgr` reverses the channels, last of all.
     """
 
     size: tuple[int, int]
     mean: tuple[float, ...]
     std: tuple[float, ...]
     stretch: bool = False
+    letterbox: bool = False
+    bgr: bool = False
 
     @property
     def channels(self) -> int:
         return len(self.mean)
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialise(self).items() if value or key not in ("letterbox", "bgr")}
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -176,6 +183,7 @@ class Manifest(Record):
     method: str
     input: InputSpec | None
     labels: list[str]
+    class_names: list[str] = []  # of a detector or a segmenter from elsewhere, if its data named them
     tensors: Tensors | None = None
     original: Original | None = None
     outcome: Outcome | None = None

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 import pydantic_core
@@ -18,6 +18,7 @@ from edgekit.core.settings import (
     LARGEST_INPUT_SIDE,
     MOST_THREADS,
     TRANSPORTS,
+    Resize,
 )
 
 Command = Callable[..., None]
@@ -81,6 +82,22 @@ _MEASURING_OPTIONS = [
     click.option("--litert-lib", type=PATH, help="Another LiteRT library for phones, with the TfLite C interface."),
     click.option("--runtime", type=PATH, help="A folder with another build of edgekit's binaries for phones."),
 ]
+_PHOTO_OPTIONS = [
+    click.option("--bgr", is_flag=True, help="The model takes blue first. --mean and --std still begin with red."),
+    click.option(
+        "--resize",
+        type=click.Choice(get_args(Resize)),
+        show_default="crop; in compress, letterbox for a detector and stretch for a segmenter",
+        help="How a photo is brought to the input's size.",
+    ),
+]
+photo_options = _together(_PHOTO_OPTIONS)
+decode_option = click.option(
+    "--decode", metavar="FILE.py:FUNCTION", help="From a detector's outputs to boxes, if edgekit does not know them."
+)
+score_option = click.option(
+    "--score", metavar="FILE.py:FUNCTION", help="From one example's outputs to a number, whose mean is reported."
+)
 model_options, measuring_options = _together(_MODEL_OPTIONS), _together(_MEASURING_OPTIONS)
 
 

@@ -4,13 +4,24 @@ from typing import Any, get_args
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo, echo_json, float16_option, json_option, model_options
+from edgekit.cli.common import (
+    PATH,
+    decode_option,
+    echo,
+    echo_json,
+    float16_option,
+    json_option,
+    model_options,
+    photo_options,
+    score_option,
+)
 from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import is_speaker
 from edgekit.core.settings import (
     CENTRED_SHAPE_COUNT,
     DEFAULT_PROFILE,
     DEFAULT_RATE,
+    DEFAULT_SPARSITY,
     INT8_BLOCK,
     LARGEST_BLOCK,
     LEAST_RATE,
@@ -25,6 +36,7 @@ from edgekit.core.settings import (
 from edgekit.core.toml_files import read_toml
 from edgekit.tasks.captioning.settings import CAPTIONER_EPOCHS, LARGEST_HIDDEN_SIZE, WIDEST_BEAM, CaptionerSettings
 from edgekit.tasks.conflicts import find_conflict
+from edgekit.tasks.generic.settings import UNLABELLED_BATCH, UNLABELLED_RATE, UNLABELLED_STEPS
 from edgekit.tasks.mixture.settings import MIXTURE_DEFAULTS, MOST_SCALES, MOST_STAGES, MixtureSettings, Rule
 from edgekit.tasks.puppet.settings import (
     FEWEST_LAYERS,
@@ -77,20 +89,24 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
     "--data",
     type=PATH,
     required=True,
-    help="An image folder, torchvision:imagenette, torchvision:cifar10, captions, or for a mixture images and masks.",
+    help="Photos, with or without labels; a .npz file of inputs; torchvision:imagenette or :cifar10; or captions.",
 )
 @click.option("-o", "--output", type=PATH, required=True, help="The bundle to write.")
 @model_options
+@photo_options
+@decode_option
+@score_option
 @click.option(
     "--rate",
     type=click.FloatRange(LEAST_RATE),
-    show_default=f"{DEFAULT_RATE:g} for pattern",
+    show_default=f"for pattern, {DEFAULT_RATE:g}, or {UNLABELLED_RATE:g} with no labels",
     help="Weights before over weights after, in the 3x3 layers that would gain. In a captioner, the encoder's.",
 )
 @click.option(
     "--sparsity",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="The share of zeros, such as 0.9: in all layers, or a captioner's decoder. For pattern, in the 1x1 layers.",
+    show_default=f"without --rate, {DEFAULT_SPARSITY:g} where 1x1 and linear layers are much of the work",
+    help="The share of zeros: in all layers, or a captioner's decoder. For pattern, in 1x1 and linear layers.",
 )
 @click.option(
     "--block",
@@ -131,18 +147,23 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 @click.option(
     "--epochs",
     type=click.IntRange(0),
-    show_default=f"{DEFAULTS.epochs}; {CAPTIONER_EPOCHS} for a decoder; {_of_own_models('epochs')}",
+    show_default=(
+        f"{DEFAULTS.epochs}; {UNLABELLED_STEPS} steps with no labels; {CAPTIONER_EPOCHS} for a decoder;"
+        f" {_of_own_models('epochs')}"
+    ),
     help="Epochs of pruning and retraining together.",
 )
 @click.option(
     "--dense-epochs",
     type=click.IntRange(0),
-    show_default="0 if the model knows the classes, 1 after a new head, 15 if untrained, 6 for a captioner",
+    show_default="0 if the model knows the classes, 4 after a new head, 15 if untrained, 6 for a captioner",
     help="Epochs of the dense model, before pruning.",
 )
 @click.option("--from-scratch", is_flag=True, help="Treat MODEL as untrained, whatever it looks like.")
 @click.option(
-    "--batch-size", type=click.IntRange(2), show_default=f"{DEFAULTS.batch_size}; {_of_own_models('batch_size')}"
+    "--batch-size",
+    type=click.IntRange(2),
+    show_default=f"{DEFAULTS.batch_size}; {UNLABELLED_BATCH} with no labels; {_of_own_models('batch_size')}",
 )
 @click.option(
     "--learning-rate",

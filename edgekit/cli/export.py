@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from edgekit.bundle.folder import MANIFEST
-from edgekit.cli.common import PATH, echo, echo_json, float16_option, json_option, model_options
+from edgekit.cli.common import PATH, echo, echo_json, float16_option, json_option, model_options, photo_options
 from edgekit.tasks.table import format_bundle
 
 
@@ -14,6 +14,7 @@ from edgekit.tasks.table import format_bundle
 @click.option("--point", metavar="ID", help="One of the manifest's points, or a Puppet-CNN's levels.")
 @click.option("--max-flops", type=float, metavar="N", help="The most accurate point with at most so many, such as 4e7.")
 @model_options
+@photo_options
 @click.option("--data", type=PATH, help="An image folder, which gives a classifier its labels and scores.")
 @float16_option
 @json_option

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -6,9 +7,9 @@ from typing import Any
 import click
 
 import edgekit
-from edgekit.cli.common import PATH, echo, json_option
+from edgekit.cli.common import PATH, decode_option, echo, json_option
 from edgekit.core.errors import printable
-from edgekit.core.settings import DEFAULT_MASK_FOLDER
+from edgekit.core.settings import DEFAULT_MASK_FOLDER, DEFAULT_PICTURE_FOLDER
 from edgekit.tasks.predictions import IncompleteRunError, Prediction
 
 
@@ -26,10 +27,17 @@ from edgekit.tasks.predictions import IncompleteRunError, Prediction
     show_default="each image chooses",
     help="A mixture's operating point, or a Puppet-CNN's level.",
 )
-@click.option("-o", "--output", type=PATH, show_default=DEFAULT_MASK_FOLDER, help="The folder for masks.")
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    show_default=f"{DEFAULT_MASK_FOLDER} or {DEFAULT_PICTURE_FOLDER}",
+    help="The folder for masks and pictures.",
+)
+@decode_option
 @json_option
 def run(bundle: Path, files: tuple[Path, ...], as_json: bool, **arguments: Any) -> None:
-    """Label, segment or caption images with BUNDLE's compressed model."""
+    """Run BUNDLE's compressed model on images: labels, boxes, masks, captions or larger pictures."""
     show = _echo_json if as_json else _echo_lines
     try:
         show(edgekit.run(bundle, files, **arguments))
@@ -48,6 +56,9 @@ def _echo_lines(predictions: Sequence[Prediction]) -> None:
     for prediction in predictions:
         guesses = ", ".join(f"{guess.label} ({guess.probability:.1%})" for guess in prediction.top)
         result = (prediction.mask or guesses) if prediction.caption is None else prediction.caption
+        if prediction.picture:
+            counts = Counter(box.label for box in prediction.boxes or ())
+            result = prediction.picture + "".join(f", {count} {label}" for label, count in counts.most_common())
         result += f", from exit {prediction.exit}" * bool(prediction.exit)
         result += f", at level {prediction.level}" * bool(prediction.level)
         echo(printable(f"{prediction.file}: {result}"))

@@ -12,7 +12,7 @@ from edgekit.core.records import AnyRecord, Record
 
 DEFAULT_DEMO_FOLDER = "edgekit-demo"
 DEFAULT_REPORT_FOLDER = "edgekit-report"
-DEFAULT_MASK_FOLDER = "edgekit-masks"
+DEFAULT_MASK_FOLDER, DEFAULT_PICTURE_FOLDER = "edgekit-masks", "edgekit-pictures"
 DEFAULT_TUNING_FILE = "edgekit-tuning.txt"
 LARGEST_TUNING_FILE = 1 << 20
 DEFAULT_TRIALS, MOST_TRIALS = 15, 255
@@ -28,17 +28,18 @@ CAPTIONERS = ("captioner-lstm", "captioner-gru")
 BUILT_IN_CLASSIFIERS = ("vgg16-cifar", "digits-cnn")
 MODEL_SUFFIXES = (".pt2", ".onnx", ".pt", ".pth", ".ckpt", ".safetensors")
 Criterion = Literal["class-blind", "class-uniform", "class-distribution"]
+Resize = Literal["crop", "stretch", "letterbox"]
 Library = Literal["frequent", "paper", "random"]
 # Four taps of nine, with every kernel kept.
 LEAST_RATE = 2.25
-DEFAULT_RATE = 8.0
+DEFAULT_RATE, DEFAULT_SPARSITY = 8.0, 0.6
 # Four int8 weights are one dot-product instruction.
 INT8_BLOCK, LARGEST_BLOCK = 4, 32
 CENTRED_SHAPE_COUNT = 56
 LARGEST_INPUT_SIDE = 2048
 Side = Annotated[int, Field(ge=1, le=LARGEST_INPUT_SIDE)]
 CLASSIFIER_EPOCHS = 4
-MOST_MASK_CLASSES = 256
+MOST_MASK_CLASSES, DEFAULT_IGNORE_LABEL = 256, 255
 # In channels, of the networks that edgekit builds itself.
 NARROWEST_NETWORK, WIDEST_NETWORK = 8, 512
 
@@ -59,6 +60,8 @@ class CompressSettings(Record):
     input_size: Side | tuple[Side, Side] | None = None
     mean: tuple[FiniteFloat, ...] | None = None
     std: tuple[Annotated[FiniteFloat, Field(gt=0)], ...] | None = None
+    bgr: bool | None = None
+    resize: Resize | None = None
     batch_size: int = Field(default=32, ge=2)
     learning_rate: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     flip: bool = True
@@ -84,6 +87,13 @@ def validated(kind: type[AnyRecord], given: Mapping[str, Any]) -> AnyRecord:
     except ValidationError as error:
         first = error.errors()[0]
         raise EdgekitError(f"{first['loc'][0]} is {first['input']!r}: {first['msg'].lower()}") from error
+
+
+def given_arguments(**arguments: object) -> dict[str, Any]:
+    for name, value in arguments.items():
+        if isinstance(value, str) and not value.strip():
+            raise EdgekitError(f"{name} is empty; give it a value")
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def given_path(path: str | Path, name: str) -> Path:

@@ -8,11 +8,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
-from torchvision.transforms import InterpolationMode, RandomResizedCrop
+from torchvision.transforms import RandomResizedCrop
 
 from edgekit.bundle.manifest import InputSpec
 from edgekit.data.folders import Sample
-from edgekit.data.images import load_input, normalise, read_image
+from edgekit.data.images import fitted, load_input, normalise, read_image
 
 Batches = DataLoader[tuple[Tensor, int]]
 
@@ -25,13 +25,15 @@ class Augmentation:
     least_area: float
     flip: bool
 
-    def __call__(self, image: Image.Image) -> Image.Image:
-        aspect = self.size[1] / self.size[0]
-        crop = RandomResizedCrop(
-            self.size, (self.least_area, 1.0), (aspect * 3 / 4, aspect * 4 / 3), InterpolationMode.BICUBIC
+    def __call__(self, image: Image.Image, spec: InputSpec) -> Image.Image:
+        aspect = image.width / image.height if spec.stretch or spec.letterbox else self.size[1] / self.size[0]
+        top, left, height, width = RandomResizedCrop.get_params(
+            image, [self.least_area, 1.0], [aspect * 3 / 4, aspect * 4 / 3]
         )
-        image = crop(image)
-        return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if self.flip and torch.rand(()) < 0.5 else image
+        image = image.crop((left, top, left + width, top + height))
+        if self.flip and torch.rand(()) < 0.5:
+            image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        return fitted(image, spec.model_copy(update={"size": self.size, "stretch": not spec.letterbox}))
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class _Images(Dataset[tuple[Tensor, int]]):
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
         path, label = self.samples[index]
         pixels = (
-            normalise(self.crops[index](read_image(path)), self.spec) if self.crops else load_input(path, self.spec)
+            normalise(self.crops[index](read_image(path), self.spec), self.spec)
+            if self.crops
+            else load_input(path, self.spec)
         )
         return torch.from_numpy(pixels).permute(2, 0, 1), label
 
@@ -60,10 +64,15 @@ def training_batches(
     share: Callable[[Sequence[list[int]]], list[list[int]]] = list,
 ) -> Batches:
     """One batch of shuffled samples for each of `crops`, of which `share` picks those to load."""
-    shuffled = [samples[index] for index in torch.randperm(len(samples))[: len(crops) * batch_size].tolist()]
+    shuffled = [samples[index] for index in shuffled_numbers(len(samples), len(crops) * batch_size).tolist()]
     images = _Images(shuffled, spec, [crop for crop in crops for _ in range(batch_size)])
     batches = share(torch.arange(len(shuffled)).view(-1, batch_size).tolist())
     return DataLoader(images, batch_sampler=batches, num_workers=_workers(device))
+
+
+def shuffled_numbers(count: int, length: int) -> Tensor:
+    """None comes again until all have come."""
+    return torch.cat([torch.randperm(count) for _ in range(0, length, count)])[:length]
 
 
 def scoring_batches(samples: Sequence[Sample], spec: InputSpec, batch_size: int, device: torch.device) -> Batches:

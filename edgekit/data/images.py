@@ -3,6 +3,7 @@
 import os
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from edgekit.bundle.manifest import InputSpec
 from edgekit.core.errors import EdgekitError, explained
 
 RESAMPLING = Image.Resampling.BICUBIC
+# What the YOLO family is trained with.
+LETTERBOX_GREY = (114, 114, 114)
 # Pillow itself stops at 179.
 LARGEST_IMAGE_MEGAPIXELS = 175
 
@@ -60,14 +63,49 @@ def _opened(path: Path) -> Image.Image:
 
 def normalise(image: Image.Image, spec: InputSpec) -> NDArray[np.float32]:
     pixels = np.asarray(image.convert("L") if spec.channels == 1 else image, dtype=np.float32) / 255
-    return ((np.atleast_3d(pixels) - spec.mean) / spec.std).astype(np.float32)
+    values = (np.atleast_3d(pixels) - spec.mean) / spec.std
+    return np.ascontiguousarray(values[..., ::-1] if spec.bgr else values, np.float32)
+
+
+def to_picture(values: NDArray[np.float32], spec: InputSpec) -> Image.Image:
+    """Undoes `normalise`."""
+    pixels = ((values[..., ::-1] if spec.bgr else values) * spec.std + spec.mean) * 255
+    stored = np.nan_to_num(pixels).round().clip(0, 255).astype(np.uint8)
+    return Image.fromarray(stored[..., 0] if spec.channels == 1 else stored)
+
+
+class Frame(NamedTuple):
+    """Where a photo lies in the model's input: a point goes to `point * scale + offset`. Both are x and y."""
+
+    scale: NDArray[np.float64]
+    offset: NDArray[np.float64]
+
+
+def frame_of(photo_size: tuple[int, int], spec: InputSpec) -> Frame:
+    """`photo_size` is width and height, as Pillow has it."""
+    photo, room = np.array(photo_size), np.array(spec.size[::-1])
+    if spec.stretch:
+        return Frame(room / photo, np.zeros(2))
+    if spec.letterbox:
+        return Frame(np.maximum(1, (photo * min(room / photo)).round()) / photo, np.zeros(2))
+    scale = np.full(2, max(room / photo))
+    return Frame(scale, (room - photo * scale) / 2)
+
+
+def fitted(image: Image.Image, spec: InputSpec) -> Image.Image:
+    size = spec.size[::-1]
+    if spec.stretch:
+        return image.resize(size, RESAMPLING)
+    if not spec.letterbox:
+        return ImageOps.fit(image, size, RESAMPLING)
+    width, height = map(round, frame_of(image.size, spec).scale * image.size)
+    padded = Image.new("RGB", size, LETTERBOX_GREY)
+    padded.paste(image.resize((width, height), RESAMPLING))
+    return padded
 
 
 def fit_image(path: Path, spec: InputSpec) -> Image.Image:
-    image, (height, width) = read_image(path), spec.size
-    return (
-        image.resize((width, height), RESAMPLING) if spec.stretch else ImageOps.fit(image, (width, height), RESAMPLING)
-    )
+    return fitted(read_image(path), spec)
 
 
 def load_input(path: Path, spec: InputSpec) -> NDArray[np.float32]:

@@ -103,6 +103,20 @@ def read_scoring_masks(
     return split, masks
 
 
+def masks_of(
+    photos: Sequence[Path], root: Path, ignored: int, classes: int
+) -> tuple[Masks, list[Sample], list[str]] | None:
+    """Those of these photos, checked, and the classes' names. None unless all of them have one."""
+    masks, folders, wanted = Masks([], ignored), find_mask_folders(root), set(photos)
+    parts = [name for name, (images, _) in folders.parts.items() if photos[0].is_relative_to(images)]
+    samples = [sample for name in parts for sample in _samples(folders, name, masks) if sample.path in wanted]
+    if len(samples) < len(photos):
+        return None
+    _check_range(_labels_found(samples, masks), classes, ignored, "mend it, or give that label as --ignore-label")
+    names = _class_names(root, folders, None)
+    return masks, samples, names[:classes] if len(names) >= classes else []
+
+
 def _folders(root: Path) -> MaskFolders:
     if not (folders := find_mask_folders(root)).parts:
         raise EdgekitError(f"{root} has no images/ with masks/ beside it, either directly or in train, val or test")

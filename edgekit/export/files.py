@@ -54,11 +54,11 @@ COMPRESSED_NAMES = Names(files.MODEL_TFLITE, files.MODEL_ONNX, files.MODEL_INT8,
 
 
 def write_model_files(
-    folder: Path, dense: nn.Module, compressed: nn.Module, sample: Sample, calibration: Sequence[Array] = ()
+    folder: Path, dense: nn.Module, compressed: nn.Module, sample: Sample, calibration: Sequence[Sample] = ()
 ) -> None:
     """Everything in a bundle but its manifest.
 
-    With `calibration`, a list of batches of one image, int8 files are added.
+    With `calibration`, a list of samples, int8 files are added.
     """
     say("exporting the dense model")
     outputs = export_and_verify(dense, sample, folder, DENSE_NAMES, calibration)
@@ -100,7 +100,7 @@ def write_beside_dense(folder: Path, source: files.Bundle, sample: dict[str, Arr
 
 
 def export_and_verify(
-    model: nn.Module, sample: Sample, folder: Path, names: Names, calibration: Sequence[Array] = ()
+    model: nn.Module, sample: Sample, folder: Path, names: Names, calibration: Sequence[Sample] = ()
 ) -> dict[str, Array]:
     """Returns each file's output, by the file's name."""
     model, tflite, onnx = plain_copy(model), folder / names.tflite, folder / names.onnx
@@ -131,8 +131,9 @@ def export_and_verify(
         outputs[rounding_key(tflite.name)] = np.array(min(rounding, MOST_ROUNDING), np.float32)
     if calibration:
         with explained("the model cannot be quantised to int8"), quiet():
-            _write(quantise(stored_densely, calibration), folder / names.int8, names.is_sparse, endpoints)
-            outputs[names.int8] = LiteModel(folder / names.int8)(*_each(sample))
+            batches = [[*map(as_tflite_input, _each(batch))] for batch in calibration]
+            _write(quantise(stored_densely, batches), folder / names.int8, names.is_sparse, endpoints)
+            outputs[names.int8] = LiteModel(folder / names.int8)(*map(as_tflite_input, _each(sample)))
         error = relative_error(outputs[names.int8], outputs[tflite.name])
         if error > DOUBTFUL_INT8_ERROR and len(calibration) > 1:
             say(f"warning: on one image, {names.int8} is off by {error:.0%} of the largest output; check its accuracy")
@@ -147,7 +148,7 @@ def check_close(file: str, output: Array, expected: Array, tolerance: float = FP
         )
 
 
-def try_export(model: nn.Module, sample: Sample, calibration: Sequence[Array] = ()) -> None:
+def try_export(model: nn.Module, sample: Sample, calibration: Sequence[Sample] = ()) -> None:
     say("checking that the model can be exported")
     with scratch_folder() as scratch:
         export_and_verify(model, sample, scratch, DENSE_NAMES, calibration)

@@ -1,19 +1,19 @@
 """Post-training quantisation to standard int8. The input and the output stay float, so apps feed every file alike."""
 
 import copy
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
 
 from edgekit.bundle.litert import LiteModel
 from edgekit.export.saturation import without_saturation
-from edgekit.export.tails import Ranges, without_tails
+from edgekit.export.tails import Inputs, Ranges, without_tails
 
 CALIBRATION_IMAGES = 128
 # If whole ranges put the outputs further than this from fp32's, narrower ones are tried on so many of the images.
@@ -24,7 +24,7 @@ _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 _LARGEST_BIAS = 2**26
 
 
-def quantise(float_model: bytes, batches: Sequence[NDArray[np.float32]]) -> Any:
+def quantise(float_model: bytes, batches: Sequence[Inputs]) -> Any:
     """`float_model` stores its weights densely. Returns LiteRT's schema objects."""
     # Imported here because it takes seconds.
     from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe, recipe_manager  # noqa: PLC0415
@@ -39,10 +39,12 @@ def quantise(float_model: bytes, batches: Sequence[NDArray[np.float32]]) -> Any:
     steps.load_quantization_recipe(recipe.static_wi8_ai8())
     for end in (qtyping.TFLOperationName.INPUT, qtyping.TFLOperationName.OUTPUT):
         steps.add_quantization_config(".*", end, algorithm_key="no_quantize")
-    ((signature, ends),) = Interpreter(model_content=float_model).get_signature_list().items()
+    (signature,) = model.signatureDefs
+    by_tensor = {entry.tensorIndex: entry.name.decode() for entry in signature.inputs}
+    names = [by_tensor[tensor] for tensor in model.subgraphs[0].inputs]
     # The default is a moving average of each image's extremes, which clips the top score of many.
     watcher = calibrator.Calibrator(_serialised(model), os.cpu_count(), qsv_update_func=min_max_update)
-    watcher.calibrate({signature: [{ends["inputs"][0]: batch} for batch in batches]}, steps)
+    watcher.calibrate({signature.signatureKey.decode(): [dict(zip(names, of, strict=True)) for of in batches]}, steps)
     whole, trials = watcher.get_model_qsvs(), batches[:_TRIAL_IMAGES]
 
     def with_ranges(ranges: Ranges) -> Any:
@@ -63,11 +65,11 @@ def quantise(float_model: bytes, batches: Sequence[NDArray[np.float32]]) -> Any:
     return best
 
 
-def _outputs(content: bytes, batches: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
-    return np.stack(list(map(LiteModel(content), batches)))
+def _outputs(content: bytes, batches: Sequence[Inputs]) -> NDArray[np.float32]:
+    return np.stack(list(itertools.starmap(LiteModel(content), batches)))
 
 
-def _error(quantised: Any, batches: Sequence[NDArray[np.float32]], exact: NDArray[np.float32]) -> float:
+def _error(quantised: Any, batches: Sequence[Inputs], exact: NDArray[np.float32]) -> float:
     found = _outputs(_serialised(quantised), batches)
     return float(np.linalg.norm(found - exact)) / max(float(np.linalg.norm(exact)), 1e-30)
 

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 # By each tensor's name, the quantiser's "min" and "max".
 Ranges = dict[str, dict[str, Any]]
+# A batch of one for each of a file's inputs.
+Inputs = Sequence[NDArray[Any]]
 
 # The shares of a tensor's values to leave out at each end.
 TAILS = (1e-5, 1e-4, 1e-3)
@@ -20,7 +22,7 @@ _BINS = 2048
 _WIDEST = 1e30
 
 
-def without_tails(model: Any, ranges: Ranges, batches: Sequence[NDArray[np.float32]]) -> Iterator[Ranges]:
+def without_tails(model: Any, ranges: Ranges, batches: Sequence[Inputs]) -> Iterator[Ranges]:
     """One set of ranges for each of `TAILS`. The model's outputs keep theirs, as the top score is a rare value."""
     histograms = _histograms(model, ranges, batches)
     for tail in TAILS:
@@ -31,7 +33,7 @@ def _ends(of_tensor: dict[str, Any]) -> tuple[float, float]:
     return float(np.min(of_tensor["min"])), float(np.max(of_tensor["max"]))
 
 
-def _histograms(model: Any, ranges: Ranges, batches: Sequence[NDArray[np.float32]]) -> dict[str, NDArray[np.float64]]:
+def _histograms(model: Any, ranges: Ranges, batches: Sequence[Inputs]) -> dict[str, NDArray[np.float64]]:
     graph = model.subgraphs[0]
     inner = {int(tensor) for op in graph.operators for tensor in op.outputs} - set(graph.outputs)
     names = {
@@ -49,7 +51,8 @@ def _histograms(model: Any, ranges: Ranges, batches: Sequence[NDArray[np.float32
     )
     interpreter.allocate_tensors()
     for batch in batches:
-        interpreter.set_tensor(graph.inputs[0], batch)
+        for tensor, fed in zip(graph.inputs, batch, strict=True):
+            interpreter.set_tensor(tensor, fed)
         interpreter.invoke()
         for number in counts:
             values = torch.as_tensor(interpreter.get_tensor(number)).clamp_(*ends[number])

@@ -14,13 +14,14 @@ def store_weights_as(model: nn.Module, layout: torch.memory_format) -> None:
             tensor.data = tensor.data.clone(memory_format=layout)
 
 
-def fastest_layout(model: nn.Module, image: Tensor) -> torch.memory_format:
+def fastest_layout(model: nn.Module, *example: Tensor) -> torch.memory_format:
     """Channel-last trains faster, but breaks models that flatten with `view`."""
     trial = copy.deepcopy(model).eval()
     store_weights_as(trial, torch.channels_last)
     try:
         with torch.no_grad():
-            trial(torch.cat([image, image]).clone(memory_format=torch.channels_last))
+            pairs = [torch.cat([tensor, tensor]) for tensor in example]
+            trial(*(pair.clone(memory_format=torch.channels_last) if is_image(pair) else pair for pair in pairs))
     except RuntimeError:
         return torch.contiguous_format
     return torch.channels_last

@@ -1,12 +1,9 @@
 """From what a user typed to a model."""
 
 import difflib
-import importlib.util
-import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
@@ -16,6 +13,7 @@ from edgekit.bundle.manifest import InputSpec
 from edgekit.bundle.samples import random_input
 from edgekit.core.errors import EdgekitError, explained
 from edgekit.core.settings import CAPTIONERS, MODEL_SUFFIXES, is_tensorflow_model
+from edgekit.core.user_code import import_function
 from edgekit.models.builtin import BUILT_IN
 from edgekit.models.files import read_pickled_module, read_pt2
 from edgekit.models.graphs import take_channel_first
@@ -34,12 +32,13 @@ _AUXILIARY_HEADS = {"googlenet": ["aux1", "aux2"], "inception_v3": ["AuxLogits"]
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """`example` has inputs that fit, if a model file tells."""
+    """`example` has inputs that fit, if a model file tells. No file tells the normalisation."""
 
     module: nn.Module
     spec: InputSpec
     is_trained: bool
     example: tuple[Tensor, ...] = ()
+    is_spec_guessed: bool = False
 
     @property
     def takes_one_image(self) -> bool:
@@ -51,7 +50,9 @@ class LoadedModel:
     def image_spec(self) -> InputSpec:
         if not self.takes_one_image:
             shapes = " and ".join(str(tuple(tensor.shape)) for tensor in self.example)
-            raise EdgekitError(f"this model takes {shapes}, not one grey or colour image; prune it with edgekit.prune")
+            raise EdgekitError(
+                f"this model takes {shapes}, not one grey or colour image; give its inputs as a .npz file"
+            )
         return self.spec
 
     def example_for(self, spec: InputSpec | None) -> tuple[Tensor, ...]:
@@ -118,7 +119,7 @@ def _from_model_file(path: Path, trust_pickle: bool, size: tuple[int, int] | Non
         elif isinstance(module, fx.GraphModule):
             take_channel_first(module)
         example = (to_channel_first(example[0]),)
-    loaded = LoadedModel(module, _usual_spec(module), not _has_fresh_batch_norm(module), example)
+    loaded = LoadedModel(module, _usual_spec(module), not _has_fresh_batch_norm(module), example, is_spec_guessed=True)
     if example and loaded.takes_one_image:
         if size and size != example[0].shape[2:]:
             _check_other_size(path, module, example[0], size)
@@ -145,7 +146,7 @@ def _from_bundle(bundle: Bundle) -> LoadedModel:
     """Its dense model, which has lost nothing yet."""
     if bundle.manifest.captioning:
         raise EdgekitError(f"{bundle.folder} holds a captioner, which cannot be loaded as a model")
-    spec = bundle.manifest.image
+    spec = bundle.manifest.input or bundle.manifest.image
     return LoadedModel(read_onnx(bundle.file(DENSE_ONNX), spec.size).module, spec, is_trained=True)
 
 
@@ -195,23 +196,8 @@ def _from_file(path: Path, factory_name: str) -> LoadedModel:
         raise EdgekitError(f"{path}:{factory_name}() returned a {type(module).__name__}, not a torch.nn.Module")
     if any(map(nn.parameter.is_lazy, module.parameters())):
         raise EdgekitError(f"{path}:{factory_name}() has lazy layers; run it on one image before returning it")
-    return LoadedModel(module, _usual_spec(module), _mostly_equal(module, twin) and not _has_fresh_batch_norm(module))
-
-
-def import_function(path: Path, name: str) -> Callable[..., Any]:
-    if not path.is_file():
-        raise EdgekitError(f"the file {path} does not exist")
-    # As when Python runs a script, it may import the files beside it.
-    sys.path.insert(0, str(path.resolve().parent))
-    spec = importlib.util.spec_from_file_location("edgekit_user_model", path)
-    assert spec and spec.loader
-    sys.modules[spec.name] = script = importlib.util.module_from_spec(spec)
-    with explained(f"cannot import {path}"):
-        spec.loader.exec_module(script)
-    factory: Callable[..., Any] | None = getattr(script, name, None)
-    if not callable(factory):
-        raise EdgekitError(f"{path} has no function or class {name!r}")
-    return factory
+    is_trained = _mostly_equal(module, twin) and not _has_fresh_batch_norm(module)
+    return LoadedModel(module, _usual_spec(module), is_trained, is_spec_guessed=True)
 
 
 def _mostly_equal(module: nn.Module, twin: nn.Module) -> bool:

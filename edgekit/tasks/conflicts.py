@@ -11,6 +11,7 @@ from edgekit.tasks.puppet.settings import FEWEST_LAYERS, PUPPET, PuppetSettings
 
 BLOCK_NEEDS_SPARSITY = "--block needs --sparsity, the share of zeros in the 1x1 layers, such as 0.8"
 _FOR_PRUNING = {"weights", "rate", "sparsity", "block", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
+_FOR_OUTPUTS = {"decode", "score"}
 # The methods that train a model of their own: its name, what to call it, and its options.
 _OWN_MODELS = {
     "mixture": (MIXTURE, "a mixture", set(MixtureSettings.model_fields)),
@@ -32,7 +33,7 @@ def check_arguments(given: Mapping[str, Any]) -> None:
 
 def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     given = {name for name, value in arguments.items() if value is not None}
-    given -= {flag for flag in ("int8", "float16", "from_scratch") if not arguments.get(flag)}
+    given -= {flag for flag in ("int8", "float16", "from_scratch", "bgr") if not arguments.get(flag)}
     method, is_captioner = arguments["method"], arguments.get("model") in CAPTIONERS
     for name, (model, _, _) in sorted(_OWN_MODELS.items(), key=lambda item: item[0] != method):
         if (method == name) != (arguments.get("model") == model):
@@ -46,9 +47,11 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
         return f"{first_flag(misplaced)} is for --target-ms and --max-drop"
     _, title, own = _OWN_MODELS.get(method, ("", "", set[str]()))
     for name, (_, _, options) in _OWN_MODELS.items():
-        if misplaced := given & options - own:
+        if misplaced := given & options - own - (set() if own or is_captioner else {"ignore_label"}):
             return f"{first_flag(misplaced)} is for --method {name}"
-    if own and (misplaced := given & {*_FOR_PRUNING, *CaptionerSettings.model_fields, "float16"}):
+    if own and (
+        misplaced := given & {*_FOR_PRUNING, *CaptionerSettings.model_fields, *_FOR_OUTPUTS, "float16", "bgr", "resize"}
+    ):
         return f"{first_flag(misplaced)} does not apply to {title}"
     if method == "puppet":
         return _puppet_conflict({name: arguments[name] for name in given & own})
@@ -66,6 +69,8 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
         return f"--rate is for patterns; --method {method} goes by --sparsity"
     if method != "pattern" and "patterns" in given and "rate" not in given:
         return "--patterns is for --method pattern, or for a captioner's encoder with --rate"
+    if is_captioner and (misplaced := given & _FOR_OUTPUTS):
+        return f"{first_flag(misplaced)} does not apply to a captioner"
     misplaced = given & ({"int8", "from_scratch"} if is_captioner else set(CaptionerSettings.model_fields))
     if misplaced:
         return f"{first_flag(misplaced)} is for {'classifiers' if is_captioner else 'captioners'}"

@@ -1,4 +1,4 @@
-"""Masks as pictures."""
+"""The pictures that `run` writes."""
 
 import colorsys
 import hashlib
@@ -25,22 +25,28 @@ def colour_of(label: int) -> tuple[int, ...]:
     return tuple(round(255 * part) for part in shade)
 
 
-class MaskWriter:
-    """Writes masks in a folder. Of the files there, it replaces only an earlier run's masks that nobody has edited."""
+def painted(labels: NDArray[Any]) -> Image.Image:
+    """With a palette, so that it shows colours and still holds the labels."""
+    picture = Image.fromarray(labels.astype(np.uint8))
+    picture.putpalette([part for label in range(256) for part in colour_of(label)])
+    return picture
 
-    def __init__(self, folder: Path, photos: Iterable[Path]) -> None:
+
+class PictureWriter:
+    """Writes PHOTO.KIND.png. Of the files in the folder, it replaces only an earlier run's that nobody has edited."""
+
+    def __init__(self, folder: Path, photos: Iterable[Path], kind: str) -> None:
         if os.path.lexists(folder) and not folder.is_dir():
-            raise EdgekitError(f"cannot write masks in {folder}: it is not a folder")
-        self._folder = folder
+            raise EdgekitError(f"cannot write pictures in {folder}: it is not a folder")
+        self._folder, self._kind = folder, kind
         self._kept = {_identity(photo) for photo in photos if os.path.exists(photo)}
 
-    def write(self, labels: NDArray[Any], photo: Path) -> Path:
-        picture = _painted(labels)
+    def write(self, picture: Image.Image, photo: Path) -> Path:
         notes = PngInfo()
         notes.add_text(_CHECKSUM_KEY, checksum := _checksum(picture))
         endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-        paths = (self._folder / f"{photo.stem}{ending}.mask.png" for ending in endings)
-        with explained(f"cannot write the mask of {photo} in {self._folder}"):
+        paths = (self._folder / f"{photo.stem}{ending}.{self._kind}.png" for ending in endings)
+        with explained(f"cannot write the picture for {photo} in {self._folder}"):
             self._folder.mkdir(parents=True, exist_ok=True)
             path = next(path for path in paths if not os.path.lexists(path) or self._may_replace(path, checksum))
             # Not written over, as it may have other names.
@@ -61,13 +67,6 @@ class MaskWriter:
                 return _checksum(stored) in (stored.info.get(_CHECKSUM_KEY), new_checksum)
         except EdgekitError:
             return False
-
-
-def _painted(labels: NDArray[Any]) -> Image.Image:
-    """With a palette, so that it shows colours and still holds the labels."""
-    picture = Image.fromarray(labels.astype(np.uint8))
-    picture.putpalette([part for label in range(256) for part in colour_of(label)])
-    return picture
 
 
 def _checksum(picture: Image.Image) -> str:

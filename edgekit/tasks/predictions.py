@@ -9,7 +9,7 @@ from edgekit.bundle.folder import Bundle
 from edgekit.bundle.litert import Array
 from edgekit.core.errors import EdgekitError
 from edgekit.core.records import Record
-from edgekit.core.settings import DEFAULT_MASK_FOLDER, given_path
+from edgekit.core.settings import DEFAULT_MASK_FOLDER, DEFAULT_PICTURE_FOLDER, given_path
 from edgekit.deployment.bench.model_under_test import no_points
 
 
@@ -18,8 +18,17 @@ class Guess(Record):
     probability: float
 
 
+class Box(Guess):
+    """`corners` are left, top, right and bottom, in the photo's pixels."""
+
+    corners: tuple[float, float, float, float]
+
+
 class Prediction(Record):
-    """A captioner's `label` is its `caption`. With a `mask`, a probability is a class's share of its pixels."""
+    """A captioner's `label` is its `caption`. With a `mask`, a probability is a class's share of its pixels.
+
+    A detector's `label` is that of its surest box. It is empty if there is none, and for an upscaler.
+    """
 
     file: str
     label: str
@@ -27,6 +36,8 @@ class Prediction(Record):
     top: list[Guess]
     caption: str | None = None
     mask: str | None = None
+    boxes: list[Box] | None = None
+    picture: str | None = None
     exit: int | None = None  # where a mixture stopped
     level: int | None = None  # a Puppet-CNN's
     complexity: float | None = None
@@ -54,13 +65,17 @@ class RunOptions:
     output: str | Path | None
 
     @property
-    def folder(self) -> Path:
+    def mask_folder(self) -> Path:
         return given_path(DEFAULT_MASK_FOLDER if self.output is None else self.output, "output")
+
+    @property
+    def picture_folder(self) -> Path:
+        return given_path(DEFAULT_PICTURE_FOLDER if self.output is None else self.output, "output")
 
     def refuse_others(self, bundle: Bundle, *taken: str) -> None:
         refusals = {
             "point": no_points(bundle),
-            "output": EdgekitError("--output is for masks, and this bundle does not segment"),
+            "output": EdgekitError("--output is for masks and pictures, and this bundle does not segment or draw"),
             "beam": EdgekitError("--beam is for captioners, and this bundle holds none"),
         }
         for name, refusal in refusals.items():

@@ -1,5 +1,6 @@
 """The scores of a dense and a compressed file on the same data, and how sure their difference is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Difference, Manifest, SplitRecord
+from edgekit.core.progress import say
 from edgekit.core.records import Record
 
 SCORED_FILES = {
@@ -19,6 +21,12 @@ SCORED_FILES = {
     "dense_int8": files.DENSE_INT8,
     "compressed_int8": files.MODEL_INT8,
 }
+_STEPS = (
+    ("dense", "compressed", "lower --rate or --sparsity, or give it more --epochs"),
+    ("compressed", "compressed_int8", "ship the float file"),
+)
+_SHARES, _LEAST_KEPT, _MOST_DB_LOST = ("top1", "miou", "map"), 0.8, 2
+_LEAST_AGREEMENT = {"agreement": 0.5, "snr_db": 3}
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,22 @@ def staged_models(folder: Path) -> dict[str, Path]:
 
 def models_of(bundle: Bundle) -> dict[str, Path]:
     return {key: bundle.file(name) for key, name in SCORED_FILES.items() if name in bundle.manifest.files}
+
+
+def warn_of_collapse(metrics: Mapping[str, Mapping[str, float]]) -> None:
+    for before, after, advice in _STEPS:
+        for name, value in metrics.get(after, {}).items():
+            if _has_collapsed(name, metrics[before].get(name), value):
+                say(f"warning: accuracy has collapsed in the {after.replace('_', ' ')} model; {advice}")
+                return
+
+
+def _has_collapsed(name: str, before: float | None, after: float) -> bool:
+    if name in _LEAST_AGREEMENT:
+        return after < _LEAST_AGREEMENT[name]
+    if before is None:
+        return False
+    return after < before - _MOST_DB_LOST if name == "psnr" else name in _SHARES and after < _LEAST_KEPT * before
 
 
 def paired_difference(before: NDArray[np.bool_], after: NDArray[np.bool_]) -> Difference:

@@ -7,6 +7,7 @@ from edgekit.bundle.manifest import Manifest
 from edgekit.core.errors import printable
 from edgekit.tasks.captioning.task import Captioning
 from edgekit.tasks.classification.task import Classification
+from edgekit.tasks.generic.task import AnyModel
 from edgekit.tasks.mixture.task import Mixtures
 from edgekit.tasks.puppet.task import Puppets
 from edgekit.tasks.task import Task
@@ -14,7 +15,7 @@ from edgekit.tasks.task import Task
 if TYPE_CHECKING:
     from edgekit.training.job import Job
 
-TASKS: list[Task] = [Captioning(), Mixtures(), Puppets(), Classification()]
+TASKS: list[Task] = [Captioning(), Mixtures(), Puppets(), AnyModel(), Classification()]
 
 
 def task_for(job: "Job") -> Task:

@@ -1,11 +1,14 @@
 """What the commands ask of a kind of model. Only `compress` and `cut` may load torch."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Manifest
+from edgekit.core.errors import EdgekitError
+from edgekit.core.settings import first_flag
 from edgekit.deployment.bench.model_under_test import ModelUnderTest, no_points
 from edgekit.tasks.predictions import Predictor, RunOptions
 from edgekit.tasks.scores import Evaluation
@@ -32,6 +35,12 @@ class Task(ABC):
 
     @abstractmethod
     def predictor(self, bundle: Bundle, options: RunOptions) -> Predictor: ...
+
+    def with_hints(self, hints: Mapping[str, Any]) -> Self:
+        """`hints` are a user's arguments that say how to read the model's outputs."""
+        if hints:
+            raise EdgekitError(f"{first_flag(hints)} does not apply to this bundle, whose outputs edgekit knows")
+        return self
 
     def summary(self, bundle: Bundle) -> str:
         evaluation = Evaluation.stored_in(bundle.manifest)

@@ -1,16 +1,23 @@
 """A loss that pulls a compressed model towards the dense one it came from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edgekit.models.tensors import tensors_in
+
 TEMPERATURE = 2.0
 LABEL_WEIGHT = 0.5
-FEATURE_WEIGHT = 2.0
+FEATURE_WEIGHT, UNLABELLED_FEATURE_WEIGHT = 2.0, 1.0
+# Smaller errors are rounding.
+LEAST_ERROR = 1e-5
+# A class that a batch does not show has next to no spread, and must not outweigh the rest.
+LEAST_SPREAD_QUANTILE = 0.9
 
 
 @contextmanager
@@ -28,36 +35,83 @@ def recorded_inputs(model: nn.Module, layers: Sequence[str]) -> Iterator[list[Te
             hook.remove()
 
 
+class Comparison(NamedTuple):
+    """Of the two models on one batch. `feature_error` is a mean squared error, relative to the teacher's features."""
+
+    outputs: Any
+    taught: Any
+    feature_error: Tensor
+
+
 @dataclass(frozen=True)
 class Distillation:
-    """Matches the labels, the teacher's outputs, and the teacher's features at the inputs of `layers`.
+    """Matches the teacher's outputs, and its features at the inputs of `layers`.
 
-    Features give a short run far more to learn from per image than ten or so class scores do.
+    Features give a short run far more to learn from per example than a few outputs do.
     """
 
     student: nn.Module
     teacher: nn.Module
     layers: Sequence[str]
-    is_classifier: bool = True
 
-    def __call__(self, images: Tensor, labels: Tensor) -> Tensor:
-        with torch.no_grad(), recorded_inputs(self.teacher, self.layers) as wanted:
-            taught = self.teacher(images).float()
-        with recorded_inputs(self.student, self.layers) as features:
-            logits = self.student(images).float()
-        errors = [_relative_error(feature, target) for feature, target in zip(features, wanted, strict=True)]
-        matching = torch.stack(errors).mean() if errors else 0
-        if not self.is_classifier:
-            return _relative_error(logits, taught) + matching
+    def with_labels(self, images: Tensor, labels: Tensor) -> Tensor:
+        """For a classifier."""
+        logits, taught, feature_error = self._compare(images)
+        logits, taught = logits.float(), taught.float()
         soft = functional.kl_div(
             (logits / TEMPERATURE).log_softmax(1), (taught / TEMPERATURE).softmax(1), reduction="batchmean"
         )
         return (
             LABEL_WEIGHT * functional.cross_entropy(logits, labels)
             + (1 - LABEL_WEIGHT) * TEMPERATURE**2 * soft
-            + FEATURE_WEIGHT * matching
+            + FEATURE_WEIGHT * feature_error
         )
+
+    def with_loss(self, loss: Callable[[Any, Any], Tensor], inputs: Sequence[Tensor], targets: Any) -> Tensor:
+        outputs, taught, feature_error = self._compare(*inputs)
+        return loss(outputs, targets) + _output_error(outputs, taught) + FEATURE_WEIGHT * feature_error
+
+    def alone(self, *inputs: Tensor) -> Tensor:
+        """In logarithms, since an upscaler's outputs are a thousand times nearer the teacher's than a detector's."""
+        outputs, taught, feature_error = self._compare(*inputs)
+        of_outputs, of_features = (
+            (error / LEAST_ERROR).log1p() for error in (_output_error(outputs, taught), feature_error)
+        )
+        return of_outputs + UNLABELLED_FEATURE_WEIGHT * of_features
+
+    def _compare(self, *inputs: Tensor) -> Comparison:
+        with torch.no_grad(), recorded_inputs(self.teacher, self.layers) as wanted:
+            taught = self.teacher(*inputs)
+        with recorded_inputs(self.student, self.layers) as features:
+            outputs = self.student(*inputs)
+        return Comparison(outputs, taught, _mean(_relative_error, features, wanted))
+
+
+def _mean(error: Callable[[Tensor, Tensor], Tensor], found: Sequence[Tensor], wanted: Sequence[Tensor]) -> Tensor:
+    """A model in training mode may skip layers, or give other outputs, and then there is nothing to compare."""
+    if not found or [tensor.shape for tensor in found] != [tensor.shape for tensor in wanted]:
+        return torch.zeros(())
+    return torch.stack(list(map(error, found, wanted))).mean()
 
 
 def _relative_error(feature: Tensor, target: Tensor) -> Tensor:
     return functional.mse_loss(feature, target) / target.float().square().mean().clamp_min(1e-6)
+
+
+def _output_error(outputs: object, taught: object) -> Tensor:
+    found, wanted = ([of.float() for of in tensors_in(side) if of.is_floating_point()] for side in (outputs, taught))
+    return _mean(_error_by_channel, found, wanted)
+
+
+def _error_by_channel(output: Tensor, target: Tensor) -> Tensor:
+    """Relative to each channel's own spread, since one output may hold both pixels and probabilities."""
+    # A mask may have put infinities in both.
+    output, target = (torch.where(target.isfinite(), of, 0) for of in (output, target))
+    if target.dim() < 3 or target.numel() == max(target.shape):
+        return _relative_error(output, target)
+    # A detector has more cells than channels, and an image more rows.
+    axis = 1 if target.shape[1] <= target.shape[-1] else target.dim() - 1
+    others = [other for other in range(target.dim()) if other != axis]
+    spreads = target.var(others, correction=0)
+    least = spreads.quantile(LEAST_SPREAD_QUANTILE).clamp_min(1e-12)
+    return ((output - target).square().mean(others) / spreads.clamp_min(least)).mean()

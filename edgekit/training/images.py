@@ -3,8 +3,8 @@
 import itertools
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.parametrize import ParametrizationList
 
 from edgekit.bundle.manifest import InputSpec
+from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import say, track
 from edgekit.core.settings import CompressSettings
 from edgekit.data.batches import Augmentation, scoring_batches, training_batches
@@ -27,10 +28,9 @@ from edgekit.training.loop import Batch, PatternLoop, Stage
 # Fine-tuning runs on small crops, which fits nearly three steps into the time of one, but for its last steps.
 FULL_SIZE_SHARE = 0.12
 SMALL_CROP_SCALE = 0.6
-SMALLEST_CROP = 96
+SMALLEST_CROP, COARSEST_STRIDE = 96, 32
 SMALL_CROP_LEAST_AREA = 0.3
 FULL_CROP_LEAST_AREA = 0.6
-RECOVERY_LEARNING_RATE = 0.005
 
 
 class Validation(NamedTuple):
@@ -40,30 +40,31 @@ class Validation(NamedTuple):
 
 @dataclass(frozen=True)
 class Trainer(PatternLoop):
-    """With no labels in `splits`, the model's outputs are features, and only a teacher can train it."""
+    """With no labels in `splits`, only a teacher can train the model. Few images come several times an epoch."""
 
     splits: Splits
     spec: InputSpec
     hardware: Hardware
     checkpoints: Checkpoints
     settings: CompressSettings
+    fewest_batches: int = 1
 
     @property
     def batch_count(self) -> int:
         """A short last batch is dropped, because batch norm cannot train on one image."""
-        return max(1, len(self.splits.train.samples) // self.settings.batch_size)
+        return max(self.fewest_batches, len(self.splits.train.samples) // self.settings.batch_size)
 
     @property
     def batch_size(self) -> int:
         return min(self.settings.batch_size, len(self.splits.train.samples))
 
-    def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Distillation:
-        return Distillation(model, dense, layers, is_classifier=bool(self.splits.labels))
+    def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Callable[..., Tensor]:
+        distillation = Distillation(model, dense, layers)
+        return distillation.with_labels if self.splits.labels else lambda images, _: distillation.alone(images)
 
-    def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
-        weighted = [name for name, layer in model.named_modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
-        loss = self.matching_loss(model, dense, weighted[1:])
-        return Stage("recovery", self.settings.epochs, RECOVERY_LEARNING_RATE, loss)
+    def timed_stage(self, model: nn.Module, dense: nn.Module) -> Stage:
+        """With no labels, since the head may not yet have the data's classes."""
+        return replace(self, splits=replace(self.splits, labels=[])).recovery(model, dense)
 
     def validate(self, model: nn.Module, title: str) -> Validation:
         """On the split that choices are made on."""
@@ -95,9 +96,13 @@ class Trainer(PatternLoop):
         samples, flip = self.splits.train.samples, self.settings.flip
         batch_size, steps = self.batch_size, self.batch_count
         scale = max(SMALL_CROP_SCALE, SMALLEST_CROP / min(self.spec.size))
-        small = (round(self.spec.size[0] * scale), round(self.spec.size[1] * scale))
-        small_steps = 0.0
-        if not stage.from_scratch and scale < 1 and self._accepts(model, small):
+        # A model that joins feature maps of several scales needs sides that all of them divide.
+        sizes = [tuple(step * round(side * scale / step) for side in self.spec.size) for step in (1, COARSEST_STRIDE)]
+        fitting = ((height, width) for height, width in sizes if self._accepts(model, (height, width)))
+        small, small_steps = self.spec.size, 0.0
+        if not stage.from_scratch and scale < 1:
+            small = next(fitting, small)
+        if small != self.spec.size:
             small_steps = (stage.epochs * (1 - FULL_SIZE_SHARE * stage.anneal) - epoch) * steps
         crops = [
             Augmentation(small, SMALL_CROP_LEAST_AREA, flip)
@@ -118,6 +123,6 @@ class Trainer(PatternLoop):
         try:
             with torch.no_grad():
                 model.eval()(torch.zeros(1, self.spec.channels, *size, device=self.hardware.device))
-        except (RuntimeError, AssertionError, ValueError):
+        except (RuntimeError, AssertionError, ValueError, EdgekitError):
             return False
         return True

@@ -18,7 +18,7 @@ from edgekit.core.errors import SMALLER_BATCHES, EdgekitError, OutOfMemoryError,
 from edgekit.core.locks import exclusive
 from edgekit.core.progress import say
 from edgekit.core.scratch import scratch_folder
-from edgekit.core.settings import CompressSettings, Goal
+from edgekit.core.settings import CompressSettings, Goal, first_flag
 from edgekit.core.versions import package_versions
 from edgekit.data.folders import Split, Splits
 from edgekit.export.float16 import SampleRunner, run_main_graph, store_in_float16
@@ -64,17 +64,23 @@ class Job:
     stopwatch: Stopwatch | None = None
     # The arguments that only one task takes.
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    _loaded: dict[str, LoadedModel] = dataclasses.field(default_factory=dict)
 
     def with_defaults(self, defaults: Mapping[str, object]) -> "Job":
         """For those of the settings that the user left open."""
         left_open = defaults.keys() & CompressSettings.model_fields.keys() - self.settings.model_fields_set
         return dataclasses.replace(self, settings=self.settings.model_copy(update={n: defaults[n] for n in left_open}))
 
-    def with_implied_block(self, block: int) -> "Job":
-        """A run that began with other blocks, or with none, goes on as it began."""
+    def with_chosen(self, chosen: Mapping[str, object]) -> "Job":
+        """For settings that edgekit chooses by the model. A run that began with others goes on as it began."""
         earlier = ranks.from_leader(lambda: earlier_run(self._checkpoint_folder)) if self.resume else None
-        settings = self.settings.model_copy(update={"block": block if earlier is None else earlier.get("block")})
-        return dataclasses.replace(self, settings=settings, recipe={**self.recipe, "block": settings.block or 1})
+        values = {name: value if earlier is None else earlier.get(name) for name, value in chosen.items()}
+        recipe = {**self.recipe, **{name: value for name, value in values.items() if value is not None}}
+        return dataclasses.replace(self, settings=self.settings.model_copy(update=values), recipe=recipe)
+
+    def refuse_options(self, title: str) -> None:
+        if self.options:
+            raise EdgekitError(f"{first_flag(self.options)} does not apply to {title}")
 
     def input_spec(self, default: InputSpec) -> InputSpec:
         def per_channel(name: str, values: tuple[float, ...]) -> tuple[float, ...]:
@@ -84,10 +90,14 @@ class Job:
                 )
             return values * (default.channels // len(values))
 
+        resize = self.settings.resize
         return InputSpec(
             size=self.settings.size or default.size,
             mean=per_channel("mean", self.settings.mean or default.mean),
             std=per_channel("std", self.settings.std or default.std),
+            stretch=default.stretch if resize is None else resize == "stretch",
+            letterbox=default.letterbox if resize is None else resize == "letterbox",
+            bgr=self.settings.bgr or default.bgr,
         )
 
     def describe(self, module: nn.Module, data_fingerprint: str) -> dict[str, Any]:
@@ -106,7 +116,9 @@ class Job:
         return Path(f"{self.destination.resolve()}.checkpoints")
 
     def load(self, model: str) -> LoadedModel:
-        return load_model(model, self.weights, self.trust_pickle, self.settings.size)
+        if model not in self._loaded:
+            self._loaded[model] = load_model(model, self.weights, self.trust_pickle, self.settings.size)
+        return self._loaded[model]
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -155,8 +167,8 @@ def without_folders(model: str) -> str:
     return model if model.startswith(("timm:", "torchvision:")) else Path(model).name
 
 
-def hardware_for(model: nn.Module, image: Tensor) -> Hardware:
-    return dataclasses.replace(best_hardware(), layout=fastest_layout(model, image))
+def hardware_for(model: nn.Module, *example: Tensor) -> Hardware:
+    return dataclasses.replace(best_hardware(), layout=fastest_layout(model, *example))
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The one training loop. A method describes its stages, and the trainer runs them."""
 
+import copy
+import itertools
 import math
 import time
 import zlib
@@ -23,6 +25,8 @@ WARM_UP_SHARE = 0.05
 # Keeps tensors that start at or near zero, such as biases, moving.
 LEAST_WEIGHT_SCALE = 0.02
 MUON_SHARE_OF_RATE = 0.6
+RECOVERY_LEARNING_RATE = 0.005
+TIMED_STEPS = 3
 
 Batch = tuple[Tensor, ...]
 
@@ -157,6 +161,26 @@ class PatternLoop(PruningLoop):
     @abstractmethod
     def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Callable[..., Tensor]:
         """It may pull what `layers` receive towards what they do in `dense`."""
+
+    def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
+        weighted = [name for name, layer in model.named_modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+        loss = self.matching_loss(model, dense, weighted[1:])
+        return Stage("recovery", self.settings.epochs, RECOVERY_LEARNING_RATE, loss)
+
+    def timed_stage(self, model: nn.Module, dense: nn.Module) -> Stage:
+        return self.recovery(model, dense)
+
+    def epoch_seconds(self, dense: nn.Module) -> float:
+        """Of recovery, going by its first steps."""
+        stage, ends = self.timed_stage(trial := copy.deepcopy(dense), dense), []
+        for batch in itertools.islice(self.batches(trial, stage, 0), TIMED_STEPS):
+            with self.hardware.autocast():
+                loss = stage.loss(*batch)
+            torch.autograd.backward(loss)
+            # It waits for a GPU.
+            loss.item()
+            ends.append(time.monotonic())
+        return min((end - start for start, end in itertools.pairwise(ends)), default=0) * self.steps_per_epoch
 
 
 def keeping_sizes(matrices: Sequence[Tensor]) -> Callable[[float], None]:

@@ -1,25 +1,37 @@
-"""Training on a user's own loader and loss."""
+"""Training on a user's own loader, and their loss if they have one."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrize import ParametrizationList
 from torch.utils._pytree import tree_map_only
-from torch.utils.data import DataLoader, DistributedSampler
+from torch.utils.data import DistributedSampler
 
 from edgekit.core.errors import EdgekitError
 from edgekit.core.settings import CompressSettings
 from edgekit.models.tensors import tensors_in
 from edgekit.training.checkpoints import Checkpoints
+from edgekit.training.distillation import Distillation
 from edgekit.training.hardware import Hardware
-from edgekit.training.images import RECOVERY_LEARNING_RATE
 from edgekit.training.loop import Batch, PatternLoop, Stage
+
+
+class Batches(Protocol):
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Any]: ...
 
 
 def split_batch(batch: object) -> tuple[tuple[Tensor, ...], Any]:
     match batch:
+        case Tensor():
+            return (batch,), None
+        case [alone]:
+            return split_batch([alone, None])
         case [Tensor() as single, targets]:
             return (single,), targets
         case [[*inputs], targets] if inputs and all(isinstance(one, Tensor) for one in inputs):
@@ -29,8 +41,8 @@ def split_batch(batch: object) -> tuple[tuple[Tensor, ...], Any]:
 
 @dataclass(frozen=True)
 class OwnTrainer(PatternLoop):
-    loader: DataLoader[Any]
-    loss: Callable[[Any, Any], Tensor]
+    loader: Batches
+    loss: Callable[[Any, Any], Tensor] | None
     hardware: Hardware
     checkpoints: Checkpoints
     settings: CompressSettings
@@ -47,17 +59,17 @@ class OwnTrainer(PatternLoop):
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
         if isinstance(sampler := getattr(self.loader, "sampler", None), DistributedSampler):
             sampler.set_epoch(epoch)
-        for module in model.train().modules():
-            if isinstance(module, nn.modules.batchnorm._BatchNorm):
-                module.eval()
+        for module in model.train(self.loss is not None).modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm | ParametrizationList):
+                module.train(isinstance(module, ParametrizationList))
         for batch in self.loader:
             yield tree_map_only(Tensor, lambda tensor: tensor.to(self.hardware.device), split_batch(batch))
 
     def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Callable[..., Tensor]:
-        return lambda inputs, targets: self.loss(model(*inputs), targets)
-
-    def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
-        return Stage("recovery", self.settings.epochs, RECOVERY_LEARNING_RATE, self.matching_loss(model, dense, ()))
+        distillation = Distillation(model, dense, layers)
+        if self.loss is None:
+            return lambda inputs, _: distillation.alone(*inputs)
+        return partial(distillation.with_loss, self.loss)
 
     def calibration(self, count: int) -> tuple[Tensor, ...]:
         taken: list[tuple[Tensor, ...]] = []

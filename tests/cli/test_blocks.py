@@ -7,7 +7,7 @@ import torch
 from safetensors.numpy import load_file
 
 import edgekit
-from edgekit.tasks.classification import compress as classifier
+from edgekit.tasks import pipeline
 from edgekit.training.images import Trainer
 from edgekit.training.trials import Trials
 from tests.cli.test_outcome import Counting
@@ -33,8 +33,8 @@ def trained(data, tmp_path, monkeypatch):
             edgekit.compress(MODEL, data=data, output=tmp_path / "b", input_size=16, epochs=1, sparsity=0.7, **options)
         return stopped.value.args[0]
 
-    monkeypatch.setattr(classifier, "try_export", lambda *arguments: None)
-    monkeypatch.setattr(classifier, "write_model_files", stop)
+    monkeypatch.setattr(pipeline, "try_export", lambda *arguments: None)
+    monkeypatch.setattr(pipeline, "write_model_files", stop)
     return run
 
 

@@ -78,7 +78,6 @@ def test_the_files_are_lean(bundle):
         (f"{networks.__file__}:standardised", {}, "cannot prune blocks.0.conv2"),
         (f"{networks.__file__}:TwoHeads", {}, "its head cannot be replaced"),
         (f"{networks.__file__}:lazy", {}, "lazy layers"),
-        (f"{networks.__file__}:Segmenting", {}, "(batch, classes)"),
         (f"{networks.__file__}:Branching", {}, "cannot be exported"),
     ],
 )

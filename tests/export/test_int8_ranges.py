@@ -28,7 +28,9 @@ def model_with(activation, gain=None):
 
 
 def error(content, batches):
-    quantised = bytes(flatbuffer_utils.convert_object_to_bytearray(int8.quantise(content, batches[1:])))
+    quantised = bytes(
+        flatbuffer_utils.convert_object_to_bytearray(int8.quantise(content, [[batch] for batch in batches[1:]]))
+    )
     found, exact = (LiteModel(each)(batches[0]) for each in (quantised, content))
     return np.linalg.norm(found - exact) / np.linalg.norm(exact)
 

@@ -41,9 +41,22 @@ class Branching(Residual):
         return super().forward(x if x.sum() > 0 else -x)
 
 
-class Segmenting(Residual):
+class Labelling(Residual):
     def forward(self, x):
-        return self.blocks[0](self.stem(x))
+        return self.blocks[0](self.stem(x)).argmax(1)
+
+
+def stripes():
+    """A segmenter of BGR images, whose class is the strongest of red, green and blue."""
+    model = nn.Sequential(
+        nn.Conv2d(3, 24, 1), nn.ReLU(), nn.Conv2d(24, 24, 3, padding=1), nn.ReLU(), nn.Conv2d(24, 3, 1)
+    )
+    with torch.no_grad():
+        for layer in model[::2]:
+            nn.init.dirac_(layer.weight).add_(torch.arange(layer.weight.numel()).sin().view_as(layer.weight) / 200)
+            layer.bias.zero_()
+        model[4].weight.copy_(model[4].weight.flip(0))
+    return model
 
 
 def pretrained(classes=7):

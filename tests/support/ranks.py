@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import torch
 
 import edgekit
+from edgekit.tasks import pipeline
 from edgekit.tasks.captioning import compress as captioner
-from edgekit.tasks.classification import compress as classifier
 from edgekit.training import ranks
 from edgekit.training.job import Job
 from edgekit.training.loop import Loop
@@ -31,7 +31,7 @@ def noting(loop, model, optimizers, stage, epoch, title):
 
 
 Loop._train_epoch = noting
-classifier.try_export = captioner.export_captioner = lambda *arguments: None
+pipeline.try_export = captioner.export_captioner = lambda *arguments: None
 Job.publish = lambda *arguments: SimpleNamespace(manifest=SimpleNamespace(outcome=None))
 pruned = {"model": f"{networks.__file__}:pretrained", "data": data, "input_size": 16}
 small = {"data": data, "width": 16}

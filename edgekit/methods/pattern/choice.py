@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from edgekit.core.errors import EdgekitError
 from edgekit.methods.pattern.library import TAPS
-from edgekit.methods.pattern.reconstruction import is_plain_convolution
+from edgekit.methods.pattern.reconstruction import Layer, is_plain
 from edgekit.models.head import run_layers
 from edgekit.models.tensors import Inputs, tensors_in
 
@@ -21,7 +21,7 @@ LARGEST_STRIDE = 2
 
 @dataclass(frozen=True)
 class Choice:
-    """`patterned` (3x3) and `pointwise` (1x1) give each layer's number of kernels, in running order."""
+    """`patterned` (3x3) and `pointwise` (1x1 and linear) give each layer's number of kernels, in running order."""
 
     last: str
     patterned: dict[str, int] = field(default_factory=dict)
@@ -33,52 +33,71 @@ class Choice:
     def kernels(self) -> dict[str, int]:
         return self.patterned | self.pointwise
 
+    @property
+    def pointwise_share(self) -> float:
+        """Of these layers' multiply-adds, before pruning."""
+        work = {name: count * self.multiply_adds_of_kernel[name] for name, count in self.kernels.items()}
+        of_pointwise = sum(work[name] for name in self.pointwise)
+        return of_pointwise / max(1, of_pointwise + sum(work[name] for name in self.patterned) * 9 / TAPS)
+
 
 def choose_layers(model: nn.Module, example: Inputs, with_pointwise: bool) -> Choice:
-    layers = run_layers(model, example)[0]
-    convolutions = {name: layer for name, layer in layers.items() if isinstance(layer, nn.Conv2d)}
-    pixels = _output_pixels(model, example)
-    choice = Choice(next(reversed(layers), ""))
-    by_size = {(3, 3): choice.patterned} | ({(1, 1): choice.pointwise} if with_pointwise else {})
-    for name, conv in list(convolutions.items())[1:]:
-        if conv.groups > 1 or conv.kernel_size not in by_size:
-            continue
-        if name == choice.last and conv.kernel_size == (1, 1):
-            choice.skipped[name] = "it gives the class scores"
-        elif reason := why_no_gain(conv, pixels[conv]):
-            choice.skipped[name] = reason
-        elif is_plain_convolution(conv):
-            by_size[conv.kernel_size][name] = conv.in_channels * conv.out_channels
-            choice.multiply_adds_of_kernel[name] = pixels[conv] * min(TAPS, conv.weight[0, 0].numel())
-        else:
-            raise EdgekitError(f"cannot prune {name}, a {type(conv).__name__}: it is not a plain convolution")
-    if not choice.patterned and not choice.pointwise:
+    if not (choice := find_layers(model, example, with_pointwise)).kernels:
         raise EdgekitError(
             "pattern pruning needs ungrouped 3x3 convolutions after the first, and this model has none that would gain"
-            + (", nor any such 1x1 layer" if with_pointwise else "; --sparsity prunes 1x1 layers")
+            + (", nor any such 1x1 or linear layer" if with_pointwise else "; --sparsity prunes 1x1 and linear layers")
         )
     return choice
 
 
-def why_no_gain(conv: nn.Conv2d, pixels: int) -> str | None:
-    if max(conv.stride) > LARGEST_STRIDE or (max(conv.dilation) > 1 and conv.kernel_size != (1, 1)):
+def find_layers(model: nn.Module, example: Inputs, with_pointwise: bool) -> Choice:
+    layers, pixels = run_layers(model, example)[0], _output_pixels(model, example)
+    stem = next((layer for layer in layers.values() if isinstance(layer, nn.Conv2d)), None)
+    choice = Choice(next(reversed(layers), ""))
+    by_size = {(3, 3): choice.patterned} | ({(1, 1): choice.pointwise} if with_pointwise else {})
+    for name, layer in layers.items():
+        size = tuple(layer.weight.shape[2:]) or (1, 1)
+        if layer is stem or size not in by_size:
+            continue
+        # On one row, a linear layer is a classifier's head or a gate.
+        if layer.groups > 1 if isinstance(layer, nn.Conv2d) else pixels[layer] < FEWEST_PIXELS:
+            continue
+        if name == choice.last and size == (1, 1):
+            choice.skipped[name] = "it gives the class scores"
+        elif reason := why_no_gain(layer, pixels[layer]):
+            choice.skipped[name] = reason
+        elif is_plain(layer):
+            by_size[size][name] = layer.weight.shape[:2].numel()
+            choice.multiply_adds_of_kernel[name] = pixels[layer] * min(TAPS, layer.weight[0, 0].numel())
+        else:
+            kind = "convolution" if isinstance(layer, nn.Conv2d) else "linear layer"
+            raise EdgekitError(f"cannot prune {name}, a {type(layer).__name__}: it is not a plain {kind}")
+    return choice
+
+
+def why_no_gain(layer: Layer, pixels: int) -> str | None:
+    is_pointwise = layer.weight[0, 0].numel() == 1
+    if isinstance(layer, nn.Conv2d) and (
+        max(layer.stride) > LARGEST_STRIDE or (max(layer.dilation) > 1 and not is_pointwise)
+    ):
         return "the GPU has no kernel for its stride or dilation"
-    if conv.kernel_size == (1, 1) and pixels < FEWEST_PIXELS:
+    if is_pointwise and pixels < FEWEST_PIXELS:
         return "its image is too small to fill a vector"
-    if conv.kernel_size == (1, 1) and conv.weight.numel() < LEAST_INTENSITY * (conv.in_channels + conv.out_channels):
+    if is_pointwise and layer.weight.numel() < LEAST_INTENSITY * sum(layer.weight.shape[:2]):
         return "it is so narrow that its time goes into reading and writing"
     return None
 
 
 def _output_pixels(model: nn.Module, example: Inputs) -> dict[nn.Module, int]:
+    """Or tokens, for a batch of one."""
     pixels: dict[nn.Module, int] = {}
 
-    def record(conv: nn.Module, args: object, output: Tensor) -> None:
-        pixels[conv] = output.shape[-2] * output.shape[-1]
+    def record(layer: Layer, args: object, output: Tensor) -> None:
+        pixels[layer] = output.shape[-2:].numel() if isinstance(layer, nn.Conv2d) else output.shape[:-1].numel()
 
     with ExitStack() as hooks, torch.no_grad():
         for layer in model.modules():
-            if isinstance(layer, nn.Conv2d):
+            if isinstance(layer, Layer):
                 hooks.enter_context(layer.register_forward_hook(record))
         model.eval()(*tensors_in(example))
     return pixels

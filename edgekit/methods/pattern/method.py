@@ -19,6 +19,7 @@ from edgekit.methods.pattern.choice import choose_layers
 from edgekit.methods.pattern.projection import kernel_budgets, pointwise_budgets, projection_mask
 from edgekit.methods.pattern.reconstruction import (
     IMPORTANCE_IMAGES,
+    Layer,
     calibration_image_count,
     prune_layer_by_layer,
     weight_energies,
@@ -39,7 +40,7 @@ class PatternPruning:
         self.choice = choice = choose_layers(model, example, all_kinds or settings.sparsity is not None)
         self._example, self.block = example, (settings.block or 1) if choice.pointwise else 1
         if settings.sparsity and not choice.pointwise:
-            say("--sparsity changes nothing, as no 1x1 layer of this model would gain")
+            say("--sparsity changes nothing, as no 1x1 or linear layer of this model would gain")
         self._budgets = kernel_budgets(choice.patterned, settings.rate or DEFAULT_RATE)
         self._budgets |= pointwise_budgets(choice.pointwise, settings.sparsity or 0)
         self._matched_layers = list(dict.fromkeys([*list(choice.patterned or choice.pointwise)[1:], choice.last]))
@@ -110,10 +111,8 @@ class PatternPruning:
         compression = measure_compression(model, patterned, pointwise, patterns=patterns, skipped=self.choice.skipped)
         return model, compression.model_copy(update={"block": self.block})
 
-    def _layers_of(self, model: nn.Module) -> dict[str, nn.Conv2d]:
-        return {
-            name: conv for name, conv in model.named_modules() if isinstance(conv, nn.Conv2d) and name in self._budgets
-        }
+    def _layers_of(self, model: nn.Module) -> dict[str, Layer]:
+        return {name: of for name, of in model.named_modules() if isinstance(of, Layer) and name in self._budgets}
 
     def _shapes(self, model: nn.Module) -> list[library.Shape]:
         count = self._settings.patterns or library.DEFAULT_PATTERNS

@@ -28,146 +28,171 @@ LARGEST_ACTIVATION = 1 << 27
 LARGEST_UNFOLDING = 1 << 25
 IMPORTANCE_IMAGES, IMPORTANCE_BATCH = 64, 8
 
+Layer = nn.Conv2d | nn.Linear
 MaskRule = Callable[[str, Tensor], Tensor]
 
 
 def calibration_image_count(model: nn.Module, image: Inputs) -> int:
     sizes = [tensor.numel() for tensor in tensors_in(image)]
-    convolutions = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d)]
+    weighted = [layer for layer in model.modules() if isinstance(layer, Layer)]
     with ExitStack() as hooks, torch.no_grad():
-        for conv in convolutions:
-            hooks.enter_context(conv.register_forward_hook(lambda module, args, output: sizes.append(output.numel())))
+        for layer in weighted:
+            hooks.enter_context(layer.register_forward_hook(lambda module, args, output: sizes.append(output.numel())))
         model.eval()(*tensors_in(image))
     return max(1, min(MOST_IMAGES, LARGEST_ACTIVATION // max(sizes)))
 
 
-def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, nn.Conv2d], images: Inputs, mask: MaskRule) -> None:
+def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, Layer], images: Inputs, mask: MaskRule) -> None:
     """Prunes `layers` in place. The first half of one batch runs through dense weights, the second through pruned."""
     importance = _filter_importance(model, layers, [tensor[:IMPORTANCE_IMAGES] for tensor in tensors_in(images)])
-    pruned: dict[str, Tensor] = {}
+    axes, pruned = _batch_axes(model, layers, images), dict[str, Tensor]()
     progress = iter(track(layers, "pruning layer by layer"))
 
-    def prune_on_arrival(name: str, conv: nn.Conv2d, args: tuple[Tensor, ...], output: Tensor) -> None:
-        inputs, (wanted, pruned_output) = args[0].chunk(2)[1], output.chunk(2)
+    def prune_on_arrival(name: str, layer: Layer, args: tuple[Tensor, ...], output: Tensor) -> None:
+        inputs, (wanted, pruned_output) = args[0].chunk(2, axes[name])[1], output.chunk(2, axes[name])
         if name not in pruned:
             next(progress)
-            pruned[name] = _solve(conv, inputs, wanted, importance[name], partial(mask, name))
-        dense = conv.weight.clone()
-        conv.weight.copy_(pruned[name])
-        pruned_output.copy_(conv.forward(inputs))
-        conv.weight.copy_(dense)
+            pruned[name] = _solve(layer, inputs, wanted, importance[name], partial(mask, name))
+        dense = layer.weight.clone()
+        layer.weight.copy_(pruned[name])
+        pruned_output.copy_(layer.forward(inputs))
+        layer.weight.copy_(dense)
 
     with ExitStack() as hooks, torch.no_grad():
-        for name, conv in layers.items():
-            hooks.enter_context(conv.register_forward_hook(partial(prune_on_arrival, name)))
+        for name, layer in layers.items():
+            hooks.enter_context(layer.register_forward_hook(partial(prune_on_arrival, name)))
         model.eval()(*(torch.cat([tensor, tensor]) for tensor in tensors_in(images)))
         next(progress, None)
         for name, weight in pruned.items():
             layers[name].weight.copy_(weight)
 
 
-def weight_energies(model: nn.Module, layers: Mapping[str, nn.Conv2d], images: Inputs) -> dict[str, Tensor]:
+def _batch_axes(model: nn.Module, layers: Mapping[str, Layer], images: Inputs) -> dict[str, int]:
+    """A transformer may put its tokens first."""
+    shapes: dict[str, list[torch.Size]] = {name: [] for name in layers}
+
+    def record(name: str, layer: nn.Module, args: tuple[Tensor, ...]) -> None:
+        shapes[name].append(args[0].shape)
+
+    with ExitStack() as hooks, torch.no_grad():
+        for name, layer in layers.items():
+            hooks.enter_context(layer.register_forward_pre_hook(partial(record, name)))
+        for copies in (1, 2):
+            model.eval()(*(torch.cat([tensor[:1]] * copies) for tensor in tensors_in(images)))
+    pairs = {name: zip(seen[0], seen[len(seen) // 2], strict=True) for name, seen in shapes.items()}
+    return {name: next((axis for axis, (a, b) in enumerate(of) if a != b), 0) for name, of in pairs.items()}
+
+
+def _by_channel(layer: Layer, tensor: Tensor) -> Tensor:
+    """What a layer takes or gives, by (image, channel, position)."""
+    if isinstance(layer, nn.Conv2d):
+        return tensor.flatten(2)
+    return tensor.reshape(len(tensor), -1, tensor.shape[-1]).transpose(1, 2)
+
+
+def weight_energies(model: nn.Module, layers: Mapping[str, Layer], images: Inputs) -> dict[str, Tensor]:
     """The squares of 1x1 layers' weights in the units in which they are pruned, as (filters, channels)."""
     inputs = [tensor[:IMPORTANCE_IMAGES] for tensor in tensors_in(images)]
-    powers = {name: conv.weight.new_zeros(conv.in_channels) for name, conv in layers.items()}
+    powers = {name: layer.weight.new_zeros(layer.weight.shape[1]) for name, layer in layers.items()}
 
-    def add(name: str, conv: nn.Module, args: tuple[Tensor, ...]) -> None:
-        powers[name] += args[0].detach().square().sum((0, 2, 3))
+    def add(name: str, layer: Layer, args: tuple[Tensor, ...]) -> None:
+        powers[name] += _by_channel(layer, args[0].detach()).square().sum((0, 2))
 
     with ExitStack() as hooks:
-        for name, conv in layers.items():
-            hooks.enter_context(conv.register_forward_pre_hook(partial(add, name)))
+        for name, layer in layers.items():
+            hooks.enter_context(layer.register_forward_pre_hook(partial(add, name)))
         importance = _filter_importance(model, layers, inputs)
     return {
-        name: (importance[name][:, None] * conv.weight.detach().flatten(1)).square() * powers[name]
-        for name, conv in layers.items()
+        name: (importance[name][:, None] * layer.weight.detach().flatten(1)).square() * powers[name]
+        for name, layer in layers.items()
     }
 
 
-def _filter_importance(
-    model: nn.Module, layers: Mapping[str, nn.Conv2d], inputs: Sequence[Tensor]
-) -> dict[str, Tensor]:
+def _filter_importance(model: nn.Module, layers: Mapping[str, Layer], inputs: Sequence[Tensor]) -> dict[str, Tensor]:
     """How far each filter's output moves the model's, as the root mean square of a random projection's gradient."""
-    totals = {name: conv.weight.new_zeros(conv.out_channels) for name, conv in layers.items()}
+    totals = {name: layer.weight.new_zeros(len(layer.weight)) for name, layer in layers.items()}
 
-    def watch(name: str, conv: nn.Module, args: object, output: Tensor) -> None:
+    def watch(name: str, layer: Layer, args: object, output: Tensor) -> None:
         def add(gradient: Tensor) -> None:
-            totals[name] += gradient.square().sum((0, 2, 3))
+            totals[name] += _by_channel(layer, gradient).square().sum((0, 2))
 
         output.register_hook(add)
 
     with ExitStack() as hooks:
-        for name, conv in layers.items():
-            hooks.enter_context(conv.register_forward_hook(partial(watch, name)))
+        for name, layer in layers.items():
+            hooks.enter_context(layer.register_forward_hook(partial(watch, name)))
         for batch in zip(*(tensor.split(IMPORTANCE_BATCH) for tensor in inputs), strict=True):
             leaves = [tensor.clone().requires_grad_(tensor.is_floating_point()) for tensor in batch]
             outputs = [of for of in tensors_in(model.eval()(*map(torch.clone, leaves))) if of.requires_grad]
-            sources = [leaf for leaf in leaves if leaf.requires_grad] or [conv.weight for conv in layers.values()]
+            sources = [leaf for leaf in leaves if leaf.requires_grad] or [layer.weight for layer in layers.values()]
             torch.autograd.grad(outputs, sources, [*map(torch.randn_like, outputs)], allow_unused=True)
     return {name: (total / total.mean().clamp_min(1e-30) + 1e-3).sqrt() for name, total in totals.items()}
 
 
-def _patches(conv: nn.Conv2d, inputs: Tensor) -> Tensor:
+def _patches(layer: Layer, inputs: Tensor) -> Tensor:
     """What each output position reads, by (image, channel and tap, position).
 
     Found by running the layer's own code on one channel at a time with one tap set, so that it pads
     and strides as it really does, whatever subclass it is.
     """
+    if isinstance(layer, nn.Linear):
+        return _by_channel(layer, inputs)
     images, channels, height, width = inputs.shape
-    count = conv.weight[0, 0].numel()
+    count = layer.weight[0, 0].numel()
     # With one tap and one channel, PyTorch's kernels would pad the data sixteenfold, so 1x1 goes by groups.
     groups = channels if count == 1 else 1
-    one_each = torch.eye(count, device=inputs.device).reshape(count, 1, *conv.kernel_size).repeat(groups, 1, 1, 1)
+    one_each = torch.eye(count, device=inputs.device).reshape(count, 1, *layer.kernel_size).repeat(groups, 1, 1, 1)
     taps = {"weight": one_each, "bias": inputs.new_zeros(len(one_each))}
-    probe = copy.copy(conv)
+    probe = copy.copy(layer)
     probe.groups = groups
     probe._parameters = {name: nn.Parameter(tensor, requires_grad=False) for name, tensor in taps.items()}
     return probe.forward(inputs.reshape(-1, groups, height, width)).reshape(images, channels * count, -1)
 
 
-def is_plain_convolution(conv: nn.Conv2d) -> bool:
+def is_plain(layer: Layer) -> bool:
     """False for layers that transform their weights before use, which would fill the zeros in again."""
-    inputs = torch.randn(1, conv.in_channels, 16, 16, device=conv.weight.device)
+    shape = (1, layer.in_channels, 16, 16) if isinstance(layer, nn.Conv2d) else (1, 16, layer.in_features)
+    inputs = torch.randn(shape, device=layer.weight.device)
     try:
         with torch.no_grad():
-            expected = conv.weight.flatten(1) @ _patches(conv, inputs)
-            actual = (conv(inputs) - conv(inputs * 0)).flatten(2)
+            expected = layer.weight.flatten(1) @ _patches(layer, inputs)
+            actual = _by_channel(layer, layer(inputs) - layer(inputs * 0))
     except (RuntimeError, AttributeError):
         return False
-    return isinstance(conv.weight, nn.Parameter) and bool((actual - expected).norm() <= 1e-2 * expected.norm() + 1e-6)
+    return isinstance(layer.weight, nn.Parameter) and bool((actual - expected).norm() <= 1e-2 * expected.norm() + 1e-6)
 
 
-def _moments(conv: nn.Conv2d, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+def _moments(layer: Layer, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
     """The patches' second moments with themselves, and with the wanted outputs."""
-    width = conv.weight[0].numel()
-    positions = wanted[0, 0].numel()
+    width = layer.weight[0].numel()
+    positions = wanted[0].numel() // len(layer.weight)
     taken = min(positions, -(-PATCHES_PER_WEIGHT * max(width, 2048) // len(inputs)))
-    gram, cross = inputs.new_zeros(width, width), inputs.new_zeros(conv.out_channels, width)
+    gram, cross = inputs.new_zeros(width, width), inputs.new_zeros(len(layer.weight), width)
     at_once = max(1, LARGEST_UNFOLDING // (width * positions))
     for batch, target in zip(inputs.split(at_once), wanted.split(at_once), strict=True):
         chosen = torch.randperm(positions, device=inputs.device)[:taken]
-        patches = _patches(conv, batch)[:, :, chosen]
+        patches = _patches(layer, batch)[:, :, chosen]
         patches = patches.transpose(1, 2).reshape(-1, width)
-        outputs = target.flatten(2)[:, :, chosen].transpose(1, 2).reshape(-1, conv.out_channels)
+        outputs = _by_channel(layer, target)[:, :, chosen].transpose(1, 2).reshape(-1, len(layer.weight))
         gram.addmm_(patches.T, patches)
-        cross.addmm_((outputs if conv.bias is None else outputs - conv.bias).T, patches)
+        cross.addmm_((outputs if layer.bias is None else outputs - layer.bias).T, patches)
     return gram, cross
 
 
 def _solve(
-    conv: nn.Conv2d, inputs: Tensor, wanted: Tensor, importance: Tensor, mask: Callable[[Tensor], Tensor]
+    layer: Layer, inputs: Tensor, wanted: Tensor, importance: Tensor, mask: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    gram, cross = _moments(conv, inputs, wanted)
+    gram, cross = _moments(layer, inputs, wanted)
     # In these units a weight's size says how much it matters.
     scale = (gram.diagonal() + 1e-4 * gram.diagonal().mean()).sqrt().clamp_min(1e-12)
     units = importance[:, None] * scale
-    dense = conv.weight.flatten(1) * units
+    dense = layer.weight.flatten(1) * units
     gram = gram / scale / scale[:, None]
     gram.diagonal().add_(DAMPING)
     cross = cross * importance[:, None] / scale + DAMPING * dense
 
     def kept(weights: Tensor) -> Tensor:
-        return mask(weights.reshape(conv.weight.shape)).flatten(1)
+        return mask(weights.reshape(layer.weight.shape)).flatten(1)
 
     sparse, multiplier = dense * kept(dense), torch.zeros_like(dense)
     for rho in RHOS:
@@ -177,7 +202,7 @@ def _solve(
             shifted = free + multiplier / rho
             sparse = shifted * kept(shifted)
             multiplier = rho * (shifted - sparse)
-    return (_polish(gram, cross, sparse) / units).reshape(conv.weight.shape)
+    return (_polish(gram, cross, sparse) / units).reshape(layer.weight.shape)
 
 
 def _polish(gram: Tensor, cross: Tensor, weights: Tensor) -> Tensor:

@@ -29,7 +29,7 @@ def measure_sensitivities(
     for name in track(layers, "measuring sensitivity"):
         weight = trial.get_parameter(f"{name}.weight")
         whole = weight.clone()
-        weight.mul_(projection_mask(weight, shapes, max(1, int(PROBED_SHARE * weight[..., 0, 0].numel())), block))
+        weight.mul_(projection_mask(weight, shapes, max(1, int(PROBED_SHARE * weight.shape[:2].numel())), block))
         moved = (trial(images).log_softmax(1) - wanted).var(1).mean()
         sensitivities[name] = float(moved / (whole - weight).square().sum().clamp_min(1e-30))
         weight.copy_(whole)

@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from edgekit.core.progress import say
 from edgekit.core.quiet import quiet
+from edgekit.core.settings import CompressSettings
 from edgekit.models.head import Head, find_head, resize_head
 from edgekit.training.images import Trainer
 from edgekit.training.loop import Stage
@@ -42,6 +43,12 @@ def prepare_dense(model: nn.Module, is_trained: bool, trainer: Trainer) -> nn.Mo
     baseline = copy.deepcopy(model)
     _fine_tune(baseline, trainer, "baseline", trainer.settings.epochs)
     return baseline
+
+
+def most_dense_epochs(is_trained: bool, settings: CompressSettings) -> int:
+    usual = FINE_TUNING_EPOCHS if is_trained else SCRATCH_EPOCHS
+    epochs = usual if settings.dense_epochs is None else settings.dense_epochs
+    return epochs and epochs + settings.epochs
 
 
 def _loss(model: nn.Module) -> Callable[[Tensor, Tensor], Tensor]:

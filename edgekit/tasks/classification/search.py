@@ -18,6 +18,7 @@ from edgekit.training.trials import Timing, Trials
 # At each strength, the kernels that are left take this share of the time that they took at the one before.
 STEP = 0.75
 STRONGEST = 10
+MOST_TRAININGS = STRONGEST.bit_length()
 # Latency costs no training to try, so it gets finer steps.
 STEPS_FOR_LATENCY = 4
 # A layer's time is measured with these shares of its kernels.

@@ -18,9 +18,11 @@ class Classification(Task):
         return True
 
     def compress(self, job: "Job") -> Bundle:
-        from edgekit.tasks.classification.compress import compress_classifier
+        from edgekit.tasks.classification.compress import LabelledPhotos
+        from edgekit.tasks.pipeline import run_pipeline
 
-        return compress_classifier(job)
+        job.refuse_options("a classifier with class folders")
+        return run_pipeline(LabelledPhotos(job))
 
     def owns(self, manifest: Manifest) -> bool:
         return True

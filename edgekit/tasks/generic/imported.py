@@ -96,7 +96,7 @@ def _from_tflite(job: Job, source: Path, staged: Path) -> Manifest:
 def _refuse_image_options(job: Job, data: Path | None, inputs: list[TensorRecord]) -> None:
     is_size_used = any(_has_size(tensor.shape, job.settings.size) for tensor in inputs)
     given = dict(job.settings) | {"data": data, "input_size": job.settings.size and not is_size_used}
-    if unused := [name for name in ("data", "mean", "std", "input_size") if given[name]]:
+    if unused := [name for name in ("data", "mean", "std", "bgr", "resize", "input_size") if given[name]]:
         shapes = " and ".join(f"{tensor.dtype} {tuple(tensor.shape)}" for tensor in inputs)
         raise EdgekitError(f"{first_flag(unused)} is for one channel-last float image, and this model takes {shapes}")
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from edgekit.core.records import Record
-from edgekit.core.settings import MOST_MASK_CLASSES, NARROWEST_NETWORK, WIDEST_NETWORK
+from edgekit.core.settings import DEFAULT_IGNORE_LABEL, MOST_MASK_CLASSES, NARROWEST_NETWORK, WIDEST_NETWORK
 
 MIXTURE = "cnmm"
 Rule = Literal["marginal", "marginal-per-flop", "greedy", "random"]
@@ -22,5 +22,5 @@ class MixtureSettings(Record):
     width: int | None = Field(default=None, ge=NARROWEST_NETWORK, le=WIDEST_NETWORK)
     rule: Rule = "marginal-per-flop"
     sampling: bool = True
-    ignore_label: int = 255
+    ignore_label: int = DEFAULT_IGNORE_LABEL
     classes: int | None = Field(default=None, ge=2, le=MOST_MASK_CLASSES)

@@ -17,7 +17,7 @@ from edgekit.tasks.mixture.measuring import MixtureUnderTest
 from edgekit.tasks.mixture.points import find_point, most_accurate_within
 from edgekit.tasks.mixture.running import NEVER, Signatures, labels_at, score_masks
 from edgekit.tasks.mixture.summary import format_mixture
-from edgekit.tasks.painting import MaskWriter
+from edgekit.tasks.painting import PictureWriter, painted
 from edgekit.tasks.predictions import Prediction, Predictor, RunOptions, ranked
 from edgekit.tasks.scores import Evaluation, models_of
 from edgekit.tasks.task import Task
@@ -38,7 +38,7 @@ class Mixtures(Task):
         return compress_mixture(job)
 
     def owns(self, manifest: Manifest) -> bool:
-        return bool(manifest.points or manifest.segmentation)
+        return bool(manifest.points)
 
     def evaluate(self, bundle: Bundle, data: Path) -> Evaluation:
         manifest, paths = bundle.manifest, models_of(bundle)
@@ -54,14 +54,15 @@ class Mixtures(Task):
             options.refuse_others(bundle, "point")
             return labeller(manifest, scorer, options.top)
         options.refuse_others(bundle, "point", "output")
-        writer = MaskWriter(options.folder, options.photos)
+        writer = PictureWriter(options.mask_folder, options.photos, "mask")
 
         def segment(file: str | Path) -> Prediction:
             photo = Path(file)
             scores, source = scorer(load_input(photo, spec)[None])
             labels = labels_at(scores, read_image(photo).size[::-1])
             shares = (np.bincount(labels.ravel()) / labels.size).astype(np.float32)
-            return ranked(photo, manifest.labels, shares, options.top, **source, mask=str(writer.write(labels, photo)))
+            mask = writer.write(painted(labels), photo)
+            return ranked(photo, manifest.labels, shares, options.top, **source, mask=str(mask))
 
         return segment
 

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -13,10 +12,10 @@ from edgekit.bundle.manifest import InputSpec, Manifest
 from edgekit.core.errors import EdgekitError, explained
 from edgekit.core.progress import say
 from edgekit.core.settings import validated
+from edgekit.core.user_code import user_function
 from edgekit.data.folders import Sample, Splits, check_readable, fingerprint, read_splits
 from edgekit.data.images import load_input, read_image
 from edgekit.export.files import Array
-from edgekit.models.loading import import_function
 from edgekit.tasks.puppet.backbones import Conventional, total_stride
 from edgekit.tasks.puppet.bundles import export_and_score
 from edgekit.tasks.puppet.complexity import Entropy, Judge, Measure, choose_thresholds
@@ -98,11 +97,8 @@ def _load_measure(given: str | Measure | None, spec: InputSpec) -> tuple[Measure
         return Entropy(spec.size), ENTROPY
     if not isinstance(given, str):
         return given, getattr(given, "__name__", type(given).__name__)
-    file, _, name = given.rpartition(":")
-    if not file.endswith(".py"):
-        raise EdgekitError(f"the complexity function is {given!r}; expected FILE.py:FUNCTION")
-    found = import_function(Path(file).expanduser(), name)
-    with explained(f"cannot make a {name} with no arguments"):
+    found = user_function(given, "complexity")
+    with explained(f"cannot make a {given.rpartition(':')[2]} with no arguments"):
         return found() if isinstance(found, type) else found, without_folders(given)
 
 

@@ -1,0 +1,94 @@
+"""Finds photos that need no labels, and decides which of them train and which report."""
+
+import contextlib
+from pathlib import Path
+
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
+from edgekit.data.folders import NOT_SCORED, Sample, Split, Splits, fingerprint, hold_out
+from edgekit.data.layouts import data_root, folders_named_as_splits, skip_beside_splits
+from edgekit.data.listing import Skipped, folders_with_images, images_in, list_folder
+from edgekit.data.summary import say_skipped, with_skipped
+
+IMAGES = "images"
+
+
+def has_no_class_folders(given: Path) -> bool:
+    """Loose photos beside folders of them are strays among classes."""
+    root = data_root(given, Skipped())
+    folder = _photo_folder(folders_named_as_splits(root).get("train", root))
+    is_train_a_class = folder != root and set(folders_with_images(root)) - {*folders_named_as_splits(root).values()}
+    return bool(list_folder(folder).images) and not folders_with_images(folder) and not is_train_a_class
+
+
+def read_photo_splits(root: Path) -> Splits:
+    """Says what it found, and what it skipped. Nothing is chosen on these photos, so no split is for that."""
+    found, skipped = _find(root)
+    splits = _with_roles(found, root)
+    say(f"{root} has {len(splits.train.samples)} photos to train on, and {len(splits.report.samples)} to test on")
+    _say_unused(found, [*splits.train.samples, *splits.report.samples], "in a split that is not needed", skipped, root)
+    return splits
+
+
+def read_scoring_photos(root: Path, trained_on: str | None) -> Split:
+    """The split that reports. A folder without splits counts whole, unless its fingerprint is `trained_on`."""
+    found, skipped = _find(root)
+    name = next(name for name in ("test", "val", "train", "") if name in found)
+    split = _split(name or "whole folder", found[name])
+    with contextlib.suppress(EdgekitError):
+        if name in ("train", "") and (fingerprint(splits := _with_roles(found, root), root) == trained_on or name):
+            split = splits.report
+    say(f"scoring on {len(split.samples)} photos of {root}")
+    _say_unused(found, split.samples, NOT_SCORED, skipped, root)
+    return split
+
+
+def _find(given: Path) -> tuple[dict[str, list[Path]], Skipped]:
+    """By split. A folder without splits has one, whose name is empty."""
+    skipped = Skipped()
+    root = _photo_folder(data_root(given, skipped, [IMAGES]))
+    folders = folders_named_as_splits(root)
+    if "train" in folders:
+        skip_beside_splits(root, folders.values(), skipped)
+    parts = folders if "train" in folders else {"": root}
+    found = {name: photos for name, of in parts.items() if (photos := images_in(_photo_folder(of), skipped))}
+    if not found.keys() & {"train", ""}:
+        raise EdgekitError(with_skipped(f"no images in {parts.get('train', root)}", skipped))
+    return found, skipped
+
+
+def _photo_folder(folder: Path) -> Path:
+    """Beside images/, pictures are masks or other labels."""
+    images = next((child for child in folders_with_images(folder) if child.name.lower() == IMAGES), None)
+    return images or folder
+
+
+def _with_roles(found: dict[str, list[Path]], root: Path) -> Splits:
+    train = found.get("train") or found[""]
+    if name := next((name for name in ("test", "val") if name in found), None):
+        report = _split(name, found[name])
+    else:
+        train, cut = hold_out(train)
+        report = _split("slice of train", cut)
+    if not report.samples or len(train) < 2:
+        raise EdgekitError(f"{root} has too few photos to hold some out: give it at least three, and better hundreds")
+    return Splits([], _split("train", train), Split("none", []), report)
+
+
+def _split(source: str, photos: list[Path]) -> Split:
+    return Split(source, [Sample(path, 0) for path in photos])
+
+
+def _say_unused(found: dict[str, list[Path]], used: list[Sample], reason: str, skipped: Skipped, root: Path) -> None:
+    paths = {path for path, _ in used}
+    skipped.add(reason, (path for photos in found.values() for path in photos if path not in paths), root)
+    say_skipped(skipped)
+
+
+def beside_images(photo: Path, name: str) -> Path | None:
+    """The photo's place in the folder of this name beside images/."""
+    images = next((parent for parent in photo.parents if parent.name.lower() == IMAGES), None)
+    if images is None:
+        return None
+    twin = next((folder for folder in list_folder(images.parent).folders if folder.name.lower() == name), None)
+    return twin and twin / photo.relative_to(images)

@@ -1,0 +1,1 @@
+"""Object detectors: their outputs' layouts, their labels, mAP, and boxes on photos."""

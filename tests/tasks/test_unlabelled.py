@@ -1,0 +1,114 @@
+"""compress, eval and run on models that are their own teachers."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch import nn
+
+import edgekit
+from edgekit.core.settings import DEFAULT_SPARSITY, CompressSettings
+from edgekit.methods.pattern.method import PatternPruning
+from edgekit.training.checkpoints import Checkpoints
+from edgekit.training.hardware import Hardware
+from edgekit.training.own import OwnTrainer
+from tests.support import networks
+
+
+def test_a_segmenter_learns_from_itself_and_is_scored_by_its_masks(edgekit_command, scenes, tmp_path):
+    options = ["--data", scenes, "-o", tmp_path / "b", "--input-size", "16x24", "--epochs", 1, "--rate", 3, "--bgr"]
+    result = edgekit_command("compress", f"{networks.__file__}:stripes", *options)
+    assert "counts as a segmenter, and takes BGR from 0 to 1, stretched to 16x24" in result.stderr
+    assert "training should take" in result.stderr
+    assert "mean IoU" in result.stdout
+    manifest = json.loads((tmp_path / "b" / "manifest.json").read_text())
+    assert (manifest["input"]["bgr"], manifest["splits"]["report"]) == (True, {"source": "test", "images": 6})
+    assert min(manifest["metrics"]["dense"]["miou"], *manifest["metrics"]["compressed"].values()) > 0.85
+
+    (tmp_path / "own.py").write_text("def classes(outputs, photo):\n    return outputs[0].shape[1] * photo.exists()\n")
+    scores = edgekit.eval(tmp_path / "b", data=scenes, score=f"{tmp_path}/own.py:classes").metrics
+    assert scores == {key: of | {"score": 3} for key, of in manifest["metrics"].items()}
+
+    photo = scenes / "test" / "images" / "scène 0.jpg"
+    (found,) = edgekit.run(tmp_path / "b", photo, output=tmp_path / "out")
+    truth = np.asarray(Image.open(scenes / "test" / "masks" / "scène 0.png"))
+    assert (np.asarray(Image.open(found.mask)) == truth)[1:].mean() > 0.9
+
+    box = [0, 0, 12, 16, 0.8, 4]
+    (found,) = edgekit.run(tmp_path / "b", photo, output=tmp_path / "out", decode=lambda outputs: [box])
+    assert (found.label, found.boxes[0].corners) == ("4", (0, 0, 25, 34))
+    assert Image.open(found.picture).getpixel((0, 30)) != Image.open(photo).getpixel((0, 30))
+
+
+class Tagger(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words, self.wide, self.narrow = nn.Embedding(20, 32), nn.Linear(32, 96), nn.Linear(96, 32)
+        self.tags = nn.Linear(32, 5)
+
+    def forward(self, ids, mask):
+        # Tokens first, as PyTorch's own transformer has them.
+        hidden = (self.words(ids) * mask[..., None]).transpose(0, 1)
+        return self.tags(hidden + self.narrow(self.wide(hidden).relu())).transpose(0, 1)
+
+
+def sentences(count):
+    torch.manual_seed(0)
+    return Tagger().eval(), torch.randint(20, (count, 8)), torch.rand(count, 8).round()
+
+
+def test_an_onnx_file_is_compressed_on_arrays_with_no_settings(tmp_path):
+    model, ids, mask = sentences(40)
+    torch.onnx.export(model, (ids[:1], mask[:1]), tmp_path / "m.onnx", input_names=["ids", "mask"])
+    np.savez(tmp_path / "in.npz", mask=mask.double(), ids=ids.int())
+    bundle = edgekit.compress(str(tmp_path / "m.onnx"), data=tmp_path / "in.npz", output=tmp_path / "b", epochs=1)
+    manifest = bundle.manifest
+    assert manifest.compression.sparsity == pytest.approx(DEFAULT_SPARSITY, abs=1e-3)
+    assert (manifest.splits["train"].images, manifest.splits["report"].images) == (36, 4)
+    assert manifest.metrics["compressed"]["snr_db"] > 25
+    assert edgekit.eval(bundle.folder, data=tmp_path / "in.npz").metrics == manifest.metrics
+
+
+def test_linear_layers_are_solved_for_their_outputs(tmp_path):
+    model, *inputs = sentences(64)
+    settings = CompressSettings(sparsity=0.7, epochs=0)
+    trainer = OwnTrainer(
+        [(inputs, None)], None, Hardware(torch.device("cpu"), False), Checkpoints(tmp_path, {}, False), settings
+    )
+    pruning = PatternPruning(model, tuple(tensor[:1] for tensor in inputs), settings)
+    solved, compression = pruning.compress(model, trainer)
+    errors = [(pruned(*inputs) - model(*inputs)).norm() for pruned in (solved, pruning.projected(model))]
+    assert list(compression.layers) == ["wide", "narrow"]
+    assert errors[0] < errors[1] / 3
+
+
+def test_prune_needs_no_loss_and_writes_int8(tmp_path):
+    model, ids, mask = sentences(64)
+    loader = [((ids[start : start + 8], mask[start : start + 8]),) for start in range(0, 64, 8)]
+
+    def error(pruned):
+        return (pruned(ids, mask) - model(ids, mask)).norm() / model(ids, mask).norm()
+
+    bundle = edgekit.prune(model, loader, metric=error, int8=True, output=tmp_path / "b")
+    assert (bundle.manifest.compression.block, bundle.manifest.metrics["compressed"]["metric"] < 0.05) == (4, True)
+    sample = bundle.sample()
+    np.testing.assert_allclose(sample["model.int8.tflite"], sample["model.tflite"], atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("stripes", ["--max-drop", 1], "--max-drop is for classifiers"),
+        ("stripes", ["--dense-epochs", 2], "--dense-epochs is for a classifier"),
+        ("stripes", ["--score", "nowhere.py:f"], "nowhere.py does not exist"),
+        ("stripes", ["--ignore-label", 7], "has the label 255"),
+        ("Labelling", [], "none of its outputs has a gradient"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(edgekit_command, scenes, tmp_path, model, options, message):
+    options = ["--data", scenes, "-o", tmp_path / "b", "--input-size", 16, *options]
+    result = edgekit_command("compress", f"{networks.__file__}:{model}", *options)
+    assert (result.exit_code, message in result.stderr.splitlines()[-1]) == (1, True)
+    assert "exported" not in result.stderr
