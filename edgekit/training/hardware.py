@@ -1,12 +1,14 @@
 """Where to train, and in what precision."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from edgekit.models.layout import store_weights_as
+from edgekit.training.depthwise import FastDepthwise
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,13 @@ class Hardware:
     def precision(self) -> torch.dtype:
         return torch.bfloat16 if self.bfloat16 else torch.float32
 
-    def autocast(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        with (
+            torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16),
+            FastDepthwise() if self.bfloat16 and self.device.type == "cpu" else nullcontext(),
+        ):
+            yield
 
     def place_model(self, model: nn.Module) -> None:
         model.to(self.device)
