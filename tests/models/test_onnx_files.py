@@ -46,6 +46,19 @@ def assert_trains_on_a_batch(module, path, batch, tolerance=1e-5):
     assert all(weight.grad.any() for weight in module.parameters())
 
 
+@pytest.mark.parametrize("kind", [np.float32, np.uint8])
+def test_an_image_is_scaled_by_its_own_maximum_and_not_by_its_batchs(path, kind):
+    nodes = [
+        node("Cast", ["x"], ["pixels"], to=TensorProto.FLOAT),
+        node("ReduceMax", ["pixels"], ["largest"]),
+        node("Div", ["pixels", "largest"], ["scaled"]),
+        node("Conv", ["scaled", "w"], ["y"]),
+    ]
+    batch = np.concatenate([np.abs(IMAGE) * 5, np.abs(IMAGE) * 50]).astype(kind)
+    save(path, nodes, {"x": batch[:1]}, {"w": FILTERS})
+    assert_trains_on_a_batch(edgekit.load_model(path), path, batch)
+
+
 def test_a_slice_follows_the_values_that_set_it(path):
     values = np.array([0, 1, 2, 3, 9, 5, 6, 7], np.float32)
     module = edgekit.load_model(save(path, SLICE_AT_THE_LARGEST, {"x": values}, {"one": whole(1)}))

@@ -14,6 +14,8 @@ from edgekit.models.tensors import is_alike, is_image, tensors_in
 
 # Which input holds the shape of the result.
 _TARGET_SHAPES = {"Reshape": 1, "Resize": 3}
+# These take from a batch only its type, or the step to which it is rounded.
+_HARMLESS_MERGES = ("CastLike", "DynamicQuantizeLinear")
 
 
 @torch.no_grad()
@@ -63,6 +65,8 @@ def _rewrite_shapes(
             module.run_node(node, double)
         except RuntimeError:
             return False
+        if _merges_batch(node, single, double):
+            return False
         for values in (single, double):
             module.forget_after(number, values)
     for name, other in zip(module.output_names, second_outputs, strict=True):
@@ -73,6 +77,15 @@ def _rewrite_shapes(
         if len(axes) != 1 or not is_alike(together, torch.cat([alone, other], axes[0]), (alone, other)):
             return False
     return True
+
+
+def _merges_batch(node: Node, single: Values, double: Values) -> bool:
+    """Comparing outputs would miss a maximum over the whole batch, since random images all have about the same one."""
+
+    def have_grown(names: Sequence[str]) -> list[bool]:
+        return [single[name].shape != double[name].shape for name in names if isinstance(single.get(name), Tensor)]
+
+    return node.op not in _HARMLESS_MERGES and any(have_grown(node.reads())) and not all(have_grown(node.outputs))
 
 
 def _gather_to_reshape(module: OnnxModule, node: Node, values: Values) -> None:
