@@ -49,7 +49,16 @@ class LiteModel:
             for details, array in zip(self.inputs, inputs, strict=True):
                 self._interpreter.set_tensor(details["index"], array)
             self._interpreter.invoke()
-            return [np.asarray(self._interpreter.get_tensor(details["index"])) for details in self.outputs]
+            return list(map(self._output, range(len(self.outputs))))
+
+    def _output(self, place: int) -> NDArray[Any]:
+        try:
+            return np.asarray(self._interpreter.get_tensor(self.outputs[place]["index"]))
+        except ValueError:
+            # LiteRT does not hand over an empty one, such as the boxes of a detector that found nothing.
+            if (details := self._interpreter.get_output_details()[place])["shape"].all():
+                raise
+            return np.zeros(details["shape"], details["dtype"])
 
 
 def as_floats(values: NDArray[Any]) -> Array:

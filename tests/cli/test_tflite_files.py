@@ -177,3 +177,13 @@ def test_a_file_that_crashes_litert_gets_one_line(edgekit_command, tmp_path, com
     result = edgekit_command(command, source, "-o", tmp_path / "out", *["--device", "host"] * (command == "deploy"))
     assert (result.exit_code, result.stderr.count("\n"), "m.tflite" in result.stderr) == (1, 1, True)
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_an_output_may_be_empty_as_when_a_detector_finds_nothing(tmp_path, briefly):
+    net = Net()
+    scores = net.mean(net.input(4, 4, 3))
+    is_found = typed(net, net.op("GREATER", [scores, net.constant(np.full(1, 5, np.float32))], [1, 3]), "BOOL")
+    source = net.output(typed(net, net.op("WHERE", [is_found], [1, 2]), "INT64"), scores).save(tmp_path / "m.tflite")
+    places, means = LiteModel(source).typed_outputs(np.ones((1, 4, 4, 3), np.float32))
+    assert (places.shape, means.tolist()) == ((0, 2), [[1, 1, 1]])
+    assert [engine.name for engine in edgekit.deploy(source, **briefly).engines] == ["edgekit", "litert-dense"]
