@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from edgekit.bundle.manifest import FORMAT, Manifest
 from edgekit.bundle.users_files import is_as_good_as_empty, set_aside
-from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.errors import EdgekitError, explained, printable
 from edgekit.core.interrupts import uninterrupted
 from edgekit.core.locks import exclusive
 from edgekit.core.records import AnyRecord
@@ -128,7 +128,10 @@ def publish(staged: Path, manifest: Manifest, destination: Path) -> Bundle:
     """
     folder = destination.resolve()
     with explained(f"cannot write the bundle {destination}"):
-        sealed = manifest.model_copy(update={"files": {path.name: sha256(path) for path in sorted(staged.iterdir())}})
+        hashes = {path.name: sha256(path) for path in sorted(staged.iterdir())}
+        # The model's file may have a name that is not UTF-8.
+        settings = {key: printable(of) if isinstance(of, str) else of for key, of in manifest.settings.items()}
+        sealed = manifest.model_copy(update={"files": hashes, "settings": settings})
         (staged / MANIFEST).write_text(sealed.model_dump_json(indent=2) + "\n", encoding="utf-8")
         for path in staged.iterdir():
             flush_to_disk(path)

@@ -1,6 +1,7 @@
 """What the commands share."""
 
 import functools
+import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -107,7 +108,11 @@ def echo(text: str) -> None:
 
 
 def echo_json(result: object) -> None:
-    text = pydantic_core.to_json(result, indent=2).decode()
+    try:
+        text = pydantic_core.to_json(result, indent=2).decode()
+    except pydantic_core.PydanticSerializationError:
+        # Pydantic refuses a file's name that is not UTF-8, whose bytes become escapes below.
+        text = json.dumps(pydantic_core.to_jsonable_python(result), indent=2, ensure_ascii=False)
     # JSON lets some of the characters that steer a terminal stand as they are.
     click.echo(re.sub(r"[^\n -~]", lambda found: _in_json(found[0]), text).encode())
 

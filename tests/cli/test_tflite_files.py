@@ -187,3 +187,10 @@ def test_an_output_may_be_empty_as_when_a_detector_finds_nothing(tmp_path, brief
     places, means = LiteModel(source).typed_outputs(np.ones((1, 4, 4, 3), np.float32))
     assert (places.shape, means.tolist()) == ((0, 2), [[1, 1, 1]])
     assert [engine.name for engine in edgekit.deploy(source, **briefly).engines] == ["edgekit", "litert-dense"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf8_is_exported_and_printed_as_json(edgekit_command, tmp_path):
+    source = classifier().save(tmp_path / "caf\udce9.tflite")
+    assert export(source, output=tmp_path / "b").manifest.settings["model"] == "caf\\xe9.tflite"
+    assert json.loads(edgekit_command("inspect", source, "--json").stdout)["file"] == str(source)
