@@ -47,7 +47,7 @@ class Resizer:
         if size is None:
             sizes = [math.floor(length * scale) for length, scale in zip(lengths, scales, strict=True)]
         is_fixed = all(isinstance(side, int | np.integer) for side in (*lengths, *sizes))
-        if not is_fixed or not input.is_floating_point():
+        if not is_fixed or not (input.is_floating_point() or mode.startswith("nearest")):
             options = (mode, align_corners, recompute_scale_factor, antialias)
             return functional.interpolate(input, size, scale_factor, *options)
         if size is not None or recompute_scale_factor or mode == "area":
@@ -56,7 +56,7 @@ class Resizer:
             return functional.interpolate(input, sizes, mode=mode)
         if mode.startswith("nearest"):
             sources = nearest_sources(lengths, size, scale_factor, mode)
-            if len(lengths) < 3 and self._has_nearest(lengths, sources):
+            if len(lengths) < 3 and input.is_floating_point() and self._has_nearest(lengths, sources):
                 return _natively(input, sizes, "nearest", None)
             return self._gathered(input, [Taps(of[:, None], np.ones((len(of), 1), np.float32)) for of in sources])
         mode = _IMAGE_MODES.get(mode, mode)

@@ -104,3 +104,8 @@ def test_resizes_stay_tflites_own_ops_where_those_are_right(tmp_path):
     assert_equal_to_pytorch(outputs, model, image)
     resizes = [node.operation for node in read_graph(tmp_path / "dense.tflite").nodes.values() if node.layer < "5"]
     assert [resizes.count(f"RESIZE_{kind}") for kind in ("NEAREST_NEIGHBOR", "BILINEAR")] == [3, 2]
+
+
+def test_a_mask_of_bytes_is_resized(tmp_path):
+    outputs = exported(nn.Upsample(scale_factor=0.5), tmp_path, torch.arange(16).byte().reshape(1, 1, 4, 4))
+    assert [found.ravel().tolist() for found in outputs.values()] == [[0, 2, 8, 10]] * 2
