@@ -10,6 +10,7 @@ from edgekit.core.errors import EdgekitError, explained
 from edgekit.data.layouts import (
     SPLIT_OF_NAME,
     data_root,
+    is_named_as_held_out,
     loose_name,
     no_train_folder,
     skip_beside_splits,
@@ -78,8 +79,15 @@ def _splits_below(root: Path, skipped: Skipped) -> _Sources:
     classes, divided = _class_folders(root, skipped), {}
     for folder in folders_with_images(root):
         divided[folder] = split_folders(folder)
-        if "train" not in divided[folder] or len(divided[folder]) < 2:
+        if "train" not in divided[folder]:
+            if any((other / name).is_dir() for other in classes for name in ("train", "Train")):
+                skipped.warnings.append(
+                    f"{folder} has no train folder, as another class has, so the splits in classes are not used"
+                )
             return {"": classes}
+    # A rare class may have nothing to hold out.
+    if all(len(parts) < 2 for parts in divided.values()):
+        return {"": classes}
     sources: _Sources = {}
     for folder in classes:
         # A class without images is still read, to be warned of.
@@ -148,6 +156,8 @@ def _check_are_classes(root: Path, sources: Mapping[Path, Path], skipped: Skippe
                 f"{folder} has a folder for every class beside it, so it is a copy or a split, and no class; move it"
                 " away, or name the splits' folders train, val and test"
             )
+    if doubtful := sorted(str(folder) for folder in inside if is_named_as_held_out(folder.name)):
+        skipped.warnings.append(f"{in_short(doubtful)} is trained as a class; if it is unlabelled, move it away")
     if len(inside) > 1 and len(shared := set.intersection(*inside.values())) > 1:
         skipped.warnings.append(
             f"every class has the subfolders {in_short(sorted(shared))}; if those are the classes, name the folders"

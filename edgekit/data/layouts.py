@@ -31,12 +31,17 @@ class _Name(NamedTuple):
 
 
 def words_in(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).lower())
 
 
 def loose_name(name: str) -> str:
     """The same for spellings that differ only in case, in how accents are stored, or in what separates words."""
     return " ".join(re.split(r"[\s_-]+", unicodedata.normalize("NFC", name).casefold().strip()))
+
+
+def is_named_as_held_out(name: str) -> bool:
+    parsed = _parse(name)
+    return parsed is not None and parsed.split != "train" and not parsed.rest
 
 
 def free_split(present: Collection[str]) -> str | None:

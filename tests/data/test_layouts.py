@@ -39,6 +39,7 @@ def places(splits, root):
         ("Train", "Valid", "Test"),
         ("train2017", "val2017", "test2017"),
         ("TrainingData", "Validation Images", "testset"),
+        ("CIFARTrain", "CIFARTrain", "CIFARTest"),
         ("1. train", "2. val", "3. test"),
         ("pets_train", "pets_train", "test"),
         ("train", "train", "eval"),
@@ -68,6 +69,21 @@ def test_splits_may_be_inside_the_classes(tmp_path):
         (("dog", "test"), 1),
     }
     assert len(splits.train.samples) == 18
+
+
+def test_a_class_with_nothing_held_out_leaves_the_others_splits_in_use(tmp_path, capsys):
+    fill(fill(tmp_path, "cat", "dog", classes=("train", "test")), "fox", classes=["train"])
+    splits = read_splits(tmp_path)
+    assert [path.parent.name for path, _ in splits.report.samples] == ["test"] * 20
+    assert [path.parent.name for path, _ in splits.train.samples] == ["train"] * 27
+    read_splits(fill(tmp_path, "", classes=["owl"]))
+    assert "owl has no train folder, as another class has" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["test", "test_images", "test1"])
+def test_a_class_that_may_be_unlabelled_images_gets_a_warning(tmp_path, capsys, name):
+    assert read_splits(fill(tmp_path, "", classes=["cat", "train", "tram", name])).labels[1] == name
+    assert f"warning: {tmp_path / name} is trained as a class" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
