@@ -93,7 +93,9 @@ def read_json_record(path: Path, kind: type[AnyRecord], newest_format: int) -> A
 
 def check_destination(folder: Path) -> None:
     """Fail now, and not after training, if no bundle can be written there."""
-    folder = folder.resolve()
+    # A link may loop.
+    with explained(f"cannot write in {folder}"):
+        folder = folder.resolve()
     _finish_replacing(folder)
     if folder.exists() and not (folder.is_dir() and is_as_good_as_empty(folder)):
         try:

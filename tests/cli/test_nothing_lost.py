@@ -130,3 +130,9 @@ def test_a_manifest_that_does_not_fit_its_files_is_refused(request, tmp_path, ki
     changed(folder / "manifest.json", keys, value)
     with pytest.raises(edgekit.EdgekitError, match=message):
         edgekit.deploy(folder, device="host", output=tmp_path / "report")
+
+
+def test_an_output_that_links_to_itself_gets_one_line(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(edgekit.EdgekitError, match="cannot write in"):
+        export("digits-cnn", output=tmp_path / "loop")
