@@ -30,17 +30,24 @@ static bool has_avx2(void) { return x86_supports(bit_AVX2, 0, YMM_STATE); }
 // A test build, whose 16-lane variants are compiled to pairs of AVX2 instructions.
 #define has_avx512 has_avx2
 #define has_vnni has_avx2
+bool has_vbmi(void) { return false; }
 #else
 static const unsigned AVX512 = bit_AVX2 | bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL;
 
 static bool has_avx512(void) { return x86_supports(AVX512, 0, ZMM_STATE); }
 static bool has_vnni(void) { return x86_supports(AVX512, bit_AVX512VNNI, ZMM_STATE); }
+
+bool has_vbmi(void) {
+  // A virtual machine traps each cpuid.
+  static _Atomic int known;
+  if (!known) known = x86_supports(AVX512, bit_AVX512VBMI, ZMM_STATE) ? 1 : -1;
+  return known > 0;
+}
 #endif
 
 bool has_i8mm(void) { return false; }
 
 double dense_advantage(const Variant *variant) {
-  // A virtual machine traps each cpuid.
   static _Atomic int with_amx;
   if (!with_amx) with_amx = x86_supports(0, 0, AMX_STATE) ? 4 : 1;
   return variant->precision == INT8 ? with_amx : 1;

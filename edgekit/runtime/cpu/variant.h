@@ -146,3 +146,4 @@ const Variant *find_variant(const char *isa, Precision precision);
 // How many times faster XNNPACK can multiply than this variant, with the CPU's matrix instructions.
 double dense_advantage(const Variant *variant);
 bool has_i8mm(void);
+bool has_vbmi(void);  // x86 only

@@ -32,6 +32,7 @@ typedef enum { BY_VALUE, PER_CHANNEL, PER_PIXEL, PER_ELEMENT, OTHER_BROADCAST } 
 typedef struct {
   int8_t values[TABLE_LENGTH];
   uint8_t packed[TABLE_LENGTH];
+  bool is_in_order;  // of `packed`, where a variant has two forms
 } Table;
 
 // x = function(x, a, b) for each element. The operand, if there is one, takes the place of `a`.

@@ -5,8 +5,9 @@
 
 enum { SAMPLED_KERNELS = 2048, SAMPLED_FOR_PLANES = 8192, FEWEST_SAMPLED_GROUPS = 2 };
 
-// Below this many kernels for each channel, gathering a pattern's plane costs more than it saves.
-static const double LEAST_KERNELS_PER_PLANE = 0.6;
+// Below this many kernels for each channel, gathering a pattern's plane costs more than it saves. Planes also
+// push the panel out of L1.
+static const double LEAST_KERNELS_PER_PLANE = 1.5;
 
 typedef struct {
   const Weights *weights;

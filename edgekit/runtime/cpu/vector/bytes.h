@@ -38,14 +38,18 @@ INLINE void interleave(const Vector from[QUAD], Vector to[QUAD]) {
   to[3] = ZIP_SECOND(16, second[0], second[1]);
 }
 
-// Byte k of lane j changes places with byte j of lane k.
-INLINE Vector transpose_block(Vector bytes) {
-  const Vector places = load_block((const uint8_t[]){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15});
+// Each block's bytes, from these places in it.
+INLINE Vector pick_bytes(Vector bytes, Vector places) {
 #if defined(__aarch64__)
   return vqtbl1q_s8(bytes, places);
 #else
   return X86(shuffle_epi8, bytes, places);
 #endif
+}
+
+// Byte k of lane j changes places with byte j of lane k.
+INLINE Vector transpose_block(Vector bytes) {
+  return pick_bytes(bytes, load_block((const uint8_t[]){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}));
 }
 
 // Lane k of to[j] is byte k of lane j.

@@ -11,7 +11,7 @@ typedef Vector Outer;
 typedef Floats Outer;
 #endif
 
-enum { CHANNEL_BYTES = IS_INT8 ? 1 : sizeof(float), UNIT_BYTES = 4 };
+enum { CHANNEL_BYTES = IS_INT8 ? 1 : sizeof(float), UNIT_BYTES = 4, COLOURS = 3 };
 
 #define ZIP_2(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
 #if LANES == 4
@@ -139,12 +139,44 @@ INLINE void convert_odd_pixels(bool is_inward, const Segment *segment, Extent ex
     }
 }
 
+#if IS_INT8
+// A photo's three channels. Each block takes four pixels, and spreads them to a lane each.
+static void colours_to_patches(const Segment *segment, const char *channel_last, size_t tensor_bytes, int width,
+                               Vector *row) {
+  const Vector places = load_block((const uint8_t[]){0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11});
+  for (int first = 0; first < width; first += LANES) {
+    Vector square[LANES];
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+      const size_t start = segment->starts[lane] + (size_t)first * COLOURS;
+      Vector bytes, blocks;
+      if (__builtin_expect(start + sizeof bytes <= tensor_bytes, true)) {
+        bytes = load(channel_last + start);
+      } else {
+        Vector last = {0};
+        if (start < tensor_bytes) memcpy(&last, channel_last + start, tensor_bytes - start);
+        bytes = last;
+      }
+      UNROLLED for (int i = 0; i < LANES; i++) blocks[i] = bytes[i / QUAD * COLOURS + i % QUAD];
+      square[lane] = flip_offset(pick_bytes(blocks, places));
+    }
+    transpose(square);
+    UNROLLED for (int i = 0; i < LANES; i++) if (first + i < width) row[first + i] = square[i];
+  }
+}
+#endif
+
 // `is_inward` is a constant.
 INLINE void convert_row(bool is_inward, Layout layout, Extent extent, char *channel_last, View patches, int row) {
   const size_t tensor_bytes = extent_size(extent) * CHANNEL_BYTES;
   const int units = unit_count(extent.channels, IS_INT8), width = layout.patch_width;
   const Segment segment = locate_segment(layout, extent, row);
   patches = moved(patches, (size_t)row * width);
+#if IS_INT8
+  if (is_inward && extent.channels == COLOURS) {
+    colours_to_patches(&segment, channel_last, tensor_bytes, width, plane_of(patches, 0));
+    return;
+  }
+#endif
   if (extent.channels % UNIT_CHANNELS) {
     convert_odd_pixels(is_inward, &segment, extent, channel_last, patches);
     return;

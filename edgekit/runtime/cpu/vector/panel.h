@@ -42,27 +42,36 @@ INLINE void swap_corners(Vector *a, Vector *b, int bits) {
 }
 
 // Four taps of four channels are a 4x4 matrix of bytes in each lane, and its transpose is the four channels' planes.
-static void gather_planes(const PackedLayer *packed, int quads, Vector *panel) {
+// Inlined, its loops would run out of registers.
+__attribute__((noinline)) static void gather_planes(const PackedLayer *packed, int quads, Vector *panel) {
   const PanelShape shape = packed->tiling.panel;
   const int height = packed->tiling.tile->height, width = packed->tiling.tile->width;
-  int tap_slots[PATTERN_TAPS];
+  int tap_slots[PATTERN_TAPS], cells[MAX_TILE_HEIGHT * MAX_TILE_WIDTH];
   for (int tap = 0; tap < PATTERN_TAPS; tap++)
     tap_slots[tap] = panel_slot(&shape, tap / PATTERN_SIDE, tap % PATTERN_SIDE);
-  for (Vector *unit = panel; unit < panel + quads * shape.unit_length; unit += shape.unit_length)
-    for (int plane = 0; plane < shape.planes; plane++) {
+  // A tile's rows are too short for a loop each.
+  int count = 0;
+  for (int y = 0; y < height; y++) ROLLED for (int x = 0; x < width; x++) cells[count++] = y * shape.columns.count + x;
+  ptrdiff_t sources[MAX_PLANES][CLASS_TAPS];
+  for (int plane = 0; plane < shape.planes; plane++)
+    UNROLLED for (int i = 0; i < CLASS_TAPS; i++) sources[plane][i] = tap_slots[packed->planes.taps[plane][i]];
+  const ptrdiff_t length = shape.plane_length;
+  for (Vector *unit = panel; unit < panel + quads * shape.unit_length; unit += shape.unit_length) {
+    Vector *to = unit + shape.planes_start;
+    ROLLED for (int plane = 0; plane < shape.planes; plane++, to += QUAD * length) {
       const Vector *from[CLASS_TAPS];
-      UNROLLED for (int i = 0; i < CLASS_TAPS; i++) from[i] = unit + tap_slots[packed->planes.taps[plane][i]];
-      Vector *to = unit + plane_slot(&shape, plane, 0);
-      for (int row = 0; row < height * shape.columns.count; row += shape.columns.count)
-        ROLLED for (int cell = row; cell < row + width; cell++) {
-          Vector square[] = {from[0][cell], from[1][cell], from[2][cell], from[3][cell]};
-          swap_corners(&square[0], &square[1], 8);
-          swap_corners(&square[2], &square[3], 8);
-          swap_corners(&square[0], &square[2], 16);
-          swap_corners(&square[1], &square[3], 16);
-          UNROLLED for (int i = 0; i < QUAD; i++) to[i * shape.plane_length + cell] = square[i];
-        }
+      UNROLLED for (int i = 0; i < CLASS_TAPS; i++) from[i] = unit + sources[plane][i];
+      ROLLED for (int number = 0; number < count; number++) {
+        const ptrdiff_t cell = cells[number];
+        Vector square[] = {from[0][cell], from[1][cell], from[2][cell], from[3][cell]};
+        swap_corners(&square[0], &square[1], 8);
+        swap_corners(&square[2], &square[3], 8);
+        swap_corners(&square[0], &square[2], 16);
+        swap_corners(&square[1], &square[3], 16);
+        UNROLLED for (int i = 0; i < QUAD; i++) to[i * length + cell] = square[i];
+      }
     }
+  }
 }
 #endif
 

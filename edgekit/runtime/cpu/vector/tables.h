@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bytes.h"
+#include "cpu/variant.h"
 
 // By the byte in patches, and as such a byte.
 INLINE uint8_t table_entry(const Table *table, int byte) {
@@ -25,11 +26,26 @@ static void look_up(const Table *table, char *to, const char *from, size_t count
 }
 
 #elif VECTOR_BYTES == 64
-// Shuffles of bytes across a vector came later than VNNI, so a word holds the entries of two bytes that differ in
-// their top bit.
+// Shuffles of bytes across a vector, VBMI, came later than VNNI. Without them, a word holds the entries of two bytes
+// that differ in their top bit.
 static void pack_table(Table *table) {
-  for (int i = 0; i < TABLE_LENGTH; i++) table->packed[i] = table_entry(table, i / 2 + i % 2 * 128);
+  const bool is_in_order = table->is_in_order = has_vbmi();
+  for (int i = 0; i < TABLE_LENGTH; i++) table->packed[i] = table_entry(table, is_in_order ? i : i / 2 + i % 2 * 128);
 }
+
+#if defined(__AVX512BW__)
+__attribute__((target("avx512vbmi"))) static void look_up_bytes(const Table *table, char *to, const char *from,
+                                                                size_t count) {
+  __m512i quarters[4];
+  memcpy(quarters, table->packed, sizeof quarters);
+  ROLLED for (size_t at = 0; at < count * VECTOR_BYTES; at += VECTOR_BYTES) {
+    const __m512i places = (__m512i)load(from + at);
+    const Vector low = (Vector)_mm512_permutex2var_epi8(quarters[0], places, quarters[1]);
+    const Vector high = (Vector)_mm512_permutex2var_epi8(quarters[2], places, quarters[3]);
+    store(to + at, (Vector)SELECT((Bytes)places < 128, (Bytes)low, high));
+  }
+}
+#endif
 
 // By the low six bits of each place.
 INLINE Words pick_words(const Words pair[2], Words places) {
@@ -42,6 +58,9 @@ INLINE Words pick_words(const Words pair[2], Words places) {
 }
 
 static void look_up(const Table *table, char *to, const char *from, size_t count) {
+#if defined(__AVX512BW__)
+  if (table->is_in_order) return look_up_bytes(table, to, from, count);
+#endif
   Words words[4];
   memcpy(words, table->packed, sizeof words);
   ROLLED for (size_t at = 0; at < count * VECTOR_BYTES; at += VECTOR_BYTES) {
