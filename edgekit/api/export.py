@@ -35,17 +35,18 @@ def export(
     bgr: bool = False,
     resize: Resize | None = None,
     data: str | Path | None = None,
+    int8: bool = False,
     float16: bool = False,
 ) -> Bundle:
     """Write the bundle `output`, with no training.
 
-    `source` is a model, which keeps the zeros that it has; `data` gives a classifier its labels and scores.
+    `source` is a model, which keeps the zeros that it has; `data` gives it labels and scores, and calibrates `int8`.
     With `float16`, the TFLite files store their weights in half the space.
     Or it is the bundle of a mixture or a Puppet-CNN, of which this takes the point or level whose id is `point`,
     or the mixture's most accurate on validation data with at most `max_flops`.
     """
     given = given_arguments(input_size=input_size, mean=mean, std=std, bgr=bgr or None, resize=resize)
-    given |= given_arguments(weights=weights, data=data, float16=float16 or None)
+    given |= given_arguments(weights=weights, data=data, int8=int8 or None, float16=float16 or None)
     destination = given_path(output, "output")
     if point is None and max_flops is None and not (given_path(source, "source") / MANIFEST).exists():
         check_destination(destination)
@@ -60,6 +61,7 @@ def export(
             False,
             trust_pickle,
             float16=float16,
+            int8=int8,
         )
         return export_model(job, None if data is None else data_folder(data))
     if given:

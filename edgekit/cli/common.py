@@ -88,7 +88,7 @@ _PHOTO_OPTIONS = [
     click.option(
         "--resize",
         type=click.Choice(get_args(Resize)),
-        show_default="crop; in compress, letterbox for a detector and stretch for a segmenter",
+        show_default="crop; with data, letterbox for a detector and stretch for a segmenter",
         help="How a photo is brought to the input's size.",
     ),
 ]

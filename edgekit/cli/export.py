@@ -15,7 +15,8 @@ from edgekit.tasks.table import format_bundle
 @click.option("--max-flops", type=float, metavar="N", help="The most accurate point with at most so many, such as 4e7.")
 @model_options
 @photo_options
-@click.option("--data", type=PATH, help="An image folder, which gives a classifier its labels and scores.")
+@click.option("--data", type=PATH, help="Photos to score it on. Class folders also give a classifier its labels.")
+@click.option("--int8", is_flag=True, help="Also write int8 files, calibrated on --data.")
 @float16_option
 @json_option
 def export(source: Path, as_json: bool, **arguments: Any) -> None:

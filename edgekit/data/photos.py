@@ -1,11 +1,12 @@
 """Finds photos that need no labels, and decides which of them train and which report."""
 
 import contextlib
+import random
 from pathlib import Path
 
 from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import say
-from edgekit.data.folders import NOT_SCORED, Sample, Split, Splits, fingerprint, hold_out
+from edgekit.data.folders import CUT_SEED, NOT_SCORED, Sample, Split, Splits, fingerprint, hold_out
 from edgekit.data.layouts import data_root, folders_named_as_splits, skip_beside_splits
 from edgekit.data.listing import Skipped, folders_with_images, images_in, list_folder
 from edgekit.data.summary import say_skipped, with_skipped
@@ -41,6 +42,14 @@ def read_scoring_photos(root: Path, trained_on: str | None) -> Split:
     say(f"scoring on {len(split.samples)} photos of {root}")
     _say_unused(found, split.samples, NOT_SCORED, skipped, root)
     return split
+
+
+def calibration_photos(root: Path, most: int) -> list[Path]:
+    """From the split that trains, and at most half of a folder that has no other."""
+    found = _find(root)[0]
+    photos = found.get("train") or found[""]
+    count = min(most, len(photos) if len(found) > 1 else -(-len(photos) // 2))
+    return random.Random(CUT_SEED).sample(photos, count)
 
 
 def _find(given: Path) -> tuple[dict[str, list[Path]], Skipped]:

@@ -9,6 +9,7 @@ from PIL import Image
 from torch import nn
 
 import edgekit
+from edgekit.api.export import export
 from edgekit.core.settings import DEFAULT_SPARSITY, CompressSettings
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.training.checkpoints import Checkpoints
@@ -40,6 +41,16 @@ def test_a_segmenter_learns_from_itself_and_is_scored_by_its_masks(edgekit_comma
     (found,) = edgekit.run(tmp_path / "b", photo, output=tmp_path / "out", decode=lambda outputs: [box])
     assert (found.label, found.boxes[0].corners) == ("4", (0, 0, 25, 34))
     assert Image.open(found.picture).getpixel((0, 30)) != Image.open(photo).getpixel((0, 30))
+
+
+def test_export_calibrates_int8_on_photos_that_it_does_not_score(scenes, tmp_path):
+    options = {"input_size": 16, "bgr": True, "int8": True, "output": tmp_path / "b"}
+    with pytest.raises(edgekit.EdgekitError, match="--int8 needs"):
+        export(f"{networks.__file__}:stripes", **options)
+    manifest = export(f"{networks.__file__}:stripes", data=scenes / "train", **options).manifest
+    assert manifest.splits["report"].images == 12
+    assert manifest.metrics["dense_int8"]["miou"] == pytest.approx(manifest.metrics["dense"]["miou"], abs=0.02)
+    assert manifest.metrics["dense"]["miou"] > 0.8
 
 
 class Tagger(nn.Module):

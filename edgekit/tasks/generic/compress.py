@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.bundle.folder import sha256
-from edgekit.bundle.manifest import Compression, InputSpec, Manifest, SplitRecord
+from edgekit.bundle.manifest import Compression, Manifest, SplitRecord
 from edgekit.core.errors import EdgekitError, explained
 from edgekit.core.progress import say
 from edgekit.core.settings import CompressSettings, first_flag
@@ -23,9 +23,10 @@ from edgekit.models.head import run_layers
 from edgekit.models.layout import to_channel_first
 from edgekit.models.loading import LoadedModel
 from edgekit.models.tensors import tensors_in
-from edgekit.tasks.generic.decoder import Classifier, Hints
+from edgekit.tasks.generic.decoder import Hints
 from edgekit.tasks.generic.imported import describe_files
-from edgekit.tasks.generic.scoring import PhotoTest, decoder_for, score_arrays
+from edgekit.tasks.generic.preprocessing import decoder_of
+from edgekit.tasks.generic.scoring import PhotoTest, score_arrays
 from edgekit.tasks.generic.settings import UNLABELLED_BATCH, UNLABELLED_RATE, UNLABELLED_STEPS
 from edgekit.tasks.pipeline import Problem
 from edgekit.tasks.scores import Evaluation, staged_models
@@ -53,15 +54,8 @@ class UnlabelledPhotos(Problem[Trainer]):
     def __init__(self, job: Job, hints: Hints) -> None:
         self._splits, loaded = read_photo_splits(job.data), _teacher(job)
         self.job, self.dense = _with_schedule(job, len(self._splits.train.samples)), loaded.module
-        usual = job.input_spec(loaded.image_spec)
-        shapes = [output.shape for output in tensors_in(run_layers(self.dense, loaded.example_for(usual))[1])]
-        found = decoder_for(usual, shapes, hints)
-        # A classifier from a file keeps ImageNet's normalisation, as with labels.
-        is_plain = loaded.is_spec_guessed and not isinstance(found, Classifier)
-        plain = {"mean": (0.0,) * usual.channels, "std": (1.0,) * usual.channels} if is_plain else {}
-        self._spec = job.input_spec(loaded.spec.model_copy(update=plain | found.usual_resize))
-        say(f"it counts as {found.title}, and takes {_describe(self._spec)}")
-        self._test = PhotoTest.of(decoder_for(self._spec, shapes, hints), self._splits.report, job.data)
+        decoder = decoder_of(job, loaded, hints)
+        self._spec, self._test = decoder.spec, PhotoTest.of(decoder, self._splits.report, job.data)
         sample = load_input(self._splits.train.samples[0].path, self._spec)[None]
         self.example = (to_channel_first(torch.from_numpy(sample)),)
         _check_trainable(self.dense, self.example)
@@ -156,13 +150,6 @@ def _check_trainable(model: nn.Module, example: tuple[Tensor, ...]) -> None:
         if not (sums := [output.sum() for output in outputs if output.requires_grad]):
             raise ValueError("none of its outputs has a gradient; export it without its last step, such as an argmax")
         torch.autograd.backward(sums)
-
-
-def _describe(spec: InputSpec) -> str:
-    low, high = ((end - spec.mean[0]) / spec.std[0] for end in (0, 1))
-    colours = "grey" if spec.channels == 1 else "BGR" if spec.bgr else "RGB"
-    resize = "letterboxed" if spec.letterbox else "stretched" if spec.stretch else "cropped"
-    return f"{colours} from {low:.3g} to {high:.3g}, {resize} to {spec.size[0]}x{spec.size[1]}"
 
 
 def _scored(manifest: Manifest, compression: Compression, train: SplitRecord, test: Evaluation) -> Manifest:

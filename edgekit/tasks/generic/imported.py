@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from torch import Tensor, nn
-
 from edgekit.bundle.folder import MODEL_TFLITE, Bundle
 from edgekit.bundle.manifest import InputSpec, Manifest, TensorRecord
 from edgekit.core.errors import EdgekitError
@@ -13,38 +11,53 @@ from edgekit.core.progress import say
 from edgekit.core.scratch import scratch_folder
 from edgekit.core.settings import first_flag, is_tensorflow_model
 from edgekit.data.folders import Split, class_names, read_scoring_split
+from edgekit.data.images import load_input
+from edgekit.data.masks import has_masks
+from edgekit.data.photos import calibration_photos, has_no_class_folders, read_scoring_photos
 from edgekit.export.describing import read_manifest, with_image
 from edgekit.export.files import write_model_files
 from edgekit.export.foreign import Conversion
 from edgekit.export.importing import import_tflite
+from edgekit.export.int8 import CALIBRATION_IMAGES
 from edgekit.export.keras import convert_tensorflow
 from edgekit.models.loading import IMAGENET, check_model_file
 from edgekit.models.tensors import to_channel_last
 from edgekit.tasks.classification.scoring import open_models, score
-from edgekit.tasks.scores import staged_models
+from edgekit.tasks.generic.decoder import Hints
+from edgekit.tasks.generic.preprocessing import decoder_of
+from edgekit.tasks.generic.scoring import PhotoTest, decoder_for
+from edgekit.tasks.scores import staged_models, warn_of_collapse
 from edgekit.training.job import Job, recorded_versions, split_record, without_folders
 
 
 def export_model(job: Job, data: Path | None) -> Bundle:
-    labels = None if data is None else class_names(data)
+    source = Path(job.model).expanduser()
+    is_lite = source.suffix.lower() == ".tflite" or is_tensorflow_model(source)
+    if job.int8 and (is_lite or data is None):
+        raise EdgekitError("--int8 needs a PyTorch or ONNX model, and --data with photos to calibrate on")
+    labels = None if data is None or has_no_class_folders(data) else class_names(data)
+    calibration = calibration_photos(data, CALIBRATION_IMAGES) if data and job.int8 else []
+    hints = Hints(has_masks=has_masks(data)) if data else None
     with job.staging() as staged:
 
         def export() -> Manifest:
-            source = Path(job.model).expanduser()
-            is_lite = source.suffix.lower() == ".tflite" or is_tensorflow_model(source)
-            manifest = _from_tflite(job, source, staged) if is_lite else _from_pytorch(job, staged)
+            manifest = _from_tflite(job, source, staged) if is_lite else _from_pytorch(job, staged, hints, calibration)
             if manifest.input is None and manifest.tensors:
                 _refuse_image_options(job, data, manifest.tensors.inputs)
-            if not manifest.compression.layers:
+            if not manifest.compression.layers and not job.int8:
                 say("warning: this model has next to no zeros, so it will be no faster; 'edgekit compress' prunes it")
             manifest = manifest.model_copy(update={"settings": {"model": without_folders(job.model)}})
-            return _scored(manifest, staged, labels, read_scoring_split(data, labels)) if data and labels else manifest
+            if data is None or hints is None:
+                return manifest
+            if labels and manifest.labels:
+                manifest = _with_top1(manifest, staged, labels, _without(read_scoring_split(data, labels), calibration))
+            else:
+                split = _without(read_scoring_photos(data, None), calibration)
+                manifest = _with_own_scores(manifest, staged, hints, split, data)
+            warn_of_collapse(manifest.metrics)
+            return manifest
 
         return job.publish(staged, export)
-
-
-def write_any_model(folder: Path, dense: nn.Module, compressed: nn.Module, example: Sequence[Tensor]) -> None:
-    write_model_files(folder, dense, compressed, tuple(to_channel_last(one.cpu()).numpy() for one in example))
 
 
 def describe_files(folder: Path, spec: InputSpec | None) -> Manifest:
@@ -56,12 +69,17 @@ def _completed(manifest: Manifest, spec: InputSpec | None) -> Manifest:
     return with_image(manifest, spec).model_copy(update={"versions": recorded_versions()})
 
 
-def _from_pytorch(job: Job, staged: Path) -> Manifest:
-    loaded = job.load(job.model)
+def _from_pytorch(job: Job, staged: Path, hints: Hints | None, photos: Sequence[Path]) -> Manifest:
+    """`hints` come with data."""
+    loaded, spec = job.load(job.model), None
     if not loaded.is_trained:
         say("warning: this model looks untrained; --weights gives it yours")
-    spec = job.input_spec(loaded.spec) if loaded.takes_one_image else None
-    write_any_model(staged, loaded.module, loaded.module, loaded.example_for(spec))
+    if loaded.takes_one_image:
+        spec = decoder_of(job, loaded, hints).spec if hints else job.input_spec(loaded.spec)
+    sample = tuple(to_channel_last(tensor).numpy() for tensor in loaded.example_for(spec))
+    calibration = [(load_input(photo, spec)[None],) for photo in photos] if spec else []
+    # Noise may lie outside the ranges of int8.
+    write_model_files(staged, loaded.module, loaded.module, next(iter(calibration), sample), calibration)
     job.store_weights(staged)
     return describe_files(staged, spec)
 
@@ -106,8 +124,23 @@ def _has_size(shape: list[int], size: tuple[int, int] | None) -> bool:
     return size is not None and (size in pairwise(shape[1:]) or (len(shape) < 4 and set(size) <= set(shape[1:])))
 
 
-def _scored(manifest: Manifest, folder: Path, labels: list[str], split: Split) -> Manifest:
+def _without(split: Split, photos: Sequence[Path]) -> Split:
+    """Those that calibrate do not report."""
+    if not (samples := [sample for sample in split.samples if sample.path not in photos]):
+        raise EdgekitError("no photos are left to score on, besides those that calibrate")
+    return Split(split.source, samples)
+
+
+def _with_top1(manifest: Manifest, folder: Path, labels: list[str], split: Split) -> Manifest:
     if len(manifest.labels) != len(labels):
         raise EdgekitError(f"the data has {len(labels)} classes, and the model does not give one score for each")
     scores = score(open_models(staged_models(folder)), split.samples, manifest.image)
     return manifest.model_copy(update={"labels": labels, "splits": {"report": split_record(split)}, **vars(scores)})
+
+
+def _with_own_scores(manifest: Manifest, folder: Path, hints: Hints, split: Split, data: Path) -> Manifest:
+    assert manifest.input and manifest.tensors
+    decoder = decoder_for(manifest.input, [tensor.shape for tensor in manifest.tensors.outputs], hints)
+    test = PhotoTest.of(decoder, split, data).run(staged_models(folder))
+    scores = {"metrics": test.metrics, "difference": test.difference, "splits": {"report": test.split}}
+    return manifest.model_copy(update=scores | decoder.manifest_changes)
