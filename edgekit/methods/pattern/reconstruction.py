@@ -22,7 +22,9 @@ POLISH_STEPS = 12
 # Pulls towards the dense weights where the images say little.
 DAMPING = 0.01
 PATCHES_PER_WEIGHT = 12
-MOST_IMAGES = 320
+FEWEST_IMAGES, MOST_IMAGES = 64, 320
+# In multiply-adds over all the images.
+MOST_WORK = 700 * 10**9
 # Both bound memory, in floats: one activation of all the images, and the patches unfolded at a time.
 LARGEST_ACTIVATION = 1 << 27
 LARGEST_UNFOLDING = 1 << 25
@@ -33,13 +35,18 @@ MaskRule = Callable[[str, Tensor], Tensor]
 
 
 def calibration_image_count(model: nn.Module, image: Inputs) -> int:
-    sizes = [tensor.numel() for tensor in tensors_in(image)]
+    sizes, work = [tensor.numel() for tensor in tensors_in(image)], [1]
+
+    def record(layer: Layer, args: object, output: Tensor) -> None:
+        sizes.append(output.numel())
+        work.append(output.numel() * layer.weight[0].numel())
+
     weighted = [layer for layer in model.modules() if isinstance(layer, Layer)]
     with ExitStack() as hooks, torch.no_grad():
         for layer in weighted:
-            hooks.enter_context(layer.register_forward_hook(lambda module, args, output: sizes.append(output.numel())))
+            hooks.enter_context(layer.register_forward_hook(record))
         model.eval()(*tensors_in(image))
-    return max(1, min(MOST_IMAGES, LARGEST_ACTIVATION // max(sizes)))
+    return max(1, min(MOST_IMAGES, LARGEST_ACTIVATION // max(sizes), max(FEWEST_IMAGES, MOST_WORK // sum(work))))
 
 
 def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, Layer], images: Inputs, mask: MaskRule) -> None:
@@ -129,24 +136,26 @@ def _filter_importance(model: nn.Module, layers: Mapping[str, Layer], inputs: Se
     return {name: (total / total.mean().clamp_min(1e-30) + 1e-3).sqrt() for name, total in totals.items()}
 
 
-def _patches(layer: Layer, inputs: Tensor) -> Tensor:
-    """What each output position reads, by (image, channel and tap, position).
+def _sources(layer: Layer, inputs: Tensor) -> Tensor:
+    """The input position that each tap reads for each output position, counted from 1. Padding is 0.
 
-    Found by running the layer's own code on one channel at a time with one tap set, so that it pads
+    Found by running the layer's own code on the positions' numbers with one tap set, so that it pads
     and strides as it really does, whatever subclass it is.
     """
+    numbers = torch.arange(1, _by_channel(layer, inputs[:1]).shape[2] + 1)
     if isinstance(layer, nn.Linear):
-        return _by_channel(layer, inputs)
-    images, channels, height, width = inputs.shape
+        return numbers[None].to(inputs.device)
     count = layer.weight[0, 0].numel()
-    # With one tap and one channel, PyTorch's kernels would pad the data sixteenfold, so 1x1 goes by groups.
-    groups = channels if count == 1 else 1
-    one_each = torch.eye(count, device=inputs.device).reshape(count, 1, *layer.kernel_size).repeat(groups, 1, 1, 1)
-    taps = {"weight": one_each, "bias": inputs.new_zeros(len(one_each))}
+    taps = {"weight": torch.eye(count).reshape(count, 1, *layer.kernel_size), "bias": torch.zeros(count)}
     probe = copy.copy(layer)
-    probe.groups = groups
-    probe._parameters = {name: nn.Parameter(tensor, requires_grad=False) for name, tensor in taps.items()}
-    return probe.forward(inputs.reshape(-1, groups, height, width)).reshape(images, channels * count, -1)
+    probe._parameters = {name: nn.Parameter(tensor.double(), requires_grad=False) for name, tensor in taps.items()}
+    read = probe.forward(numbers.double().reshape(1, 1, *inputs.shape[2:]))
+    return read.reshape(count, -1).long().clamp(0, len(numbers)).to(inputs.device)
+
+
+def _patches(layer: Layer, inputs: Tensor, sources: Tensor) -> Tensor:
+    """What the output positions read, by (image, channel and tap, position)."""
+    return (_by_channel(layer, inputs)[:, :, sources - 1] * (sources > 0)).flatten(1, 2)
 
 
 def is_plain(layer: Layer) -> bool:
@@ -155,7 +164,7 @@ def is_plain(layer: Layer) -> bool:
     inputs = torch.randn(shape, device=layer.weight.device)
     try:
         with torch.no_grad():
-            expected = layer.weight.flatten(1) @ _patches(layer, inputs)
+            expected = layer.weight.flatten(1) @ _patches(layer, inputs, _sources(layer, inputs))
             actual = _by_channel(layer, layer(inputs) - layer(inputs * 0))
     except (RuntimeError, AttributeError):
         return False
@@ -168,11 +177,10 @@ def _moments(layer: Layer, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, Tens
     positions = wanted[0].numel() // len(layer.weight)
     taken = min(positions, -(-PATCHES_PER_WEIGHT * max(width, 2048) // len(inputs)))
     gram, cross = inputs.new_zeros(width, width), inputs.new_zeros(len(layer.weight), width)
-    at_once = max(1, LARGEST_UNFOLDING // (width * positions))
+    sources, at_once = _sources(layer, inputs), max(1, LARGEST_UNFOLDING // (width * positions))
     for batch, target in zip(inputs.split(at_once), wanted.split(at_once), strict=True):
         chosen = torch.randperm(positions, device=inputs.device)[:taken]
-        patches = _patches(layer, batch)[:, :, chosen]
-        patches = patches.transpose(1, 2).reshape(-1, width)
+        patches = _patches(layer, batch, sources[:, chosen]).transpose(1, 2).reshape(-1, width)
         outputs = _by_channel(layer, target)[:, :, chosen].transpose(1, 2).reshape(-1, len(layer.weight))
         gram.addmm_(patches.T, patches)
         cross.addmm_((outputs if layer.bias is None else outputs - layer.bias).T, patches)
