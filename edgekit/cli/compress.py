@@ -36,7 +36,7 @@ from edgekit.core.settings import (
 from edgekit.core.toml_files import read_toml
 from edgekit.tasks.captioning.settings import CAPTIONER_EPOCHS, LARGEST_HIDDEN_SIZE, WIDEST_BEAM, CaptionerSettings
 from edgekit.tasks.conflicts import find_conflict
-from edgekit.tasks.generic.settings import UNLABELLED_BATCH, UNLABELLED_RATE, UNLABELLED_STEPS
+from edgekit.tasks.generic.settings import LARGEST_BATCH, UNLABELLED_RATE, UNLABELLED_STEPS
 from edgekit.tasks.mixture.settings import MIXTURE_DEFAULTS, MOST_SCALES, MOST_STAGES, MixtureSettings, Rule
 from edgekit.tasks.puppet.settings import (
     FEWEST_LAYERS,
@@ -163,7 +163,7 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 @click.option(
     "--batch-size",
     type=click.IntRange(2),
-    show_default=f"{DEFAULTS.batch_size}; {UNLABELLED_BATCH} with no labels; {_of_own_models('batch_size')}",
+    show_default=f"{DEFAULTS.batch_size}; up to {LARGEST_BATCH} with no labels; {_of_own_models('batch_size')}",
 )
 @click.option(
     "--learning-rate",

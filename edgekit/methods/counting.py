@@ -1,11 +1,14 @@
-"""How far a model is pruned, counted from its weights."""
+"""Counts a model's work, and how far it is pruned."""
 
 from collections.abc import Collection, Mapping
+from contextlib import ExitStack
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from edgekit.bundle.manifest import Compression
+from edgekit.models.tensors import Inputs, tensors_in
 
 
 def measure_compression(
@@ -20,6 +23,25 @@ def measure_compression(
         layers={name: 1 - int(w.count_nonzero()) / w.numel() for name, w in {**pruned, **pointwise}.items()},
         details=details,
     )
+
+
+def layer_sizes(model: nn.Module, example: Inputs) -> list[tuple[int, int]]:
+    """For each run of a convolution or a linear layer, its outputs and its multiply-adds."""
+    sizes = []
+
+    def record(layer: nn.Conv2d | nn.Linear, args: object, output: Tensor) -> None:
+        sizes.append((output.numel(), output.numel() * layer.weight[0].numel()))
+
+    with ExitStack() as hooks, torch.no_grad():
+        for layer in model.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                hooks.enter_context(layer.register_forward_hook(record))
+        model.eval()(*tensors_in(example))
+    return sizes
+
+
+def multiply_adds(model: nn.Module, example: Inputs) -> int:
+    return sum(work for _, work in layer_sizes(model, example))
 
 
 def _rate(tensors: Collection[Tensor]) -> float:

@@ -26,7 +26,8 @@ from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Batch, PatternLoop, Stage
 
 # Fine-tuning runs on small crops, which fits nearly three steps into the time of one, but for its last steps.
-FULL_SIZE_SHARE = 0.12
+# Batch norm needs more of those to find its statistics.
+FULL_SIZE_SHARE, FULL_SIZE_SHARE_WITH_NORMS = 0.12, 0.35
 SMALL_CROP_SCALE = 0.6
 SMALLEST_CROP, COARSEST_STRIDE = 96, 32
 SMALL_CROP_LEAST_AREA = 0.3
@@ -103,7 +104,8 @@ class Trainer(PatternLoop):
         if not stage.from_scratch and scale < 1:
             small = next(fitting, small)
         if small != self.spec.size:
-            small_steps = (stage.epochs * (1 - FULL_SIZE_SHARE * stage.anneal) - epoch) * steps
+            full_size_share = FULL_SIZE_SHARE_WITH_NORMS if stage.trains_norms else FULL_SIZE_SHARE
+            small_steps = (stage.epochs * (1 - full_size_share * stage.anneal) - epoch) * steps
         crops = [
             Augmentation(small, SMALL_CROP_LEAST_AREA, flip)
             if step < small_steps

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from edgekit.core.progress import track
+from edgekit.methods.counting import layer_sizes
 from edgekit.models.tensors import Inputs, tensors_in
 
 RHOS = (0.02, 0.06, 0.2, 0.6, 2.0)
@@ -35,18 +36,9 @@ MaskRule = Callable[[str, Tensor], Tensor]
 
 
 def calibration_image_count(model: nn.Module, image: Inputs) -> int:
-    sizes, work = [tensor.numel() for tensor in tensors_in(image)], [1]
-
-    def record(layer: Layer, args: object, output: Tensor) -> None:
-        sizes.append(output.numel())
-        work.append(output.numel() * layer.weight[0].numel())
-
-    weighted = [layer for layer in model.modules() if isinstance(layer, Layer)]
-    with ExitStack() as hooks, torch.no_grad():
-        for layer in weighted:
-            hooks.enter_context(layer.register_forward_hook(record))
-        model.eval()(*tensors_in(image))
-    return max(1, min(MOST_IMAGES, LARGEST_ACTIVATION // max(sizes), max(FEWEST_IMAGES, MOST_WORK // sum(work))))
+    outputs, work = zip(*layer_sizes(model, image), strict=True)
+    largest = max(*outputs, *(tensor.numel() for tensor in tensors_in(image)))
+    return max(1, min(MOST_IMAGES, LARGEST_ACTIVATION // largest, max(FEWEST_IMAGES, MOST_WORK // sum(work))))
 
 
 def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, Layer], images: Inputs, mask: MaskRule) -> None:

@@ -17,7 +17,9 @@ from edgekit.training.images import Trainer
 from edgekit.training.loop import Stage
 
 SCRATCH_EPOCHS, SCRATCH_LEARNING_RATE = 15, 0.05
-FINE_TUNING_EPOCHS, FINE_TUNING_LEARNING_RATE = 4, 0.004
+FINE_TUNING_EPOCHS, FINE_TUNING_LEARNING_RATE = 4, 0.0025
+# Batch norm that trains makes up for larger steps.
+LEARNING_RATE_WITH_NORMS = 0.01
 # The statistics of a smaller batch are mostly noise.
 LEAST_BATCH_FOR_NORMS = 16
 HEAD_IMAGES, HEAD_IMAGES_PER_CLASS = 1500, 30
@@ -61,7 +63,8 @@ def _fine_tune(model: nn.Module, trainer: Trainer, title: str, epochs: int) -> N
         return
     untuned, before = copy.deepcopy(model.state_dict()), trainer.validate(model, f"before {title}")
     trains_norms = trainer.batch_size >= LEAST_BATCH_FOR_NORMS and _can_train_norms(model, trainer)
-    trainer.fit(model, Stage(title, epochs, FINE_TUNING_LEARNING_RATE, _loss(model), trains_norms=trains_norms))
+    learning_rate = LEARNING_RATE_WITH_NORMS if trains_norms else FINE_TUNING_LEARNING_RATE
+    trainer.fit(model, Stage(title, epochs, learning_rate, _loss(model), trains_norms=trains_norms))
     after = trainer.validate(model, f"after {title}")
     if (after.top1, -after.loss) < (before.top1, -before.loss):
         say(f"{title} did not help, so the model stays as it was before")
@@ -70,6 +73,8 @@ def _fine_tune(model: nn.Module, trainer: Trainer, title: str, epochs: int) -> N
 
 def _can_train_norms(model: nn.Module, trainer: Trainer) -> bool:
     """In training mode, some models give the scores of further heads too."""
+    if not any(isinstance(layer, nn.BatchNorm2d) for layer in model.modules()):
+        return False
     with torch.no_grad():
         return isinstance(copy.deepcopy(model).train()(*trainer.calibration(2)), Tensor)
 

@@ -19,6 +19,7 @@ from edgekit.data.batches import shuffled_numbers
 from edgekit.data.folders import check_readable, fingerprint
 from edgekit.data.images import load_input
 from edgekit.data.photos import read_photo_splits
+from edgekit.methods.counting import multiply_adds
 from edgekit.models.head import run_layers
 from edgekit.models.layout import to_channel_first
 from edgekit.models.loading import LoadedModel
@@ -27,7 +28,13 @@ from edgekit.tasks.generic.decoder import Hints
 from edgekit.tasks.generic.imported import describe_files
 from edgekit.tasks.generic.preprocessing import decoder_of
 from edgekit.tasks.generic.scoring import PhotoTest, score_arrays
-from edgekit.tasks.generic.settings import UNLABELLED_BATCH, UNLABELLED_RATE, UNLABELLED_STEPS
+from edgekit.tasks.generic.settings import (
+    BATCH_MULTIPLY_ADDS,
+    LARGEST_BATCH,
+    SMALLEST_BATCH,
+    UNLABELLED_RATE,
+    UNLABELLED_STEPS,
+)
 from edgekit.tasks.pipeline import Problem
 from edgekit.tasks.scores import Evaluation, staged_models
 from edgekit.training import ranks
@@ -53,12 +60,13 @@ class UnlabelledPhotos(Problem[Trainer]):
 
     def __init__(self, job: Job, hints: Hints) -> None:
         self._splits, loaded = read_photo_splits(job.data), _teacher(job)
-        self.job, self.dense = _with_schedule(job, len(self._splits.train.samples)), loaded.module
+        self.dense = loaded.module
         decoder = decoder_of(job, loaded, hints)
         self._spec, self._test = decoder.spec, PhotoTest.of(decoder, self._splits.report, job.data)
         sample = load_input(self._splits.train.samples[0].path, self._spec)[None]
         self.example = (to_channel_first(torch.from_numpy(sample)),)
         _check_trainable(self.dense, self.example)
+        self.job = _with_schedule(job, len(self._splits.train.samples), multiply_adds(self.dense, self.example))
         self.fingerprint = fingerprint(self._splits, job.data)
 
     def check_data(self) -> None:
@@ -83,12 +91,13 @@ class InputArrays(Problem[OwnTrainer]):
         self._arrays = read_arrays(job.data, names, len(loaded.example) or None)
         self._rows, held_out = self._arrays.split()
         say(f"{job.data} has {len(self._rows)} examples to train on, and {len(held_out)} to test on")
-        self.job, self.dense, self.fingerprint = _with_schedule(job, len(self._rows)), loaded.module, sha256(job.data)
+        self.dense, self.fingerprint = loaded.module, sha256(job.data)
         with explained(f"cannot read {job.data}"):
             likes = loaded.example or [None] * len(self._arrays.inputs)
             self._inputs = list(map(_as_input, map(torch.from_numpy, self._arrays.inputs), likes))
         self.example = tuple(tensor[self._rows[:1]] for tensor in self._inputs)
         _check_trainable(self.dense, self.example)
+        self.job = _with_schedule(job, len(self._rows), multiply_adds(self.dense, self.example))
 
     def trainer(self, settings: CompressSettings, hardware: Hardware, checkpoints: Checkpoints) -> OwnTrainer:
         batches = _RowBatches(self._inputs, torch.tensor(self._rows), min(settings.batch_size, len(self._rows)))
@@ -120,8 +129,9 @@ def _batch_count(examples: int, batch_size: int) -> int:
     return max(FEWEST_BATCHES, examples // batch_size)
 
 
-def _with_schedule(job: Job, examples: int) -> Job:
-    job = job.with_defaults({"batch_size": UNLABELLED_BATCH})
+def _with_schedule(job: Job, examples: int, work: int) -> Job:
+    affordable = BATCH_MULTIPLY_ADDS // max(1, work)
+    job = job.with_defaults({"batch_size": max(SMALLEST_BATCH, min(LARGEST_BATCH, affordable))})
     return job.with_defaults({"epochs": math.ceil(UNLABELLED_STEPS / _batch_count(examples, job.settings.batch_size))})
 
 

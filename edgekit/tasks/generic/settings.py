@@ -1,3 +1,5 @@
 """The defaults for a model that learns only from itself."""
 
-UNLABELLED_RATE, UNLABELLED_BATCH, UNLABELLED_STEPS = 5.0, 8, 2000
+UNLABELLED_RATE, UNLABELLED_STEPS = 4.0, 2000
+# For the same time, many small steps teach a costly model more than a few large ones.
+SMALLEST_BATCH, LARGEST_BATCH, BATCH_MULTIPLY_ADDS = 2, 8, 10**10
