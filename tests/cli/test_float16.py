@@ -11,7 +11,8 @@ from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.samples import inputs_of
 from edgekit.bundle.tolerance import relative_error
 from edgekit.deployment.devices.host import Host
-from edgekit.export.float16 import store_in_float16
+from edgekit.export.float16 import run_main_graph, store_in_float16
+from edgekit.tasks.captioning.running import first_probabilities
 from tests.support.foreign import imported
 from tests.support.graphs import Net
 
@@ -79,7 +80,7 @@ def test_a_model_whose_answer_float16_changes_is_refused(tmp_path):
 def test_bundles_with_several_signatures_shrink_and_still_deploy(request, tmp_path, kind):
     wide = request.getfixturevalue(kind)
     staged = shutil.copytree(wide.folder, tmp_path / "staged", ignore=shutil.ignore_patterns("manifest.json"))
-    store_in_float16(staged)
+    store_in_float16(staged, first_probabilities if kind == "captioner" else run_main_graph)
     half = publish(staged, wide.manifest, tmp_path / "b")
     assert half.file("dense.tflite").stat().st_size < 0.8 * wide.file("dense.tflite").stat().st_size
     assert half.file("model.tflite").stat().st_size < wide.file("model.tflite").stat().st_size

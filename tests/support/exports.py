@@ -22,4 +22,5 @@ class Branches(nn.ModuleList):
 
 def exported(model, folder, *inputs):
     """Writes dense.tflite and dense.onnx, and returns their outputs."""
-    return export_and_verify(model, tuple(to_channel_last(one).numpy() for one in inputs), folder, DENSE_NAMES)
+    outputs = export_and_verify(model, tuple(to_channel_last(one).numpy() for one in inputs), folder, DENSE_NAMES)
+    return {name: outputs[name] for name in (DENSE_NAMES.tflite, DENSE_NAMES.onnx)}
