@@ -391,3 +391,10 @@ def test_a_file_goes_through_export_and_deploy_with_its_names(path):
     assert_same(by_onnx_runtime(bundle.file("model.onnx"), inputs), expected, 1e-2)
     report = edgekit.deploy(bundle.folder, device="host", profile="quick", output=path.with_name("report"))
     assert report.engines[0].name == "edgekit"
+
+
+def test_an_integer_product_is_divided_as_integers(path):
+    nodes = [node("MatMulInteger", ["x", "w"], ["sums"]), node("Div", ["sums", "seven"], ["y"])]
+    inputs = {"x": np.array([[10, 3]], np.uint8)}
+    save(path, nodes, inputs, {"w": np.array([[1, -1], [1, -1]], np.int8), "seven": np.int32(7)}, ["y"])
+    assert edgekit.load_model(path)(torch.from_numpy(inputs["x"])).tolist() == [[1, -1]]

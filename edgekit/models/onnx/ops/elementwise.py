@@ -84,7 +84,8 @@ def cast_like(x: Tensor, other: Tensor) -> Tensor:
 
 @op("Div")
 def divide(x: Tensor, y: Tensor) -> Tensor:
-    return x / y if x.is_floating_point() else torch.div(x, y, rounding_mode="trunc")
+    """An integer layer gives its whole numbers as floats, so either operand may be the one to tell."""
+    return x / y if x.is_floating_point() and y.is_floating_point() else torch.div(x, y, rounding_mode="trunc")
 
 
 @op("Mod")
