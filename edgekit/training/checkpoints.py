@@ -3,9 +3,8 @@
 import io
 import json
 import os
-import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -39,8 +38,8 @@ class Checkpoints:
     def _look(self, resume: bool) -> bool:
         """Whether there is a run to go on from."""
         folder, found = self._folder, self._run_file.exists()
-        if not found and folder.exists() and any(path.name != _PARTIAL for path in folder.iterdir()):
-            raise EdgekitError(f"{folder} is needed for checkpoints but holds other files; move it")
+        if not found and folder.exists() and any(folder.glob("*.pt")):
+            raise EdgekitError(f"{folder} is needed for checkpoints but holds other .pt files; move it")
         if resume and found:
             self._check_same_run()
         elif found:
@@ -96,7 +95,10 @@ class Checkpoints:
             for path in self._folder.glob("*.pt"):
                 path.unlink()
             (self._folder / _PARTIAL).unlink(missing_ok=True)
-            shutil.rmtree(self._folder)
+            self._run_file.unlink()
+            # A user's own files keep it there.
+            with suppress(OSError):
+                self._folder.rmdir()
 
     @contextmanager
     def _replacing(self, path: Path) -> Iterator[BinaryIO]:

@@ -36,3 +36,15 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_no_piece_of_the_next(tmp_path
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert checkpoints.load("stage") == {"epoch": 1}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["run.json", "stage.pt"]
+
+
+def test_a_users_files_among_the_checkpoints_stay(tmp_path):
+    for _ in range(2):
+        checkpoints = Checkpoints(tmp_path, {}, resume=False)
+        checkpoints.save("stage", {})
+        (tmp_path / "notes.txt").write_text("mine")
+        checkpoints.remove()
+        assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+    (tmp_path / "best.pt").touch()
+    with pytest.raises(EdgekitError, match=r"holds other \.pt files"):
+        Checkpoints(tmp_path, {}, resume=False)
