@@ -26,6 +26,7 @@ ImagesByClass = dict[str, list[Path]]
 _Sources = dict[str, dict[Path, Path]]
 
 _MASK_WORDS = {"masks", "mask", "labels", "annotations", "gt"}
+_WRAPPER_WORDS = {"images", "imgs", "photos", "data", "dataset"}
 _PART_WORDS = {"images", "image", "imgs", *_MASK_WORDS, *SPLIT_OF_NAME}
 
 
@@ -158,6 +159,11 @@ def _check_are_classes(root: Path, sources: Mapping[Path, Path], skipped: Skippe
             )
     if doubtful := sorted(str(folder) for folder in inside if is_named_as_held_out(folder.name)):
         skipped.warnings.append(f"{in_short(doubtful)} is trained as a class; if it is unlabelled, move it away")
+    for folder, children in inside.items():
+        if len(children) > 1 and set(words_in(folder.name)) & _WRAPPER_WORDS and not list_folder(folder).images:
+            skipped.warnings.append(
+                f"{folder} counts as one class; if its subfolders are the classes, give it as --data"
+            )
     if len(inside) > 1 and len(shared := set.intersection(*inside.values())) > 1:
         skipped.warnings.append(
             f"every class has the subfolders {in_short(sorted(shared))}; if those are the classes, name the folders"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from edgekit.core.errors import EdgekitError
 from edgekit.data.listing import Skipped, folders_with_images, list_folder, subfolders, walk_images
+from edgekit.data.summary import in_short
 
 SPLITS = ("train", "val", "test")
 _NAMES_OF_SPLIT = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test", "testing")}
@@ -108,6 +109,8 @@ def _wrapped(folder: Path, classes: Collection[str]) -> Path | None:
 
 def _enter(inner: Path, skipped: Skipped) -> Path:
     reason = "beside the folder that holds the data"
+    if others := [folder.name for folder in subfolders(inner.parent) if folder != inner]:
+        skipped.warnings.append(f"only {inner} is read, as edgekit finds no images in {in_short(others)} beside it")
     skipped.add_all_but([inner], inner.parent, reason, reason)
     return inner
 

@@ -227,3 +227,12 @@ def test_splits_under_unknown_names_get_a_warning(tmp_path, capsys):
 def test_fingerprints_are_those_of_released_checkpoints(tmp_path, folders, released):
     touch(fill(tmp_path, *folders), *(f"./{folders[0]}/cat/{name}" for name in ("1/a.png", "1 b.png", "1.heic")))
     assert fingerprint(read_splits(tmp_path), tmp_path).startswith(released)
+
+
+@pytest.mark.parametrize(
+    ("beside", "warning"),
+    [("raw/0.NEF", "finds no images in raw beside it"), ("samples/0.jpg", "images counts as one class")],
+)
+def test_a_level_that_may_be_the_wrong_one_gets_a_warning(tmp_path, capsys, beside, warning):
+    read_splits(touch(fill(tmp_path, "images"), beside))
+    assert warning in capsys.readouterr().err
