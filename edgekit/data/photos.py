@@ -7,7 +7,7 @@ from pathlib import Path
 from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import say
 from edgekit.data.folders import CUT_SEED, NOT_SCORED, Sample, Split, Splits, fingerprint, hold_out
-from edgekit.data.layouts import data_root, folders_named_as_splits, skip_beside_splits
+from edgekit.data.layouts import data_root, folders_named_as_splits, skip_beside_splits, split_folders
 from edgekit.data.listing import Skipped, folders_with_images, images_in, list_folder
 from edgekit.data.summary import say_skipped, with_skipped
 
@@ -17,9 +17,11 @@ IMAGES = "images"
 def has_no_class_folders(given: Path) -> bool:
     """Loose photos beside folders of them are strays among classes."""
     root = data_root(given, Skipped())
-    folder = _photo_folder(folders_named_as_splits(root).get("train", root))
-    is_train_a_class = folder != root and set(folders_with_images(root)) - {*folders_named_as_splits(root).values()}
-    return bool(list_folder(folder).images) and not folders_with_images(folder) and not is_train_a_class
+    folder = split_folders(root).get("train", root)
+    # Beside other folders of photos, images/ may be a class.
+    if len(folders_with_images(folder)) == 1:
+        folder = _photo_folder(folder)
+    return bool(list_folder(folder).images) and not folders_with_images(folder)
 
 
 def read_photo_splits(root: Path) -> Splits:
@@ -57,6 +59,9 @@ def _find(given: Path) -> tuple[dict[str, list[Path]], Skipped]:
     skipped = Skipped()
     root = _photo_folder(data_root(given, skipped, [IMAGES]))
     folders = folders_named_as_splits(root)
+    if len(folders) == 1:
+        # A lone `train` may hold pictures of trains.
+        folders = split_folders(root)
     if "train" in folders:
         skip_beside_splits(root, folders.values(), skipped)
     parts = folders if "train" in folders else {"": root}

@@ -7,7 +7,7 @@ from edgekit.bundle.manifest import InputSpec
 from edgekit.data.arrays import read_arrays
 from edgekit.data.folders import fingerprint
 from edgekit.data.images import load_input
-from edgekit.data.photos import has_no_class_folders, read_photo_splits, read_scoring_photos
+from edgekit.data.photos import calibration_photos, has_no_class_folders, read_photo_splits, read_scoring_photos
 from edgekit.tasks.generic.decoder import Hints
 from edgekit.tasks.generic.judges import Fidelity
 from edgekit.tasks.generic.scoring import decoder_for
@@ -143,3 +143,15 @@ def test_wrong_arrays_are_refused(tmp_path, arrays, message):
     np.savez(tmp_path / "a.npz", *arrays)
     with pytest.raises(EdgekitError, match=message):
         read_arrays(tmp_path / "a.npz", [], None)
+
+
+@pytest.mark.parametrize(
+    "folders", [["documents", "images"], ["train/Images", "train/scans", "val/scans"], ["train_1", "train_2", "bus"]]
+)
+def test_classes_may_be_named_like_parts_of_a_data_set(tmp_path, folders):
+    assert not has_no_class_folders(write_photos(tmp_path, *folders, count=2))
+
+
+def test_a_class_named_train_does_not_calibrate_alone(tmp_path):
+    photos = calibration_photos(write_photos(tmp_path, "train", "bus", "car"), 100)
+    assert {photo.parent.name for photo in photos} == {"train", "bus", "car"}
