@@ -108,7 +108,7 @@ def masks_of(
 ) -> tuple[Masks, list[Sample], list[str]] | None:
     """Those of these photos, checked, and the classes' names. None unless all of them have one."""
     masks, folders, wanted = Masks([], ignored), find_mask_folders(root), set(photos)
-    parts = [name for name, (images, _) in folders.parts.items() if photos[0].is_relative_to(images)]
+    parts = [name for name, (images, _) in folders.parts.items() if any(of.is_relative_to(images) for of in photos)]
     samples = [sample for name in parts for sample in _samples(folders, name, masks) if sample.path in wanted]
     if len(samples) < len(photos):
         return None

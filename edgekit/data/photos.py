@@ -64,10 +64,15 @@ def _find(given: Path) -> tuple[dict[str, list[Path]], Skipped]:
         folders = split_folders(root)
     if "train" in folders:
         skip_beside_splits(root, folders.values(), skipped)
-    parts = folders if "train" in folders else {"": root}
-    found = {name: photos for name, of in parts.items() if (photos := images_in(_photo_folder(of), skipped))}
+    parts = {name: [of] for name, of in folders.items()} if "train" in folders else {"": [root]}
+    if "" in parts and folders and {*folders.values()} == {*folders_with_images(root)}:
+        # Held-out splits alone count as one folder, but each may have masks beside its images/.
+        skip_beside_splits(root, folders.values(), skipped)
+        parts = {"": sorted(folders.values())}
+    listed = {name: [path for of in parts[name] for path in images_in(_photo_folder(of), skipped)] for name in parts}
+    found = {name: photos for name, photos in listed.items() if photos}
     if not found.keys() & {"train", ""}:
-        raise EdgekitError(with_skipped(f"no images in {parts.get('train', root)}", skipped))
+        raise EdgekitError(with_skipped(f"no images in {folders.get('train', root)}", skipped))
     return found, skipped
 
 

@@ -7,6 +7,7 @@ from edgekit.bundle.manifest import InputSpec
 from edgekit.data.arrays import read_arrays
 from edgekit.data.folders import fingerprint
 from edgekit.data.images import load_input
+from edgekit.data.masks import masks_of
 from edgekit.data.photos import calibration_photos, has_no_class_folders, read_photo_splits, read_scoring_photos
 from edgekit.tasks.generic.decoder import Hints
 from edgekit.tasks.generic.judges import Fidelity
@@ -155,3 +156,19 @@ def test_classes_may_be_named_like_parts_of_a_data_set(tmp_path, folders):
 def test_a_class_named_train_does_not_calibrate_alone(tmp_path):
     photos = calibration_photos(write_photos(tmp_path, "train", "bus", "car"), 100)
     assert {photo.parent.name for photo in photos} == {"train", "bus", "car"}
+
+
+def write_masks(root, *splits, values=(0, 1)):
+    for split in splits:
+        write_photos(root / split, "images", count=2)
+        (root / split / "masks").mkdir()
+        for number in range(2):
+            Image.fromarray(np.uint8([values] * 20).repeat(20, 1)).save(root / split / "masks" / f"{number}.png")
+    return root
+
+
+@pytest.mark.parametrize("splits", [["test"], ["val", "test"]])
+def test_masks_are_no_photos_in_data_without_a_train_folder(tmp_path, splits):
+    photos = [path for path, _ in read_scoring_photos(write_masks(tmp_path, *splits), None).samples]
+    assert [photo.parent.name for photo in photos] == ["images"] * 2 * len(splits)
+    assert masks_of(photos, tmp_path, 255, 2)
