@@ -112,7 +112,13 @@ def masks_of(
     samples = [sample for name in parts for sample in _samples(folders, name, masks) if sample.path in wanted]
     if len(samples) < len(photos):
         return None
-    _check_range(_labels_found(samples, masks), classes, ignored, "mend it, or give that label as --ignore-label")
+    found = _labels_found(samples, masks)
+    _check_range(found, classes, ignored, "mend it, or give that label as --ignore-label")
+    if classes == 2 and 1 not in found and any((masks.read(sample) == UNLABELLED).any() for sample in samples):
+        raise EdgekitError(
+            f"the test masks in {root} have only the label 0 besides the ignored label {ignored}; number the classes"
+            " from 0, so that black and white become 0 and 1"
+        )
     names = _class_names(root, folders, None)
     return masks, samples, names[:classes] if len(names) >= classes else []
 

@@ -172,3 +172,9 @@ def test_masks_are_no_photos_in_data_without_a_train_folder(tmp_path, splits):
     photos = [path for path, _ in read_scoring_photos(write_masks(tmp_path, *splits), None).samples]
     assert [photo.parent.name for photo in photos] == ["images"] * 2 * len(splits)
     assert masks_of(photos, tmp_path, 255, 2)
+
+
+def test_white_in_a_mask_of_two_classes_is_not_ignored_in_silence(tmp_path):
+    photos = sorted(write_masks(tmp_path, "", values=(0, 255)).glob("images/*"))
+    with pytest.raises(EdgekitError, match="black and white become 0 and 1"):
+        masks_of(photos, tmp_path, 255, 2)
