@@ -134,3 +134,16 @@ def test_wrong_labels_are_named(tmp_path, photos, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(EdgekitError, match=message):
         find_truth(photos, tmp_path, 2)
+
+
+def test_the_labels_of_another_split_are_not_taken_for_their_photos_names(tmp_path):
+    for split, ids in (("train", (7, 9)), ("val", (3, 7))):
+        (tmp_path / f"instances_{split}2025.json").write_text(json.dumps(coco(ids)))
+    assert find_truth([tmp_path / "valid" / "images" / "b.jpg"], tmp_path, 2).source == "instances_val2025.json"
+
+
+def test_photos_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    images = [{"id": 0, "file_name": "night/1.jpg"}, {"id": 5, "file_name": "day\\1.jpg"}]
+    (tmp_path / "all.json").write_text(json.dumps(coco() | {"images": images}))
+    boxes = find_truth([tmp_path / name / "1.jpg" for name in ("day", "night")], tmp_path, 2).boxes
+    assert list(map(len, boxes.values())) == [0, 1]

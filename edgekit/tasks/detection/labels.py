@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from edgekit.core.errors import EdgekitError, explained
 from edgekit.data.images import read_image
+from edgekit.data.layouts import SPLIT_OF_NAME, words_in
 from edgekit.data.listing import is_visible
 from edgekit.data.photos import beside_images
 
@@ -47,24 +48,37 @@ def find_truth(photos: Sequence[Path], root: Path, classes: int | None) -> Truth
 
 
 def _json_files(photo: Path, root: Path) -> Iterator[Path]:
-    """The nearest first, and of those the ones that are named after the photo's folder."""
+    """The nearest first, and of those the ones that are named after the photo's split, and then after its folder."""
+    splits = _splits_in(str(photo.parent.relative_to(root))) or _splits_in(root.resolve().name)
+
+    def rank(path: Path) -> tuple[bool, bool, Path]:
+        # Each split may number its photos from 1.
+        return splits.isdisjoint(_splits_in(path.stem)), photo.parent.name not in path.stem, path
+
     for folder in (parent for parent in photo.parents if parent.is_relative_to(root)):
         found = [path for place in (folder, folder / "annotations") for path in place.glob("*.[jJ][sS][oO][nN]")]
         wanted = [path for path in found if is_visible(path.name) and not path.name.startswith(_OTHER_COCO_FILES)]
-        yield from sorted(wanted, key=lambda path: (photo.parent.name not in path.stem, path))
+        yield from sorted(wanted, key=rank)
 
 
-def _key(name: str) -> str:
-    """Labelling tools write either kind of slash."""
-    return unicodedata.normalize("NFC", PureWindowsPath(name).name)
+def _splits_in(name: str) -> set[str]:
+    return {SPLIT_OF_NAME[word] for word in words_in(name) if word in SPLIT_OF_NAME}
+
+
+def _endings(name: str) -> list[tuple[str, ...]]:
+    """A file's name with all its folders, and then with ever fewer. Labelling tools write either kind of slash."""
+    parts = PureWindowsPath(unicodedata.normalize("NFC", name)).parts
+    return [parts[start:] for start in range(len(parts))]
 
 
 def _from_coco(stored: Mapping[str, Any], photos: Sequence[Path], path: Path, classes: int | None) -> Truth | None:
     """None if it is about other photos. Those that it leaves out are not scored."""
     ids = defaultdict(list)
     for image in stored["images"]:
-        ids[_key(image["file_name"])].append(image["id"])
-    known = {photo: ids[_key(photo.name)] for photo in photos if _key(photo.name) in ids}
+        for ending in _endings(image["file_name"]):
+            ids[ending].append(image["id"])
+    matches = {photo: [ids[ending] for ending in _endings(str(photo)) if ending in ids] for photo in photos}
+    known = {photo: found[0] for photo, found in matches.items() if found}
     if not known:
         return None
     if twice := [photo.name for photo, found in known.items() if len(found) > 1]:
