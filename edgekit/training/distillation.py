@@ -18,6 +18,8 @@ FEATURE_WEIGHT, UNLABELLED_FEATURE_WEIGHT = 2.0, 1.0
 LEAST_ERROR = 1e-5
 # A class that a batch does not show has next to no spread, and must not outweigh the rest.
 LEAST_SPREAD_QUANTILE = 0.9
+# A detector's scores follow its boxes. A batch that shows nothing has next to no spread in any of them.
+BOX_CHANNELS, LEAST_SCORE_SPREAD = 4, 1e-4
 
 
 @contextmanager
@@ -131,4 +133,9 @@ def _error_by_channel(output: Tensor, target: Tensor) -> Tensor:
     others = [other for other in range(target.dim()) if other != axis]
     spreads = target.var(others, correction=0)
     least = spreads.quantile(LEAST_SPREAD_QUANTILE).clamp_min(1e-12)
+    if target.dim() == 3 and len(spreads) > BOX_CHANNELS:
+        # With few classes, that quantile is a box's spread, against which no error of a score would count.
+        lowest, highest = target.transpose(0, axis)[BOX_CHANNELS:].aminmax()
+        of_scores = spreads[BOX_CHANNELS:].max().clamp_min(LEAST_SCORE_SPREAD)
+        least = torch.where((lowest >= 0) & (highest <= 1), least.minimum(of_scores), least)
     return ((output - target).square().mean(others) / spreads.clamp_min(least)).mean()

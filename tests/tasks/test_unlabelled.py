@@ -13,6 +13,7 @@ from edgekit.api.export import export
 from edgekit.core.settings import DEFAULT_SPARSITY, CompressSettings
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.training.checkpoints import Checkpoints
+from edgekit.training.distillation import _error_by_channel
 from edgekit.training.hardware import Hardware
 from edgekit.training.own import OwnTrainer
 from tests.support import networks
@@ -123,3 +124,11 @@ def test_bad_input_is_refused_before_any_work(edgekit_command, scenes, tmp_path,
     result = edgekit_command("compress", f"{networks.__file__}:{model}", *options)
     assert (result.exit_code, message in result.stderr.splitlines()[-1]) == (1, True)
     assert "exported" not in result.stderr
+
+
+@pytest.mark.parametrize("classes", [1, 3, 20, 80])
+def test_boxes_in_pixels_do_not_outweigh_a_few_scores(classes):
+    torch.manual_seed(0)
+    taught = torch.cat([torch.rand(2, 4, 300) * 640, torch.rand(2, classes, 300) ** 9], 1)
+    blind = torch.cat([taught[:, :4], taught[:, 4:] * 0], 1)
+    assert _error_by_channel(blind, taught) > 0.1
