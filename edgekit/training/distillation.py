@@ -83,7 +83,8 @@ class Distillation:
 
     def _compare(self, *inputs: Tensor) -> Comparison:
         with torch.no_grad(), recorded_inputs(self.teacher, self.layers) as wanted:
-            taught = self.teacher(*inputs)
+            # A model may normalise its inputs in place.
+            taught = self.teacher(*map(torch.clone, inputs))
         with recorded_inputs(self.student, self.layers) as features:
             outputs = self.student(*inputs)
         return Comparison(outputs, taught, _mean(_relative_error, features, wanted))

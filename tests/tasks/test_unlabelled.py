@@ -13,7 +13,7 @@ from edgekit.api.export import export
 from edgekit.core.settings import DEFAULT_SPARSITY, CompressSettings
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.training.checkpoints import Checkpoints
-from edgekit.training.distillation import _error_by_channel
+from edgekit.training.distillation import Distillation, _error_by_channel
 from edgekit.training.hardware import Hardware
 from edgekit.training.own import OwnTrainer
 from tests.support import networks
@@ -124,6 +124,12 @@ def test_bad_input_is_refused_before_any_work(edgekit_command, scenes, tmp_path,
     result = edgekit_command("compress", f"{networks.__file__}:{model}", *options)
     assert (result.exit_code, message in result.stderr.splitlines()[-1]) == (1, True)
     assert "exported" not in result.stderr
+
+
+def test_the_student_gets_the_inputs_that_the_teacher_changed_in_place():
+    model = nn.Linear(4, 4)
+    model.register_forward_pre_hook(lambda module, args: args[0].sub_(0.5))
+    assert Distillation(model, model, []).alone(torch.rand(2, 4)) == 0
 
 
 @pytest.mark.parametrize("classes", [1, 3, 20, 80])
