@@ -126,6 +126,30 @@ def test_bad_input_is_refused_before_any_work(edgekit_command, scenes, tmp_path,
     assert "exported" not in result.stderr
 
 
+def own_trainer(folder, inputs, settings):
+    hardware = Hardware(torch.device("cpu"), False)
+    return OwnTrainer([(inputs, None)], None, hardware, Checkpoints(folder, {}, False), settings)
+
+
+class Placed(Tagger):
+    """As in a Conformer, one layer reads the positions, which are the same for the whole batch."""
+
+    def __init__(self):
+        super().__init__()
+        self.places, self.place = nn.Parameter(torch.randn(1, 8, 32)), nn.Linear(32, 32)
+
+    def forward(self, ids, mask):
+        return self.tags(self.narrow(self.wide(self.words(ids) + self.place(self.places)).relu()))
+
+
+def test_a_layer_whose_input_has_no_batch_is_pruned(tmp_path):
+    (_, *inputs), model, settings = sentences(16), Placed().eval(), CompressSettings(sparsity=0.5, epochs=0)
+    pruning = PatternPruning(model, tuple(tensor[:1] for tensor in inputs), settings)
+    solved, compression = pruning.compress(model, own_trainer(tmp_path, inputs, settings))
+    assert "place" in compression.layers
+    assert (solved.place(model.places) - model.place(model.places)).norm() < 0.05 * model.place(model.places).norm()
+
+
 def test_the_student_gets_the_inputs_that_the_teacher_changed_in_place():
     model = nn.Linear(4, 4)
     model.register_forward_pre_hook(lambda module, args: args[0].sub_(0.5))

@@ -48,7 +48,11 @@ def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, Layer], images: 
     progress = iter(track(layers, "pruning layer by layer"))
 
     def prune_on_arrival(name: str, layer: Layer, args: tuple[Tensor, ...], output: Tensor) -> None:
-        inputs, (wanted, pruned_output) = args[0].chunk(2, axes[name])[1], output.chunk(2, axes[name])
+        if (axis := axes[name]) is None:
+            # Both halves share this output, so it stays dense.
+            inputs, wanted, pruned_output = args[0], output, output.clone()
+        else:
+            inputs, (wanted, pruned_output) = args[0].chunk(2, axis)[1], output.chunk(2, axis)
         if name not in pruned:
             next(progress)
             pruned[name] = _solve(layer, inputs, wanted, importance[name], partial(mask, name))
@@ -66,8 +70,8 @@ def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, Layer], images: 
             layers[name].weight.copy_(weight)
 
 
-def _batch_axes(model: nn.Module, layers: Mapping[str, Layer], images: Inputs) -> dict[str, int]:
-    """A transformer may put its tokens first."""
+def _batch_axes(model: nn.Module, layers: Mapping[str, Layer], images: Inputs) -> dict[str, int | None]:
+    """A transformer may put its tokens first, and a layer that reads their positions has no batch at all."""
     shapes: dict[str, list[torch.Size]] = {name: [] for name in layers}
 
     def record(name: str, layer: nn.Module, args: tuple[Tensor, ...]) -> None:
@@ -79,7 +83,7 @@ def _batch_axes(model: nn.Module, layers: Mapping[str, Layer], images: Inputs) -
         for copies in (1, 2):
             model.eval()(*(torch.cat([tensor[:1]] * copies) for tensor in tensors_in(images)))
     pairs = {name: zip(seen[0], seen[len(seen) // 2], strict=True) for name, seen in shapes.items()}
-    return {name: next((axis for axis, (a, b) in enumerate(of) if a != b), 0) for name, of in pairs.items()}
+    return {name: next((axis for axis, (a, b) in enumerate(of) if a != b), None) for name, of in pairs.items()}
 
 
 def _by_channel(layer: Layer, tensor: Tensor) -> Tensor:
