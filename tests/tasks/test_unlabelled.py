@@ -150,6 +150,17 @@ def test_a_layer_whose_input_has_no_batch_is_pruned(tmp_path):
     assert (solved.place(model.places) - model.place(model.places)).norm() < 0.05 * model.place(model.places).norm()
 
 
+def test_a_linear_layer_that_does_more_is_left_dense():
+    class Adapted(nn.Linear):
+        def forward(self, hidden):
+            return super().forward(hidden) + hidden[..., :1]
+
+    model, ids, mask = sentences(1)
+    model.wide = Adapted(32, 96)
+    choice = PatternPruning(model, (ids, mask), CompressSettings(sparsity=0.5)).choice
+    assert (list(choice.pointwise), list(choice.skipped)) == (["narrow"], ["wide", "tags"])
+
+
 def test_the_student_gets_the_inputs_that_the_teacher_changed_in_place():
     model = nn.Linear(4, 4)
     model.register_forward_pre_hook(lambda module, args: args[0].sub_(0.5))

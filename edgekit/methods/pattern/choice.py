@@ -69,9 +69,10 @@ def find_layers(model: nn.Module, example: Inputs, with_pointwise: bool) -> Choi
         elif is_plain(layer):
             by_size[size][name] = layer.weight.shape[:2].numel()
             choice.multiply_adds_of_kernel[name] = pixels[layer] * min(TAPS, layer.weight[0, 0].numel())
+        elif isinstance(layer, nn.Linear):
+            choice.skipped[name] = "it is not a plain linear layer"
         else:
-            kind = "convolution" if isinstance(layer, nn.Conv2d) else "linear layer"
-            raise EdgekitError(f"cannot prune {name}, a {type(layer).__name__}: it is not a plain {kind}")
+            raise EdgekitError(f"cannot prune {name}, a {type(layer).__name__}: it is not a plain convolution")
     return choice
 
 
