@@ -12,9 +12,11 @@ import edgekit
 from edgekit.api.export import export
 from edgekit.core.settings import DEFAULT_SPARSITY, CompressSettings
 from edgekit.methods.pattern.method import PatternPruning
+from edgekit.tasks.generic.own import OwnLoader
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.distillation import Distillation, _error_by_channel
 from edgekit.training.hardware import Hardware
+from edgekit.training.job import Job
 from edgekit.training.own import OwnTrainer
 from tests.support import networks
 
@@ -159,6 +161,14 @@ def test_a_linear_layer_that_does_more_is_left_dense():
     model.wide = Adapted(32, 96)
     choice = PatternPruning(model, (ids, mask), CompressSettings(sparsity=0.5)).choice
     assert (list(choice.pointwise), list(choice.skipped)) == (["narrow"], ["wide", "tags"])
+
+
+def test_a_frozen_model_can_learn_from_itself(tmp_path):
+    model, *inputs = sentences(8)
+    job = Job("", None, tmp_path, tmp_path / "b", CompressSettings(), False)
+    dense = OwnLoader(job, model.requires_grad_(False), [(inputs,)], None, None).dense
+    assert own_trainer(tmp_path, inputs, job.settings).epoch_seconds(dense) == 0
+    assert not any(tensor.requires_grad for tensor in model.parameters())
 
 
 def test_the_student_gets_the_inputs_that_the_teacher_changed_in_place():

@@ -34,6 +34,9 @@ class OwnLoader(Problem[OwnTrainer]):
         self.job, self._loader, self._loss, self._metric = job, loader, loss, metric
         with explained("the model, the loader and the loss fail on the first batch"):
             self.dense, (inputs, targets) = copy_without_masks(model).cpu().eval(), split_batch(next(iter(loader)))
+            if loss is None:
+                # A model that only runs is often frozen.
+                self.dense.requires_grad_()
             outputs = copy.deepcopy(self.dense)(*inputs)
             if loss:
                 torch.autograd.backward(loss(outputs, targets))
