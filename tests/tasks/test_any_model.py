@@ -79,6 +79,7 @@ def test_a_letterbox_pads_below_and_bgr_comes_last(tmp_path):
         ([(1, 32, 32, 21)], "Segmenter"),
         ([(1, 3, 32, 32)], "Decoder"),
         ([(1, 10, 1, 1)], "Decoder"),
+        ([(1, 0, 0, 4)], "Decoder"),
         ([(1, 10), (1, 4)], "Decoder"),
     ],
 )

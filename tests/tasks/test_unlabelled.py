@@ -1,6 +1,7 @@
 """compress, eval and run on models that are their own teachers."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +11,14 @@ from torch import nn
 
 import edgekit
 from edgekit.api.export import export
+from edgekit.bundle.manifest import TensorRecord
 from edgekit.core.settings import DEFAULT_SPARSITY, CompressSettings
 from edgekit.methods.pattern.method import PatternPruning
+from edgekit.models.loading import IMAGENET, LoadedModel
+from edgekit.tasks.generic import imported
+from edgekit.tasks.generic.decoder import Hints
 from edgekit.tasks.generic.own import OwnLoader
+from edgekit.tasks.generic.preprocessing import decoder_of
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.distillation import Distillation, _error_by_channel
 from edgekit.training.hardware import Hardware
@@ -183,3 +189,31 @@ def test_boxes_in_pixels_do_not_outweigh_a_few_scores(classes):
     taught = torch.cat([torch.rand(2, 4, 300) * 640, torch.rand(2, classes, 300) ** 9], 1)
     blind = torch.cat([taught[:, :4], taught[:, 4:] * 0], 1)
     assert _error_by_channel(blind, taught) > 0.1
+
+
+@pytest.mark.parametrize(
+    ("tail", "mean", "stretch"),
+    [(nn.Conv2d(3, 5, 1), 0, True), (nn.Conv2d(3, 3, 1), 0.485, False), (nn.Flatten(), 0.485, False)],
+)
+def test_export_without_data_feeds_a_known_kind_of_model_as_usual(monkeypatch, tmp_path, tail, mean, stretch):
+    monkeypatch.setattr(imported, "write_model_files", lambda *args: None)
+    monkeypatch.setattr(imported, "describe_files", lambda folder, spec: spec)
+    monkeypatch.setattr(Job, "load", lambda job, model: LoadedModel(tail, IMAGENET, True, is_spec_guessed=True))
+    spec = imported._from_pytorch(Job("", None, tmp_path, tmp_path, CompressSettings(), False), tmp_path, None, [])
+    assert (spec.mean[0], spec.stretch) == (mean, stretch)
+
+
+def test_a_tflite_detector_is_letterboxed(monkeypatch, tmp_path):
+    image, boxes = (TensorRecord(name="", shape=of, dtype="float32") for of in ([1, 32, 32, 3], [1, 84, 21]))
+    manifest = SimpleNamespace(tensors=SimpleNamespace(inputs=[image], outputs=[boxes]), original=True)
+    monkeypatch.setattr(imported, "import_tflite", lambda *args: manifest)
+    monkeypatch.setattr(imported, "_completed", lambda manifest, spec: spec)
+    (source := tmp_path / "m.tflite").touch()
+    job = Job("", None, tmp_path, tmp_path, CompressSettings(), False)
+    assert imported._from_tflite(job, source, tmp_path, None).letterbox
+
+
+def test_a_bundle_keeps_its_own_way_to_resize(tmp_path):
+    loaded = LoadedModel(nn.Conv2d(3, 5, 1), IMAGENET.model_copy(update={"letterbox": True}), True)
+    job = Job("", None, tmp_path, tmp_path, CompressSettings(), False)
+    assert decoder_of(job, loaded, Hints()).spec == loaded.spec

@@ -75,7 +75,7 @@ class PictureDecoder(Decoder):
 
     @property
     def is_picture(self) -> bool:
-        return [len(shape) for shape in self.shapes] == [4] and min(self._rows_columns_channels[:2]) > 1
+        return [len(shape) for shape in self.shapes] == [4] and all(self.shapes[0]) and min(self.size) > 1
 
     @property
     def channels(self) -> int:

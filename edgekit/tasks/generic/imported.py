@@ -24,7 +24,7 @@ from edgekit.models.loading import IMAGENET, check_model_file
 from edgekit.models.tensors import to_channel_last
 from edgekit.tasks.classification.scoring import open_models, score
 from edgekit.tasks.generic.decoder import Hints
-from edgekit.tasks.generic.preprocessing import decoder_of
+from edgekit.tasks.generic.preprocessing import exported_spec, spec_of_file
 from edgekit.tasks.generic.scoring import PhotoTest, decoder_for
 from edgekit.tasks.scores import staged_models, warn_of_collapse
 from edgekit.training.job import Job, recorded_versions, split_record, without_folders
@@ -41,7 +41,10 @@ def export_model(job: Job, data: Path | None) -> Bundle:
     with job.staging() as staged:
 
         def export() -> Manifest:
-            manifest = _from_tflite(job, source, staged) if is_lite else _from_pytorch(job, staged, hints, calibration)
+            if is_lite:
+                manifest = _from_tflite(job, source, staged, hints)
+            else:
+                manifest = _from_pytorch(job, staged, hints, calibration)
             if manifest.input is None and manifest.tensors:
                 _refuse_image_options(job, data, manifest.tensors.inputs)
             if not manifest.compression.layers and not job.int8:
@@ -75,7 +78,7 @@ def _from_pytorch(job: Job, staged: Path, hints: Hints | None, photos: Sequence[
     if not loaded.is_trained:
         say("warning: this model looks untrained; --weights gives it yours")
     if loaded.takes_one_image:
-        spec = decoder_of(job, loaded, hints).spec if hints else job.input_spec(loaded.spec)
+        spec = exported_spec(job, loaded, hints)
     sample = tuple(to_channel_last(tensor).numpy() for tensor in loaded.example_for(spec))
     calibration = [(load_input(photo, spec)[None],) for photo in photos] if spec else []
     # Noise may lie outside the ranges of int8.
@@ -84,7 +87,7 @@ def _from_pytorch(job: Job, staged: Path, hints: Hints | None, photos: Sequence[
     return describe_files(staged, spec)
 
 
-def _from_tflite(job: Job, source: Path, staged: Path) -> Manifest:
+def _from_tflite(job: Job, source: Path, staged: Path, hints: Hints | None) -> Manifest:
     if job.weights:
         raise EdgekitError(f"--weights is for PyTorch models, and {source} has its own")
     check_model_file(source)
@@ -96,7 +99,7 @@ def _from_tflite(job: Job, source: Path, staged: Path) -> Manifest:
             source = scratch / MODEL_TFLITE
         manifest = import_tflite(staged, source, conversion)
     assert manifest.tensors and manifest.original
-    inputs = manifest.tensors.inputs
+    inputs, shapes = manifest.tensors.inputs, [tensor.shape for tensor in manifest.tensors.outputs]
     if not conversion.is_baseline:
         for note in manifest.original.notes:
             say(note)
@@ -107,8 +110,8 @@ def _from_tflite(job: Job, source: Path, staged: Path) -> Manifest:
     _, height, width, channels = inputs[0].shape
     if job.settings.size not in (None, (height, width)):
         raise EdgekitError(f"{job.model} takes only images of {height}x{width}")
-    spec = job.input_spec(InputSpec(size=(height, width), mean=(0,) * channels, std=(1,) * channels))
-    return _completed(manifest, spec)
+    plain = InputSpec(size=(height, width), mean=(0,) * channels, std=(1,) * channels)
+    return _completed(manifest, spec_of_file(job, plain, shapes, hints, False))
 
 
 def _refuse_image_options(job: Job, data: Path | None, inputs: list[TensorRecord]) -> None:
