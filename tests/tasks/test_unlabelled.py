@@ -193,9 +193,11 @@ def test_boxes_in_pixels_do_not_outweigh_a_few_scores(classes):
 
 @pytest.mark.parametrize(
     ("tail", "mean", "stretch"),
-    [(nn.Conv2d(3, 5, 1), 0, True), (nn.Conv2d(3, 3, 1), 0.485, False), (nn.Flatten(), 0.485, False)],
+    [(nn.Conv2d(3, 5, 1), 0.485, True), (nn.Conv2d(3, 3, 1), 0.485, False), (nn.Flatten(), 0.485, False)],
 )
-def test_export_without_data_feeds_a_known_kind_of_model_as_usual(monkeypatch, tmp_path, tail, mean, stretch):
+def test_export_without_data_keeps_the_normalisation_and_resizes_as_is_usual(
+    monkeypatch, tmp_path, tail, mean, stretch
+):
     monkeypatch.setattr(imported, "write_model_files", lambda *args: None)
     monkeypatch.setattr(imported, "describe_files", lambda folder, spec: spec)
     monkeypatch.setattr(Job, "load", lambda job, model: LoadedModel(tail, IMAGENET, True, is_spec_guessed=True))

@@ -21,10 +21,10 @@ def exported_spec(job: Job, loaded: LoadedModel, hints: Hints | None) -> InputSp
 
 
 def spec_of_file(job: Job, own: InputSpec, shapes: Shapes, hints: Hints | None, is_guessed: bool) -> InputSpec:
-    """`hints` come with data. Without them, only a detector, a segmenter or an upscaler departs from `own`."""
+    """`hints` come with data. Without them, `own` keeps its normalisation, which programs read from manifests."""
     if hints is None and type(decoder_for(job.input_spec(own), shapes, Hints())) in (Classifier, Decoder):
         return job.input_spec(own)
-    return _usual_spec(job, own, shapes, hints or Hints(), is_guessed)
+    return _usual_spec(job, own, shapes, hints or Hints(), is_guessed and hints is not None)
 
 
 def _output_shapes(job: Job, loaded: LoadedModel) -> Shapes:
