@@ -36,7 +36,7 @@ def read_photo_splits(root: Path) -> Splits:
 def read_scoring_photos(root: Path, trained_on: str | None) -> Split:
     """The split that reports. A folder without splits counts whole, unless its fingerprint is `trained_on`."""
     found, skipped = _find(root)
-    name = next(name for name in ("test", "val", "train", "") if name in found)
+    name = _held_out(found, root) or next(name for name in ("train", "") if name in found)
     split = _split(name or "whole folder", found[name])
     with contextlib.suppress(EdgekitError):
         if name in ("train", "") and (fingerprint(splits := _with_roles(found, root), root) == trained_on or name):
@@ -57,7 +57,7 @@ def calibration_photos(root: Path, most: int) -> list[Path]:
 def _find(given: Path) -> tuple[dict[str, list[Path]], Skipped]:
     """By split. A folder without splits has one, whose name is empty."""
     skipped = Skipped()
-    root = _photo_folder(data_root(given, skipped, [IMAGES]))
+    root = _entered(data_root(given, skipped, [IMAGES]), skipped)
     folders = folders_named_as_splits(root)
     if len(folders) == 1:
         # A lone `train` may hold pictures of trains.
@@ -69,11 +69,22 @@ def _find(given: Path) -> tuple[dict[str, list[Path]], Skipped]:
         # Held-out splits alone count as one folder, but each may have masks beside its images/.
         skip_beside_splits(root, folders.values(), skipped)
         parts = {"": sorted(folders.values())}
-    listed = {name: [path for of in parts[name] for path in images_in(_photo_folder(of), skipped)] for name in parts}
+    listed = {
+        name: [path for of in parts[name] for path in images_in(_entered(of, skipped), skipped)] for name in parts
+    }
     found = {name: photos for name, photos in listed.items() if photos}
     if not found.keys() & {"train", ""}:
         raise EdgekitError(with_skipped(f"no images in {folders.get('train', root)}", skipped))
     return found, skipped
+
+
+def _entered(folder: Path, skipped: Skipped) -> Path:
+    if (inner := _photo_folder(folder)) != folder:
+        for other in set(folders_with_images(folder)) - {inner}:
+            if other.name.lower() != "masks":
+                skipped.add_folder("beside images/", other)
+        skipped.add("beside images/", list_folder(folder).images, folder)
+    return inner
 
 
 def _photo_folder(folder: Path) -> Path:
@@ -82,9 +93,26 @@ def _photo_folder(folder: Path) -> Path:
     return images or folder
 
 
+def _held_out(found: dict[str, list[Path]], root: Path) -> str | None:
+    """The split that reports. Public data sets keep the labels of theirs for `test` to themselves."""
+    names = [name for name in ("test", "val") if name in found]
+    return max(names, key=lambda name: _seems_labelled(found[name][0], root), default=None)
+
+
+def _seems_labelled(photo: Path, root: Path) -> bool:
+    twins = [beside_images(photo, name) for name in ("labels", "masks")]
+    coco_files = (path for folder in (root, root / "annotations") for path in folder.glob("*.json"))
+    return (
+        any(twin and twin.parent.is_dir() for twin in twins)
+        or photo.with_suffix(".txt").exists()
+        or any(photo.parent.glob("*.json"))
+        or any(photo.parent.name in path.stem and not path.stem.startswith("image_info") for path in coco_files)
+    )
+
+
 def _with_roles(found: dict[str, list[Path]], root: Path) -> Splits:
     train = found.get("train") or found[""]
-    if name := next((name for name in ("test", "val") if name in found), None):
+    if name := _held_out(found, root):
         report = _split(name, found[name])
     else:
         train, cut = hold_out(train)

@@ -179,3 +179,12 @@ def test_white_in_a_mask_of_two_classes_is_not_ignored_in_silence(tmp_path):
     photos = sorted(write_masks(tmp_path, "", values=(0, 255)).glob("images/*"))
     with pytest.raises(EdgekitError, match="black and white become 0 and 1"):
         masks_of(photos, tmp_path, 255, 2)
+
+
+@pytest.mark.parametrize("labels", ["labels/val/0.txt", "annotations/instances_val.json"])
+def test_val_reports_if_only_it_has_labels_and_strays_are_counted(tmp_path, capsys, labels):
+    write_photos(tmp_path, "images/train", "images/val", "images/test", "holiday", count=3)
+    (tmp_path / labels).parent.mkdir(parents=True)
+    (tmp_path / labels).touch()
+    assert read_photo_splits(tmp_path).report.source == read_scoring_photos(tmp_path, None).source == "val"
+    assert "3 beside images/" in capsys.readouterr().err

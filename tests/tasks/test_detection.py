@@ -115,6 +115,7 @@ def test_each_kind_of_label_file_gives_the_same_boxes(tmp_path, photos, name, co
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_bytes(content)
     (tmp_path / "notes.json").write_text("[]")
+    (tmp_path / "images" / "lines.json").write_text("{}\n{}")
     boxes = find_truth(photos, tmp_path, 2).boxes
     np.testing.assert_allclose(boxes[photos[0]], [[50, 20, 150, 60, 0, 1]])
     assert boxes[photos[1]].shape == (0, 6)

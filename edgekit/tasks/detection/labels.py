@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgekit.core.errors import EdgekitError, explained
+from edgekit.core.progress import say
 from edgekit.data.images import read_image
 from edgekit.data.layouts import SPLIT_OF_NAME, words_in
 from edgekit.data.listing import is_visible
@@ -36,7 +37,12 @@ def find_truth(photos: Sequence[Path], root: Path, classes: int | None) -> Truth
         with explained(f"cannot read {path}"):
             if path.stat().st_size > LARGEST_COCO_MB << 20:
                 raise ValueError(f"it has more than {LARGEST_COCO_MB} MB")
-            stored = json.loads(path.read_bytes())
+            try:
+                stored = json.loads(path.read_bytes())
+            except ValueError as error:
+                # It may be about something else.
+                say(f"warning: {path} is left out, since it is not JSON: {error}")
+                continue
         if isinstance(stored, dict) and {"images", "annotations", "categories"} <= stored.keys():
             with explained(f"cannot read {path} as COCO labels"):
                 if truth := _from_coco(stored, photos, path, classes):
