@@ -25,7 +25,7 @@ def with_wrong_expectation(bundle, folder, file):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_the_report_has_every_engine_and_layer(edgekit_command, bundle, tmp_path, threads):
-    options = ["--device", "host", "-o", tmp_path, "--rounds", 5, "--threads", threads, "--json"]
+    options = ["--device", "host", "-o", tmp_path, "--profile", "quick", "--threads", threads, "--json"]
     report = json.loads(edgekit_command("deploy", bundle, *options).stdout)
     assert report == json.loads((tmp_path / "report.json").read_bytes())
     assert (report["format"], report["device"]["emulated"], report["skipped"]) == (1, False, [])
@@ -47,7 +47,7 @@ def test_the_report_has_every_engine_and_layer(edgekit_command, bundle, tmp_path
 
 def test_a_peer_with_a_wrong_answer_is_skipped_and_not_timed(edgekit_command, bundle, tmp_path):
     wrong = with_wrong_expectation(bundle, tmp_path / "wrong", "model.onnx")
-    table = edgekit_command("deploy", wrong, "--device", "host", "-o", tmp_path, "--rounds", 5).stdout
+    table = edgekit_command("deploy", wrong, "--device", "host", "-o", tmp_path, "--profile", "quick").stdout
     assert "mnn-sparse was skipped: its output is off by 2.0e-03" in table
     report = Report.model_validate_json((tmp_path / "report.json").read_bytes())
     assert [engine.name for engine in report.engines] == ENGINES[:-1]
@@ -63,7 +63,7 @@ def test_our_own_wrong_answer_gives_no_report(bundle, tmp_path):
 def test_deploying_never_imports_torch(bundle, tmp_path):
     script = (
         "import sys, edgekit, edgekit.cli\n"
-        "edgekit.deploy(sys.argv[1], device='host', output=sys.argv[2], rounds=5)\n"
+        "edgekit.deploy(sys.argv[1], device='host', output=sys.argv[2], profile='quick')\n"
         "edgekit.inspect(sys.argv[1]), edgekit.eval\n"
         "print('torch' in sys.modules)"
     )
