@@ -25,19 +25,24 @@ def measure_compression(
     )
 
 
-def layer_sizes(model: nn.Module, example: Inputs) -> list[tuple[int, int]]:
-    """For each run of a convolution or a linear layer, its outputs and its multiply-adds."""
-    sizes = []
+def output_shapes(model: nn.Module, example: Inputs) -> list[tuple[nn.Conv2d | nn.Linear, torch.Size]]:
+    """For each run of a convolution or a linear layer."""
+    shapes = []
 
     def record(layer: nn.Conv2d | nn.Linear, args: object, output: Tensor) -> None:
-        sizes.append((output.numel(), output.numel() * layer.weight[0].numel()))
+        shapes.append((layer, output.shape))
 
     with ExitStack() as hooks, torch.no_grad():
         for layer in model.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 hooks.enter_context(layer.register_forward_hook(record))
         model.eval()(*tensors_in(example))
-    return sizes
+    return shapes
+
+
+def layer_sizes(model: nn.Module, example: Inputs) -> list[tuple[int, int]]:
+    """For each of those runs, its outputs and its multiply-adds."""
+    return [(shape.numel(), shape.numel() * layer.weight[0].numel()) for layer, shape in output_shapes(model, example)]
 
 
 def multiply_adds(model: nn.Module, example: Inputs) -> int:

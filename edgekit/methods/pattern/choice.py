@@ -1,16 +1,15 @@
 """Which layers to prune: those where zeros buy time."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from edgekit.core.errors import EdgekitError
+from edgekit.methods.counting import output_shapes
 from edgekit.methods.pattern.library import TAPS
 from edgekit.methods.pattern.reconstruction import Layer, is_plain
 from edgekit.models.head import run_layers
-from edgekit.models.tensors import Inputs, tensors_in
+from edgekit.models.tensors import Inputs
 
 # With fewer multiply-adds than this for each value read or written, a layer's time goes into moving the values.
 LEAST_INTENSITY = 12
@@ -91,14 +90,5 @@ def why_no_gain(layer: Layer, pixels: int) -> str | None:
 
 def _output_pixels(model: nn.Module, example: Inputs) -> dict[nn.Module, int]:
     """Or tokens, for a batch of one."""
-    pixels: dict[nn.Module, int] = {}
-
-    def record(layer: Layer, args: object, output: Tensor) -> None:
-        pixels[layer] = output.shape[-2:].numel() if isinstance(layer, nn.Conv2d) else output.shape[:-1].numel()
-
-    with ExitStack() as hooks, torch.no_grad():
-        for layer in model.modules():
-            if isinstance(layer, Layer):
-                hooks.enter_context(layer.register_forward_hook(record))
-        model.eval()(*tensors_in(example))
-    return pixels
+    shapes = output_shapes(model, example)
+    return {layer: (shape[-2:] if isinstance(layer, nn.Conv2d) else shape[:-1]).numel() for layer, shape in shapes}
