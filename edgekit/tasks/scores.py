@@ -49,6 +49,10 @@ class Evaluation(Record):
         split = manifest.splits.get("report")
         return cls(split=split, metrics=manifest.metrics, difference=manifest.difference) if split else None
 
+    def added_to(self, manifest: Manifest, **other_splits: SplitRecord) -> Manifest:
+        splits = other_splits | {"report": self.split}
+        return manifest.model_copy(update={"metrics": self.metrics, "difference": self.difference, "splits": splits})
+
 
 def staged_models(folder: Path) -> dict[str, Path]:
     """The TFLite files of a bundle that is being written, by their keys in a manifest's metrics."""

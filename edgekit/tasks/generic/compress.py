@@ -36,7 +36,7 @@ from edgekit.tasks.generic.settings import (
     UNLABELLED_STEPS,
 )
 from edgekit.tasks.pipeline import Problem
-from edgekit.tasks.scores import Evaluation, staged_models
+from edgekit.tasks.scores import staged_models
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
@@ -76,8 +76,9 @@ class UnlabelledPhotos(Problem[Trainer]):
         return Trainer(self._splits, self._spec, hardware, checkpoints, settings, FEWEST_BATCHES)
 
     def describe(self, staged: Path, compressed: nn.Module, compression: Compression) -> Manifest:
-        manifest = describe_files(staged, self._spec).model_copy(update=self._test.decoder.manifest_changes)
-        return _scored(manifest, compression, split_record(self._splits.train), self._test.run(staged_models(staged)))
+        manifest = describe_files(staged, self._spec)
+        manifest = manifest.model_copy(update={"compression": compression, **self._test.decoder.manifest_changes})
+        return self._test.run(staged_models(staged)).added_to(manifest, train=split_record(self._splits.train))
 
 
 class InputArrays(Problem[OwnTrainer]):
@@ -104,10 +105,10 @@ class InputArrays(Problem[OwnTrainer]):
         return OwnTrainer(batches, None, hardware, checkpoints, settings)
 
     def describe(self, staged: Path, compressed: nn.Module, compression: Compression) -> Manifest:
-        manifest = describe_files(staged, None)
+        manifest = describe_files(staged, None).model_copy(update={"compression": compression})
         assert manifest.tensors
         evaluation = score_arrays(staged_models(staged), manifest.tensors.inputs, self._arrays, True, self._hints)
-        return _scored(manifest, compression, SplitRecord(source="other rows", images=len(self._rows)), evaluation)
+        return evaluation.added_to(manifest, train=SplitRecord(source="other rows", images=len(self._rows)))
 
 
 @dataclass(frozen=True)
@@ -160,8 +161,3 @@ def _check_trainable(model: nn.Module, example: tuple[Tensor, ...]) -> None:
         if not (sums := [output.sum() for output in outputs if output.requires_grad]):
             raise ValueError("none of its outputs has a gradient; export it without its last step, such as an argmax")
         torch.autograd.backward(sums)
-
-
-def _scored(manifest: Manifest, compression: Compression, train: SplitRecord, test: Evaluation) -> Manifest:
-    scores = {"metrics": test.metrics, "difference": test.difference, "splits": {"train": train, "report": test.split}}
-    return manifest.model_copy(update={"compression": compression, **scores})

@@ -145,5 +145,4 @@ def _with_own_scores(manifest: Manifest, folder: Path, hints: Hints, split: Spli
     assert manifest.input and manifest.tensors
     decoder = decoder_for(manifest.input, [tensor.shape for tensor in manifest.tensors.outputs], hints)
     test = PhotoTest.of(decoder, split, data).run(staged_models(folder))
-    scores = {"metrics": test.metrics, "difference": test.difference, "splits": {"report": test.split}}
-    return manifest.model_copy(update=scores | decoder.manifest_changes)
+    return test.added_to(manifest.model_copy(update=decoder.manifest_changes))
