@@ -14,6 +14,7 @@ ENTRY_POINTS = {
     "tflite_plugin_create_delegate",
     "tflite_plugin_destroy_delegate",
     "edgekit_observe",
+    "edgekit_layer_costs",
     "edgekit_gpu",
     "edgekit_gpu_fallback",
 }

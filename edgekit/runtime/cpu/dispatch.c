@@ -98,3 +98,9 @@ const Variant *find_variant(const char *isa, Precision precision) {
   }
   return NULL;
 }
+
+const Variant *widest_variant(Precision precision) {
+  size_t i = 0;
+  while (VARIANTS[i].variant->precision != precision) i++;
+  return VARIANTS[i].variant;
+}

@@ -142,6 +142,8 @@ static inline size_t element_bytes(const Variant *variant) { return (size_t)(var
 
 // Null if this build or this CPU lacks it. "auto" is the fastest vector variant.
 const Variant *find_variant(const char *isa, Precision precision);
+// Its code may not run on this CPU.
+const Variant *widest_variant(Precision precision);
 
 // How many times faster XNNPACK can multiply than this variant, with the CPU's matrix instructions.
 double dense_advantage(const Variant *variant);

@@ -22,6 +22,10 @@ static void spread_group(const Sample *sample, int group) {
     spread_filter(sample->weights, first * DENSE_FILTERS + i, &sample->spreads[i]);
 }
 
+bool has_planes_to_gain(double kernels, const Weights *weights) {
+  return kernels >= LEAST_KERNELS_PER_PLANE * weights->channels;
+}
+
 static Planes choose_planes(const Sample *sample) {
   const Weights *weights = sample->weights;
   int votes[PATTERN_COUNT] = {0};
@@ -39,7 +43,7 @@ static Planes choose_planes(const Sample *sample) {
     unsigned best = 0;
     for (unsigned pattern = 1; pattern < PATTERN_COUNT; pattern++)
       if (votes[pattern] > votes[best]) best = pattern;
-    if (votes[best] < LEAST_KERNELS_PER_PLANE * weights->channels * sampled_share) break;
+    if (!has_planes_to_gain(votes[best] / sampled_share, weights)) break;
     votes[best] = 0;
     for (int i = 0; best; best &= best - 1) planes.taps[planes.count][i++] = (uint8_t)__builtin_ctz(best);
   }

@@ -27,5 +27,8 @@ typedef struct {
 // Null if memory runs out.
 const Statistics *gather_statistics(Pool *pool, const Weights *weights, Slide slide);
 
+// Whether a pattern with so many kernels in the layer is worth its planes.
+bool has_planes_to_gain(double kernels, const Weights *weights);
+
 // For each pattern, the first plane that has all of its taps.
 void match_planes(const Planes *planes, uint8_t plane_of[PATTERN_COUNT]);
