@@ -26,6 +26,7 @@ from edgekit.data.folders import read_splits
 from edgekit.data.images import load_input
 from edgekit.deployment.devices.host import Host
 from edgekit.export.files import COMPRESSED_NAMES, export_and_verify
+from edgekit.export.int8 import Quantiser
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.builtin import BUILT_IN, vgg
 from edgekit.tasks.classification.baseline import prepare_dense
@@ -91,7 +92,9 @@ def latencies(data: Path, folder: Path) -> dict[tuple[str, str], float]:
             if not (exported / MODEL_INT8).exists():
                 exported.mkdir(exist_ok=True)
                 batches = list(images[:, None].numpy())
-                export_and_verify(trained(folder, name, seed), batches[0], exported, COMPRESSED_NAMES, batches)
+                export_and_verify(
+                    trained(folder, name, seed), batches[0], exported, COMPRESSED_NAMES, Quantiser(batches)
+                )
             for file in (MODEL_TFLITE, MODEL_INT8):
                 engines.append((name, file, stack.enter_context(Host().start_litert(exported / file, 1, {}))))
                 engines[-1][2].run(images[:1].numpy())

@@ -20,6 +20,7 @@ from edgekit.bundle.folder import MANIFEST, Bundle, open_bundle, publish, stagin
 from edgekit.bundle.manifest import InputSpec, Manifest
 from edgekit.core.errors import EdgekitError
 from edgekit.export.files import COMPRESSED_NAMES, Array, export_and_verify, write_model_files, write_sample_and_weights
+from edgekit.export.int8 import Quantiser
 from edgekit.methods.counting import measure_compression
 from edgekit.methods.pattern.choice import choose_layers
 from edgekit.methods.pattern.library import DEFAULT_PATTERNS, TAPS, most_frequent_shapes, shape_masks
@@ -163,7 +164,7 @@ def bundle_of(name: str, folder: Path, models: Path | None = None) -> Bundle:
             is_pruned = bool(workload.rate or workload.pointwise)
             _write_variant(staged, sibling, pruned if is_pruned else dense, *sample, is_pruned)
         else:
-            write_model_files(staged, dense, pruned, sample, calibration)
+            write_model_files(staged, dense, pruned, sample, Quantiser(calibration) if calibration else None)
         return publish(staged, manifest, folder / name)
 
 

@@ -41,10 +41,13 @@ def compress(
     *,
     data: str | Path,
     output: str | Path,
-    method: str = _DEFAULTS.method,
+    method: str | None = None,
     weights: str | Path | None = None,
     rate: float | None = None,
     sparsity: float | None = None,
+    speed_up: float | None = None,
+    channels: float | None = None,
+    input_scale: float | None = None,
     block: int | None = None,
     criterion: Criterion | None = None,
     library: Library = _DEFAULTS.library,
@@ -92,12 +95,13 @@ def compress(
     """Prune any model or a captioner, or train a mixture or a Puppet-CNN, and write the bundle `output`.
 
     Unless the model is a classifier and `data` has a folder for each class, the model is its own teacher.
-    With `max_drop` or `target_ms` it searches for the pruning. If none meets them, it writes the nearest result and
+    With `max_drop` or `target_ms` it searches for the methods and their strengths.
+    If none meets them, it writes the nearest result and
     raises `TargetMissedError`.
     """
     sources = given(model=model, data=data, weights=weights)
     pruning = given(method=method, rate=rate, sparsity=sparsity, block=block, criterion=criterion)
-    pruning |= given(library=library, patterns=patterns)
+    pruning |= given(speed_up=speed_up, channels=channels, input_scale=input_scale, library=library, patterns=patterns)
     training = given(epochs=epochs, dense_epochs=dense_epochs, from_scratch=from_scratch, batch_size=batch_size)
     training |= given(learning_rate=learning_rate, flip=flip, seed=seed)
     images = given(input_size=input_size, mean=mean, std=std, bgr=bgr or None, resize=resize)

@@ -28,7 +28,7 @@ def estimate(model: str, isa: str, given: dict[str, Any]) -> Inspection:
     pruned = PatternPruning(loaded.module, image, settings).projected(loaded.module)
     say("timing the model with the zeros that compress would give it")
     with scratch_folder() as scratch:
-        trials = Trials(loaded.module, to_channel_last(image).numpy(), spec, stopwatch, scratch)
+        trials = Trials(loaded.module, to_channel_last(image).numpy(), stopwatch, scratch)
         timing, inspection = trials.time(pruned), inspect(trials.bundle, isa=isa)
     found = Estimate(
         rate=settings.rate or DEFAULT_RATE,

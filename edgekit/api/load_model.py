@@ -4,7 +4,7 @@ from torch import nn
 
 from edgekit.core.errors import SMALLER_INPUT, enough_memory
 from edgekit.core.settings import CompressSettings, optional_path, validated
-from edgekit.models import loading
+from edgekit.export.sources import load_source
 
 
 @enough_memory(SMALLER_INPUT)
@@ -19,8 +19,7 @@ def load_model(
 
     An ONNX file's module takes the file's inputs as they are, in order or by name, at any batch size.
     It is checked against ONNX Runtime, at `input_size` if the file leaves sides open.
+    A float TFLite file's module is checked against LiteRT, and takes its images channel-first.
     """
     size = validated(CompressSettings, {"input_size": input_size}).size
-    return loading.load_model(
-        str(model), optional_path(weights, "weights"), trust_pickle, size, keep_layout=True
-    ).module
+    return load_source(str(model), optional_path(weights, "weights"), trust_pickle, size, keep_layout=True).module

@@ -23,9 +23,11 @@ def prune(
     *,
     output: str | Path,
     metric: Callable[[nn.Module], float] | None = None,
-    method: str = "pattern",
+    method: str | None = None,
     rate: float | None = None,
     sparsity: float | None = None,
+    speed_up: float | None = None,
+    channels: float | None = None,
     block: int | None = None,
     criterion: Criterion | None = None,
     int8: bool = False,
@@ -41,9 +43,10 @@ def prune(
     outputs and features, and to lower `loss(model(*inputs), targets)`.
     `metric` scores the dense model and the pruned one, each on the CPU, for the manifest.
     """
-    if method not in METHODS:
+    if method not in (None, *METHODS):
         raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHODS)}")
     pruning = {"method": method, "rate": rate, "sparsity": sparsity, "block": block, "criterion": criterion}
+    pruning |= {"speed_up": speed_up, "channels": channels}
     training = {"epochs": epochs, "learning_rate": learning_rate, "seed": seed}
     settings = validated(CompressSettings, {name: of for name, of in (pruning | training).items() if of is not None})
     recipe = settings.model_dump(exclude_unset=True)

@@ -166,11 +166,12 @@ class Original(Record):
 
 
 class Outcome(Record):
-    """What was asked for and what was reached. Drops are in points of top-1, on the split that chooses."""
+    """What was asked for and what was reached. Drops are in `metric`, on the split that chooses."""
 
     max_drop: float | None
     target_ms: float | None
     is_met: bool
+    metric: str = "top1"
     drop: float
     device: str
     median_ms: float

@@ -19,11 +19,12 @@ from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import is_speaker
 from edgekit.core.settings import (
     CENTRED_SHAPE_COUNT,
+    DEFAULT_CHANNELS,
     DEFAULT_PROFILE,
     DEFAULT_RATE,
-    DEFAULT_SPARSITY,
     INT8_BLOCK,
     LARGEST_BLOCK,
+    LEAST_INPUT_SCALE,
     LEAST_RATE,
     METHOD_NAMES,
     MOST_MASK_CLASSES,
@@ -84,7 +85,9 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 @click.option(
     "--recipe", type=PATH, is_eager=True, expose_value=False, callback=_read_recipe, help="Settings in a TOML file."
 )
-@click.option("--method", type=click.Choice(METHOD_NAMES), default=DEFAULTS.method)
+@click.option(
+    "--method", type=click.Choice(METHOD_NAMES), show_default="pattern, or channel where zeros would gain little"
+)
 @click.option(
     "--data",
     type=PATH,
@@ -105,8 +108,25 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 @click.option(
     "--sparsity",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    show_default=f"without --rate, {DEFAULT_SPARSITY:g} where 1x1 and linear layers are much of the work",
-    help="The share of zeros: in all layers, or a captioner's decoder. For pattern, in 1x1 and linear layers.",
+    help="The share of zeros: in all layers, or a captioner's decoder. For pattern, in 1x1 and linear layers."
+    " For channel, the same as --channels.",
+)
+@click.option(
+    "--speed-up",
+    type=click.FloatRange(1, min_open=True),
+    show_default="one that suits the model, if no other strength is given",
+    help="Put zeros where they cost least, until the model should be so many times as fast.",
+)
+@click.option(
+    "--channels",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    show_default=f"{DEFAULT_CHANNELS:g} with --method channel",
+    help="First remove whole channels, with this share of the multiply-adds.",
+)
+@click.option(
+    "--input-scale",
+    type=click.FloatRange(LEAST_INPUT_SCALE, 1, max_open=True),
+    help="Make a classifier shrink its images to this share of their sides.",
 )
 @click.option(
     "--block",
@@ -119,10 +139,10 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
     "--max-drop",
     type=click.FloatRange(0, 100),
     metavar="POINTS",
-    help="Find the strongest pruning that loses at most this much top-1 on validation data.",
+    help="Find the fastest model that loses at most this much on validation data: points, or an upscaler's dB.",
 )
 @click.option(
-    "--target-ms", type=click.FloatRange(0, min_open=True), help="Find the mildest pruning that runs in this time."
+    "--target-ms", type=click.FloatRange(0, min_open=True), help="Find the most accurate model that runs in this time."
 )
 @click.option("--device", show_default="the only phone; host for --max-drop alone", help="Where those two measure.")
 @click.option("--profile", show_default=DEFAULT_PROFILE, help="How they measure, as in deploy.")
@@ -258,8 +278,8 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 def compress(as_json: bool, **arguments: Any) -> None:
     """Prune and retrain MODEL, and export it as a bundle.
 
-    MODEL is timm:NAME, torchvision:NAME, FILE.py:FACTORY, a .pt2 or .onnx file, a bundle, or one of vgg16-cifar,
-    digits-cnn, captioner-lstm, captioner-gru, cnmm and puppet-cnn.
+    MODEL is timm:NAME, torchvision:NAME, FILE.py:FACTORY, a .pt2, .onnx or .tflite file, a bundle, or one of
+    vgg16-cifar, digits-cnn, captioner-lstm, captioner-gru, cnmm and puppet-cnn.
     """
     if conflict := find_conflict(arguments):
         raise click.UsageError(conflict)

@@ -23,7 +23,7 @@ FEWEST_ROUNDS = 5
 MOST_THREADS = 256
 ISAS = ("auto", "avx512", "avx2", "neon", "armv8", "reference")
 
-METHOD_NAMES = ("pattern", "gates", "gradual", "hard", "mixture", "puppet")
+METHOD_NAMES = ("pattern", "channel", "gates", "gradual", "hard", "mixture", "puppet")
 CAPTIONERS = ("captioner-lstm", "captioner-gru")
 BUILT_IN_CLASSIFIERS = ("vgg16-cifar", "digits-cnn")
 MODEL_SUFFIXES = (".pt2", ".onnx", ".pt", ".pth", ".ckpt", ".safetensors")
@@ -32,7 +32,9 @@ Resize = Literal["crop", "stretch", "letterbox"]
 Library = Literal["frequent", "paper", "random"]
 # Four taps of nine, with every kernel kept.
 LEAST_RATE = 2.25
-DEFAULT_RATE, DEFAULT_SPARSITY = 8.0, 0.6
+DEFAULT_RATE, DEFAULT_CHANNELS = 8.0, 0.35
+LEAST_INPUT_SCALE = 0.25
+STRENGTHS = ("rate", "sparsity", "speed_up", "channels", "input_scale")
 # Four int8 weights are one dot-product instruction.
 INT8_BLOCK, LARGEST_BLOCK = 4, 32
 CENTRED_SHAPE_COUNT = 56
@@ -50,6 +52,11 @@ class CompressSettings(Record):
     method: str = "pattern"
     rate: float | None = Field(default=None, ge=LEAST_RATE, allow_inf_nan=False)
     sparsity: float | None = Field(default=None, gt=0, lt=1)
+    speed_up: float | None = Field(default=None, gt=1, allow_inf_nan=False)
+    channels: float | None = Field(default=None, gt=0, lt=1)
+    input_scale: float | None = Field(default=None, ge=LEAST_INPUT_SCALE, lt=1)
+    # Whether times are estimated in int8. It is left out of a run's description, so that --int8 can join a resumed one.
+    for_int8: bool = Field(default=False, exclude=True)
     block: int | None = Field(default=None, ge=1, le=LARGEST_BLOCK)
     criterion: Criterion | None = None
     library: Library = "frequent"

@@ -22,7 +22,7 @@ HELD_OUT_SHARE = 0.1
 CUT_SEED = 0
 NOT_SCORED = "not in the split that reports"
 
-Item = TypeVar("Item", bound=Path | tuple[Path, object])
+Item = TypeVar("Item", bound=int | Path | tuple[Path, object])
 
 
 class Sample(NamedTuple):

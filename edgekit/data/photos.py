@@ -25,7 +25,7 @@ def has_no_class_folders(given: Path) -> bool:
 
 
 def read_photo_splits(root: Path) -> Splits:
-    """Says what it found, and what it skipped. Nothing is chosen on these photos, so no split is for that."""
+    """Says what it found, and what it skipped. No split is for making choices."""
     found, skipped = _find(root)
     splits = _with_roles(found, root)
     say(f"{root} has {len(splits.train.samples)} photos to train on, and {len(splits.report.samples)} to test on")

@@ -1,7 +1,6 @@
 """Writes a model's TFLite and ONNX files, and runs each against PyTorch."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from torch import nn
 from edgekit.bundle import folder as files
 from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.litert import LiteModel
-from edgekit.bundle.samples import as_tflite_input, joined, named_inputs, rounding_key
+from edgekit.bundle.samples import joined, named_inputs, rounding_key
 from edgekit.bundle.tolerance import FP32_TOLERANCE, MOST_ROUNDING, relative_error, rounding_tolerance
 from edgekit.core.errors import EdgekitError, explained
 from edgekit.core.progress import say
@@ -24,7 +23,7 @@ from edgekit.core.quiet import quiet
 from edgekit.core.scratch import scratch_folder
 from edgekit.export.editing import GraphEditor
 from edgekit.export.endpoints import Endpoints, endpoints_of, name_tflite_endpoints
-from edgekit.export.int8 import quantise
+from edgekit.export.int8 import Quantiser, Sample, arrays_of, tflite_inputs
 from edgekit.export.leftovers import drop_unused_buffers, drop_unused_tensors
 from edgekit.export.onnx import to_onnx
 from edgekit.export.prelu import join_prelus
@@ -37,8 +36,6 @@ from edgekit.models.layout import store_weights_as, to_channel_first
 from edgekit.models.torch_masks import copy_without_masks
 
 Array = NDArray[np.float32]
-# A batch of one for each of the model's inputs, with images channel-last.
-Sample = Array | tuple[NDArray[Any], ...]
 DOUBTFUL_INT8_ERROR = 0.25
 
 
@@ -54,19 +51,19 @@ COMPRESSED_NAMES = Names(files.MODEL_TFLITE, files.MODEL_ONNX, files.MODEL_INT8,
 
 
 def write_model_files(
-    folder: Path, dense: nn.Module, compressed: nn.Module, sample: Sample, calibration: Sequence[Sample] = ()
+    folder: Path, dense: nn.Module, compressed: nn.Module, sample: Sample, quantise: Quantiser | None = None
 ) -> None:
     """Everything in a bundle but its manifest.
 
-    With `calibration`, a list of samples, int8 files are added.
+    With `quantise`, int8 files are added.
     """
     say("exporting the dense model")
-    outputs = export_and_verify(dense, sample, folder, DENSE_NAMES, calibration)
-    if compressed is dense and not calibration:
+    outputs = export_and_verify(dense, sample, folder, DENSE_NAMES, quantise)
+    if compressed is dense and not quantise:
         outputs |= _store_sparsely(folder, sample, outputs)
     else:
         say("exporting the compressed model")
-        outputs |= export_and_verify(compressed, sample, folder, COMPRESSED_NAMES, calibration)
+        outputs |= export_and_verify(compressed, sample, folder, COMPRESSED_NAMES, quantise)
     write_sample_and_weights(folder, compressed, sample, outputs)
 
 
@@ -77,14 +74,14 @@ def _store_sparsely(folder: Path, sample: Sample, dense_outputs: dict[str, Array
         encode_sparse_weights(flatbuffer)
         (folder / files.MODEL_TFLITE).write_bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer))
         shutil.copyfile(folder / files.DENSE_ONNX, folder / files.MODEL_ONNX)
-        output = LiteModel(folder / files.MODEL_TFLITE)(*map(as_tflite_input, _each(sample)))
+        output = LiteModel(folder / files.MODEL_TFLITE)(*tflite_inputs(sample))
     check_close(files.MODEL_TFLITE, output, dense_outputs[files.DENSE_TFLITE])
     return {name.replace("dense", "model"): of for name, of in dense_outputs.items()} | {files.MODEL_TFLITE: output}
 
 
 def write_sample_and_weights(folder: Path, compressed: nn.Module, sample: Sample, outputs: dict[str, Array]) -> None:
     with explained(f"cannot write in {folder}"):
-        inputs = named_inputs([*map(as_tflite_input, _each(sample))])
+        inputs = named_inputs(tflite_inputs(sample))
         np.savez(folder / files.SAMPLE, allow_pickle=False, **inputs, **outputs)
         state = {name: tensor.cpu().contiguous().clone() for name, tensor in compressed.state_dict().items()}
         (folder / files.WEIGHTS).write_bytes(save(state))
@@ -100,11 +97,11 @@ def write_beside_dense(folder: Path, source: files.Bundle, sample: dict[str, Arr
 
 
 def export_and_verify(
-    model: nn.Module, sample: Sample, folder: Path, names: Names, calibration: Sequence[Sample] = ()
+    model: nn.Module, sample: Sample, folder: Path, names: Names, quantise: Quantiser | None = None
 ) -> dict[str, Array]:
     """Returns each file's output, by the file's name."""
     model, tflite, onnx = plain_copy(model), folder / names.tflite, folder / names.onnx
-    inputs = [torch.from_numpy(array) for array in _each(sample)]
+    inputs = [torch.from_numpy(array) for array in arrays_of(sample)]
     channel_first = [to_channel_first(tensor) for tensor in inputs]
     with explained(f"the model cannot run on {' and '.join(str(tuple(t.shape)) for t in channel_first)}"):
         traced = Reference(model, channel_first)
@@ -119,23 +116,24 @@ def export_and_verify(
 
     with explained("the model cannot be exported to TFLite"), quiet():
         flatbuffer = to_tflite(model, *inputs)
-        stored_densely = bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer)) if calibration else b""
+        stored_densely = bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer)) if quantise else b""
         _write(flatbuffer, tflite, names.is_sparse, endpoints)
     outputs = {tflite.name: verified(TfliteRunner(tflite))}
     with explained("the model cannot be exported to ONNX"), quiet():
         exported = to_onnx(model, *channel_first, outputs=len(traced.outputs), names=endpoints)
         onnx.write_bytes(exported.SerializeToString())
-        runner = OnnxRunner(onnx, endpoints.inputs or list(named_inputs(_each(sample))))
+        runner = OnnxRunner(onnx, endpoints.inputs or list(named_inputs(arrays_of(sample))))
     outputs[onnx.name] = verified(runner)
     if rounding_tolerance(rounding := relative_error(outputs[tflite.name], outputs[onnx.name])) > FP32_TOLERANCE:
         outputs[rounding_key(tflite.name)] = np.array(min(rounding, MOST_ROUNDING), np.float32)
-    if calibration:
+    if quantise:
+        if len(quantise.samples) > 1:
+            say(f"quantising it on {len(quantise.samples)} examples")
         with explained("the model cannot be quantised to int8"), quiet():
-            batches = [[*map(as_tflite_input, _each(batch))] for batch in calibration]
-            _write(quantise(stored_densely, batches), folder / names.int8, names.is_sparse, endpoints)
-            outputs[names.int8] = LiteModel(folder / names.int8)(*map(as_tflite_input, _each(sample)))
+            _write(quantise(stored_densely), folder / names.int8, names.is_sparse, endpoints)
+            outputs[names.int8] = LiteModel(folder / names.int8)(*tflite_inputs(sample))
         error = relative_error(outputs[names.int8], outputs[tflite.name])
-        if error > DOUBTFUL_INT8_ERROR and len(calibration) > 1:
+        if error > DOUBTFUL_INT8_ERROR and len(quantise.samples) > 1:
             say(f"warning: on one image, {names.int8} is off by {error:.0%} of the largest output; check its accuracy")
     return outputs
 
@@ -148,19 +146,22 @@ def check_close(file: str, output: Array, expected: Array, tolerance: float = FP
         )
 
 
-def try_export(model: nn.Module, sample: Sample, calibration: Sequence[Sample] = ()) -> None:
+def try_export(model: nn.Module, sample: Sample, quantise: Quantiser | None = None) -> None:
     say("checking that the model can be exported")
     with scratch_folder() as scratch:
-        export_and_verify(model, sample, scratch, DENSE_NAMES, calibration)
+        export_and_verify(model, sample, scratch, DENSE_NAMES, quantise)
 
 
-def write_tflite(model: nn.Module, image: Array, path: Path, is_sparse: bool) -> None:
+def write_tflite_files(
+    model: nn.Module, sample: Sample, folder: Path, names: Names, quantise: Quantiser | None
+) -> None:
+    """Unchecked, for a model that differs only in its weights from one that was checked."""
     with explained("the model cannot be exported to TFLite"), quiet():
-        _write(to_tflite(plain_copy(model), torch.from_numpy(image)), path, is_sparse, Endpoints())
-
-
-def _each(sample: Sample) -> tuple[NDArray[Any], ...]:
-    return sample if isinstance(sample, tuple) else (sample,)
+        flatbuffer = to_tflite(plain_copy(model), *map(torch.from_numpy, arrays_of(sample)))
+        if quantise:
+            quantised = quantise(bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer)))
+            _write(quantised, folder / names.int8, names.is_sparse, Endpoints())
+        _write(flatbuffer, folder / names.tflite, names.is_sparse, Endpoints())
 
 
 def _write(flatbuffer: Any, path: Path, sparse: bool, endpoints: Endpoints) -> None:

@@ -1,84 +1,127 @@
-"""Post-training quantisation to standard int8. The input and the output stay float, so apps feed every file alike."""
+"""Quantisation to standard int8. The input and the output stay float, so apps feed every file alike."""
 
 import copy
-import itertools
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
 
-from edgekit.bundle.litert import LiteModel
-from edgekit.export.saturation import without_saturation
-from edgekit.export.tails import Inputs, Ranges, without_tails
+from edgekit.bundle.samples import as_tflite_input
 
-CALIBRATION_IMAGES = 128
-# If whole ranges put the outputs further than this from fp32's, narrower ones are tried on so many of the images.
-_GOOD_ERROR, _TRIAL_IMAGES = 0.05, 32
+Array = NDArray[Any]
+# A batch of one for each of the model's inputs, with images channel-last.
+Sample = Array | tuple[Array, ...]
+# The least and the greatest value of each activation, by its number in the main graph.
+Ranges = Mapping[int, tuple[float, float]]
+
+RANGE_SAMPLES = 128
 _NUMBERED = b"#edgekit"
+_NUMBER = re.compile(_NUMBERED + rb"(\d+)")
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 # Leaves most of 32 bits to the sum of products.
 _LARGEST_BIAS = 2**26
 
 
-def quantise(float_model: bytes, batches: Sequence[Inputs]) -> Any:
-    """`float_model` stores its weights densely. Returns LiteRT's schema objects."""
-    # Imported here because it takes seconds.
-    from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe, recipe_manager  # noqa: PLC0415
-    from ai_edge_quantizer.utils.qsv_utils import min_max_update  # noqa: PLC0415
+def arrays_of(sample: Sample) -> tuple[Array, ...]:
+    return sample if isinstance(sample, tuple) else (sample,)
 
-    model = flatbuffer_utils.read_model_from_bytearray(bytearray(float_model))
-    # The quantiser tells tensors apart by name, and several carry that of one layer.
-    for number, tensor in enumerate(tensor for graph in model.subgraphs for tensor in graph.tensors):
-        tensor.name = b"%s%s%d" % (tensor.name or b"", _NUMBERED, number)
 
-    steps = recipe_manager.RecipeManager()
-    steps.load_quantization_recipe(recipe.static_wi8_ai8())
-    for end in (qtyping.TFLOperationName.INPUT, qtyping.TFLOperationName.OUTPUT):
-        steps.add_quantization_config(".*", end, algorithm_key="no_quantize")
-    (signature,) = model.signatureDefs
-    by_tensor = {entry.tensorIndex: entry.name.decode() for entry in signature.inputs}
-    names = [by_tensor[tensor] for tensor in model.subgraphs[0].inputs]
-    # The default is a moving average of each image's extremes, which clips the top score of many.
-    watcher = calibrator.Calibrator(_serialised(model), os.cpu_count(), qsv_update_func=min_max_update)
-    watcher.calibrate({signature.signatureKey.decode(): [dict(zip(names, of, strict=True)) for of in batches]}, steps)
-    whole, trials = watcher.get_model_qsvs(), batches[:_TRIAL_IMAGES]
+def tflite_inputs(sample: Sample) -> list[Array]:
+    return [*map(as_tflite_input, arrays_of(sample))]
 
-    def with_ranges(ranges: Ranges) -> Any:
-        own, ranges = flatbuffer_utils.read_model_from_bytearray(bytearray(_serialised(model))), copy.deepcopy(ranges)
-        _bound_pool_padding(own, ranges)
-        tool = quantizer.Quantizer(_serialised(own), steps.get_quantization_recipe())
-        result = tool.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
-        quantised = flatbuffer_utils.read_model_from_bytearray(bytearray(result.quantized_model))
+
+class Quantiser:
+    """This one gives each activation its whole range over the samples."""
+
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self.samples = [*map(tflite_inputs, samples)]
+
+    def __call__(self, float_model: bytes) -> Any:
+        """`float_model` stores its weights densely. Returns LiteRT's schema objects."""
+        return read_model(CalibratedModel(float_model, self.samples).quantised().content)
+
+
+class Quantised(NamedTuple):
+    """`grids` has the scale and zero point of each activation that is in int8, by its number in the float model."""
+
+    content: bytes
+    grids: dict[int, tuple[float, int]]
+
+
+class CalibratedModel:
+    """`model` is the float one, whose weights may be changed between quantisations."""
+
+    def __init__(self, float_model: bytes, samples: Sequence[Sequence[Array]]) -> None:
+        # Imported here because it takes seconds.
+        from ai_edge_quantizer import calibrator  # noqa: PLC0415
+        from ai_edge_quantizer.utils.qsv_utils import min_max_update  # noqa: PLC0415
+
+        self.model = model = read_model(float_model)
+        # The quantiser tells tensors apart by name, and several carry that of one layer.
+        for number, tensor in enumerate(tensor for graph in model.subgraphs for tensor in graph.tensors):
+            tensor.name = b"%s%s%d" % (tensor.name or b"", _NUMBERED, number)
+        (signature,), graph = model.signatureDefs, model.subgraphs[0]
+        by_tensor = {entry.tensorIndex: entry.name.decode() for entry in signature.inputs}
+        fed = [dict(zip(map(by_tensor.get, graph.inputs), of, strict=True)) for of in samples[:RANGE_SAMPLES]]
+        # The default is a moving average of each image's extremes, which clips the top score of many.
+        watcher = calibrator.Calibrator(serialised(model), os.cpu_count(), qsv_update_func=min_max_update)
+        watcher.calibrate({signature.signatureKey.decode(): fed}, _recipe(()))
+        self._extremes, self._names = watcher.get_model_qsvs(), [tensor.name.decode() for tensor in graph.tensors]
+        computed = [*graph.inputs, *(int(tensor) for op in graph.operators or () for tensor in op.outputs)]
+        found = {number: self._extremes.get(self._names[number]) for number in computed}
+        self.ranges = {
+            number: (float(np.min(of["min"])), float(np.max(of["max"]))) for number, of in found.items() if of
+        }
+
+    def quantised(self, ranges: Ranges | None = None, floats: Collection[int] = ()) -> Quantised:
+        """The ops that write the tensors `floats` stay in float."""
+        from ai_edge_quantizer import quantizer  # noqa: PLC0415
+
+        own, extremes = read_model(serialised(self.model)), copy.deepcopy(self._extremes)
+        for number, ends in (ranges or {}).items():
+            of_tensor = extremes[self._names[number]]
+            of_tensor["min"], of_tensor["max"] = (np.full_like(of_tensor["min"], end) for end in ends)
+        _bound_pool_padding(own, extremes)
+        tool = quantizer.Quantizer(serialised(own), _recipe(floats).get_quantization_recipe())
+        result = tool.quantize(extremes, enable_progress_bar=False, enable_progress_report=False)
+        quantised, grids = read_model(result.quantized_model), dict[int, tuple[float, int]]()
         _make_room_for_biases(own, quantised)
+        for tensor in quantised.subgraphs[0].tensors:
+            found = _NUMBER.search(tensor.name)
+            if tensor.type == schema.TensorType.INT8 and found and int(found[1]) in self.ranges:
+                grid = tensor.quantization
+                grids.setdefault(int(found[1]), (float(grid.scale[0]), int(grid.zeroPoint[0])))
         _restore_names(quantised)
-        return quantised
-
-    best, exact = with_ranges(whole), _outputs(float_model, trials)
-    if len(batches) > 1 and (least := _error(best, trials, exact)) > _GOOD_ERROR:
-        for quantised in map(with_ranges, without_tails(model, without_saturation(model, whole), trials)):
-            if (error := _error(quantised, trials, exact)) < least:
-                best, least = quantised, error
-    return best
+        return Quantised(serialised(quantised), grids)
 
 
-def _outputs(content: bytes, batches: Sequence[Inputs]) -> NDArray[np.float32]:
-    return np.stack(list(itertools.starmap(LiteModel(content), batches)))
+def _recipe(floats: Collection[int]) -> Any:
+    from ai_edge_quantizer import qtyping, recipe, recipe_manager  # noqa: PLC0415
+
+    steps, operations = recipe_manager.RecipeManager(), qtyping.TFLOperationName
+    steps.load_quantization_recipe(recipe.static_wi8_ai8())
+    for end in (operations.INPUT, operations.OUTPUT):
+        steps.add_quantization_config(".*", end, algorithm_key="no_quantize")
+    if floats:
+        scope = rf"{_NUMBERED.decode()}({'|'.join(map(str, sorted(floats)))})\b"
+        steps.add_quantization_config(scope, operations.ALL_SUPPORTED, algorithm_key="no_quantize")
+    return steps
 
 
-def _error(quantised: Any, batches: Sequence[Inputs], exact: NDArray[np.float32]) -> float:
-    found = _outputs(_serialised(quantised), batches)
-    return float(np.linalg.norm(found - exact)) / max(float(np.linalg.norm(exact)), 1e-30)
+def read_model(content: bytes) -> Any:
+    return flatbuffer_utils.read_model_from_bytearray(bytearray(content))
 
 
-def _serialised(model: Any) -> bytes:
+def serialised(model: Any) -> bytes:
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
-def _store(model: Any, tensor: Any, values: NDArray[Any]) -> None:
+def store_values(model: Any, tensor: Any, values: NDArray[Any]) -> None:
     """In a new buffer, as tensors that happen to be equal share one."""
     tensor.buffer = len(model.buffers)
     model.buffers.append(schema.BufferT(data=values.ravel().view(np.uint8)))
@@ -113,15 +156,15 @@ def _make_room_for_biases(model: Any, quantised: Any) -> None:
             weights.quantization.scale = np.maximum(old, least).astype(np.float32)
             shape = [-1 if axis == weights.quantization.quantizedDimension else 1 for axis in range(len(weights.shape))]
             stored = _values(quantised, weights, np.int8).reshape(weights.shape)
-            _store(
+            store_values(
                 quantised, weights, (stored * (old / weights.quantization.scale).reshape(shape)).round().astype(np.int8)
             )
     for input_scale, weights, bias, real_bias in layers:
         bias.quantization.scale = input_scale * np.array(weights.quantization.scale)
-        _store(quantised, bias, (real_bias / bias.quantization.scale).round().astype(np.int32))
+        store_values(quantised, bias, (real_bias / bias.quantization.scale).round().astype(np.int32))
 
 
-def _bound_pool_padding(model: Any, ranges: Ranges) -> None:
+def _bound_pool_padding(model: Any, ranges: dict[str, dict[str, Any]]) -> None:
     """A max-pool is padded with minus infinity, which no scale can hold. The input's least value does as well."""
     for graph in model.subgraphs:
         for op in graph.operators or ():
@@ -134,7 +177,7 @@ def _bound_pool_padding(model: Any, ranges: Ranges) -> None:
                 # Each pool needs its own constant, which takes the pool's scale.
                 least = np.minimum(ranges[source.name.decode()]["min"], 0).astype(np.float32).reshape(1)
                 own = schema.TensorT(shape=value.shape, name=padded.name + b".value")
-                _store(model, own, least)
+                store_values(model, own, least)
                 op.inputs = [*op.inputs[:2], len(graph.tensors)]
                 graph.tensors.append(own)
 

@@ -50,4 +50,6 @@ def multiply_adds(model: nn.Module, example: Inputs) -> int:
 
 
 def _rate(tensors: Collection[Tensor]) -> float:
-    return sum(tensor.numel() for tensor in tensors) / max(1, sum(int(tensor.count_nonzero()) for tensor in tensors))
+    return max(1, sum(tensor.numel() for tensor in tensors)) / max(
+        1, sum(int(tensor.count_nonzero()) for tensor in tensors)
+    )

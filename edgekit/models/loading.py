@@ -87,8 +87,10 @@ def load_model(
         loaded = _from_bundle(open_bundle(path))
     elif path.suffix.lower() in MODEL_SUFFIXES:
         loaded = _from_model_file(path, trust_pickle, size, keep_layout)
-    elif path.suffix.lower() == ".tflite" or is_tensorflow_model(path):
-        raise EdgekitError(f"{path} cannot be trained in PyTorch; 'edgekit export' takes it with the zeros that it has")
+    elif is_tensorflow_model(path):
+        raise EdgekitError(
+            f"{path} cannot be trained in PyTorch; 'edgekit export' makes a TFLite file of it, which can"
+        )
     else:
         expected = ["timm:NAME", "torchvision:NAME", "FILE.py:FACTORY", "a model file", *BUILT_IN, *CAPTIONERS]
         raise EdgekitError(f"unknown model {source!r}; expected {', '.join(expected)}")
@@ -119,6 +121,10 @@ def _from_model_file(path: Path, trust_pickle: bool, size: tuple[int, int] | Non
         elif isinstance(module, fx.GraphModule):
             take_channel_first(module)
         example = (to_channel_first(example[0]),)
+    return as_loaded(path, module, example, size)
+
+
+def as_loaded(path: Path, module: nn.Module, example: tuple[Tensor, ...], size: tuple[int, int] | None) -> LoadedModel:
     loaded = LoadedModel(module, _usual_spec(module), not _has_fresh_batch_norm(module), example, is_spec_guessed=True)
     if example and loaded.takes_one_image:
         if size and size != example[0].shape[2:]:

@@ -31,7 +31,7 @@ def read_onnx(path: Path, size: tuple[int, int] | None = None) -> ModelFile:
         module, declared = OnnxModule(model), {value.name: value for value in model.graph.input}
         reference = Reference(without_weights, path.parent)
         first = {name: _example_for(declared[name], size) for name in module.input_names}
-        examples = [first, {name: _another(array) for name, array in first.items()}]
+        examples = [first, {name: another(array) for name, array in first.items()}]
         sides = [_sides(declared[name]) for name in first]
         tensors = [[as_tensor(array, module.like) for array in example.values()] for example in examples]
         try:
@@ -71,7 +71,7 @@ def _example_for(value: onnx.ValueInfoProto, size: tuple[int, int] | None) -> Ar
     return random_input([side or default for side, default in zip(sides, usual, strict=False)], kind)
 
 
-def _another(example: Array) -> Array:
+def another(example: Array) -> Array:
     """Darker as well as in another order, so that even a model that averages gives another answer."""
     if example.dtype.kind != "f":
         return np.asarray(example == 0, example.dtype)

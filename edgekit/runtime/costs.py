@@ -20,6 +20,11 @@ class LayerShape(NamedTuple):
     stride: int = 1
     dilation: int = 1
 
+    @property
+    def multiply_adds(self) -> int:
+        taps = self.kernel_height * self.kernel_width
+        return self.height * self.width * self.filters * taps * self.channels // self.groups
+
 
 class Costs(NamedTuple):
     edgekit: float

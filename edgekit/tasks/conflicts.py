@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgekit.core.errors import EdgekitError
-from edgekit.core.settings import CAPTIONERS, METHOD_NAMES, Goal, first_flag, validated
+from edgekit.core.settings import CAPTIONERS, METHOD_NAMES, STRENGTHS, Goal, first_flag, validated
 from edgekit.tasks.captioning.settings import CaptionerSettings
 from edgekit.tasks.mixture.settings import MIXTURE, MOST_STAGES, MixtureSettings
 from edgekit.tasks.puppet.settings import FEWEST_LAYERS, PUPPET, PuppetSettings
 
 BLOCK_NEEDS_SPARSITY = "--block needs --sparsity, the share of zeros in the 1x1 layers, such as 0.8"
-_FOR_PRUNING = {"weights", "rate", "sparsity", "block", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
+_FOR_PRUNING = {*STRENGTHS, "weights", "block", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
+_FOR_STAGES = {"speed_up", "channels", "input_scale"}
 _FOR_OUTPUTS = {"decode", "score"}
 # The methods that train a model of their own: its name, what to call it, and its options.
 _OWN_MODELS = {
@@ -20,7 +21,7 @@ _OWN_MODELS = {
 
 
 def check_arguments(given: Mapping[str, Any]) -> None:
-    if (method := given["method"]) not in METHOD_NAMES:
+    if (method := given.get("method", "pattern")) not in METHOD_NAMES:
         raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHOD_NAMES)}")
     # Conflicts are between values of the right types.
     if method == "puppet":
@@ -34,14 +35,16 @@ def check_arguments(given: Mapping[str, Any]) -> None:
 def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     given = {name for name, value in arguments.items() if value is not None}
     given -= {flag for flag in ("int8", "float16", "from_scratch", "bgr") if not arguments.get(flag)}
-    method, is_captioner = arguments["method"], arguments.get("model") in CAPTIONERS
+    method, is_captioner = arguments.get("method") or "pattern", arguments.get("model") in CAPTIONERS
     for name, (model, _, _) in sorted(_OWN_MODELS.items(), key=lambda item: item[0] != method):
         if (method == name) != (arguments.get("model") == model):
             return f"--method {name} and the model {model} go only with each other"
     if goals := given & set(Goal.model_fields):
-        if method != "pattern" or is_captioner:
-            return f"{first_flag(goals)} is for classifiers with --method pattern"
-        if fixed := given & {"rate", "sparsity"}:
+        if is_captioner:
+            return f"{first_flag(goals)} does not apply to a captioner"
+        if method not in ("pattern", "channel"):
+            return f"{first_flag(goals)} is for --method pattern or channel, or for no --method"
+        if fixed := given & set(STRENGTHS):
             return f"{first_flag(goals)} chooses how much to prune, so leave out {first_flag(fixed)}"
     elif misplaced := given & {"device", "profile"}:
         return f"{first_flag(misplaced)} is for --target-ms and --max-drop"
@@ -59,9 +62,17 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
         return f"a mixture's --depth is at most {MOST_STAGES}" if (arguments.get("depth") or 0) > MOST_STAGES else None
     if arguments.get("library") == "paper" and arguments.get("patterns") not in (None, 4):
         return "--library paper has four shapes, so --patterns cannot change their number"
-    if method != "pattern" and "sparsity" not in given:
+    if is_captioner and (method == "channel" or given & _FOR_STAGES):
+        return f"{first_flag(given & _FOR_STAGES or ['method channel'])} does not apply to a captioner"
+    if method == "channel" and (misplaced := given & {"rate", "speed_up", "block", "patterns"}):
+        return f"{first_flag(misplaced)} is for zeros; to remove channels too, give --channels in place of --method"
+    if method == "channel" and {"channels", "sparsity"} <= given:
+        return "for --method channel, --sparsity and --channels mean the same; leave out --method to have zeros too"
+    if "speed_up" in given and (method != "pattern" or "sparsity" in given):
+        return "--speed-up chooses the zeros of --method pattern, so it goes with no --sparsity"
+    if method not in ("pattern", "channel") and "sparsity" not in given:
         return f"--method {method} needs --sparsity, the share of weights to remove, such as 0.9"
-    if "block" in given and "sparsity" not in given and not goals:
+    if "block" in given and not given & {"sparsity", "speed_up"} and not goals:
         return BLOCK_NEEDS_SPARSITY
     if method != "hard" and "criterion" in given:
         return "--criterion is for --method hard"

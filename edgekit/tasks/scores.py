@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +22,20 @@ SCORED_FILES = {
     "compressed_int8": files.MODEL_INT8,
 }
 _STEPS = (
-    ("dense", "compressed", "lower --rate or --sparsity, or give it more --epochs"),
+    ("dense", "compressed", "prune it less, or give it more --epochs"),
     ("compressed", "compressed_int8", "ship the float file"),
 )
 _SHARES, _LEAST_KEPT, _MOST_DB_LOST = ("top1", "miou", "map"), 0.8, 2
 _LEAST_AGREEMENT = {"agreement": 0.5, "snr_db": 3}
+_UNITS = {
+    "score": "hundredths of the score",
+    "top1": "points",
+    "map": "points of mAP",
+    "miou": "points of mean IoU",
+    "psnr": "dB",
+    "agreement": "points of agreement",
+    "snr_db": "percent of the output",
+}
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,25 @@ def _has_collapsed(name: str, before: float | None, after: float) -> bool:
     if before is None:
         return False
     return after < before - _MOST_DB_LOST if name == "psnr" else name in _SHARES and after < _LEAST_KEPT * before
+
+
+class Drop(NamedTuple):
+    """What a file loses against the dense one."""
+
+    metric: str
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.value:z.3g} {_UNITS[self.metric]}"
+
+
+def drop_in(metrics: Mapping[str, Mapping[str, float]]) -> Drop:
+    """By the most telling metric that there is."""
+    dense, compressed = metrics["dense"], metrics["compressed"]
+    name = next(name for name in _UNITS if name in compressed)
+    lost = 10 ** (-compressed[name] / 20) if name == "snr_db" else dense.get(name, 1) - compressed[name]
+    # Rounded, as one image in a hundred must count as exactly a point.
+    return Drop(name, round(lost * (1 if name == "psnr" else 100), 4))
 
 
 def paired_difference(before: NDArray[np.bool_], after: NDArray[np.bool_]) -> Difference:

@@ -5,7 +5,7 @@ from edgekit.bundle.manifest import Compression, Difference, Manifest, Outcome
 from edgekit.core.errors import printable
 from edgekit.deployment.report.points import score_of, title_of
 from edgekit.deployment.report.table import table
-from edgekit.tasks.scores import Evaluation
+from edgekit.tasks.scores import Drop, Evaluation
 
 
 def format_scores(evaluation: Evaluation) -> str:
@@ -32,9 +32,10 @@ def _points(change: Difference) -> str:
 def format_pruned(bundle: Bundle, scores: str) -> str:
     manifest, compression = bundle.manifest, bundle.manifest.compression
     skipped = compression.details.get("skipped", {})
-    pruned = {"pattern": _patterns, "imported": _found}.get(manifest.method, _weights)(compression)
+    pruned = {"pattern": _patterns, "channel": _kept, "imported": _found}.get(manifest.method, _weights)(compression)
     return (
         "".join(f"left {printable(name)} dense: {reason}\n" for name, reason in skipped.items())
+        + _reshaped(compression)
         + f"{pruned} {compression.whole_model_rate:.2f}x over the whole model\n"
         + _sizes(bundle)
         + (f"\n{scores}" if scores else "")
@@ -66,9 +67,24 @@ def _sizes(bundle: Bundle) -> str:
 
 def format_outcome(outcome: Outcome) -> str:
     return (
-        f"{-outcome.drop:+z.1f} points on validation data; {outcome.median_ms:.3g} ms on {printable(outcome.device)},"
+        f"loses {Drop(outcome.metric, outcome.drop)} on validation data;"
+        f" {outcome.median_ms:.3g} ms on {printable(outcome.device)},"
         f" against {outcome.dense_ms:.3g} ms for dense LiteRT"
     )
+
+
+def _reshaped(compression: Compression) -> str:
+    size, widths, text = compression.details.get("inner_size"), compression.details.get("widths"), ""
+    if size:
+        text += f"it shrinks its images to {size[0]}x{size[1]}\n"
+    if widths is not None:
+        share = compression.details["multiply_adds_removed"]
+        text += f"narrowed {len(widths)} groups of channels, which removed {share:.0%} of the multiply-adds\n"
+    return text
+
+
+def _kept(compression: Compression) -> str:
+    return "no layer has zeros:"
 
 
 def _found(compression: Compression) -> str:
@@ -80,6 +96,8 @@ def _blocks(compression: Compression) -> str:
 
 
 def _patterns(compression: Compression) -> str:
+    if not compression.layers:
+        return _kept(compression)
     zeros = f" {compression.sparsity:.1%} zeros in the 1x1 ones{_blocks(compression)}," if compression.sparsity else ""
     rate = f" {compression.rate:.2f}x in the 3x3 ones," if compression.details.get("patterns", True) else ""
     return f"pruned {len(compression.layers)} layers:{rate}{zeros}"

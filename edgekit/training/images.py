@@ -24,6 +24,8 @@ from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.distillation import Distillation
 from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Batch, PatternLoop, Stage
+from edgekit.training.memory import reusing_memory
+from edgekit.training.output_errors import OutputErrors, errors_by_channel
 
 # Fine-tuning runs on small crops, which fits nearly three steps into the time of one, but for its last steps.
 # Batch norm needs more of those to find its statistics.
@@ -49,18 +51,19 @@ class Trainer(PatternLoop):
     checkpoints: Checkpoints
     settings: CompressSettings
     fewest_batches: int = 1
+    errors: OutputErrors = errors_by_channel
+    most_batches: int | None = None
 
     @property
     def batch_count(self) -> int:
         """A short last batch is dropped, because batch norm cannot train on one image."""
-        return max(self.fewest_batches, len(self.splits.train.samples) // self.settings.batch_size)
+        return self.most_batches or max(self.fewest_batches, len(self.splits.train.samples) // self.settings.batch_size)
 
     @property
     def batch_size(self) -> int:
         return min(self.settings.batch_size, len(self.splits.train.samples))
 
-    def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Callable[..., Tensor]:
-        distillation = Distillation(model, dense, layers)
+    def loss_of(self, distillation: Distillation) -> Callable[..., Tensor]:
         return distillation.with_labels if self.splits.labels else lambda images, _: distillation.alone(images)
 
     def timed_stage(self, model: nn.Module, dense: nn.Module) -> Stage:
@@ -86,6 +89,7 @@ class Trainer(PatternLoop):
         pixels = [torch.from_numpy(load_input(path, self.spec)) for path, _ in self.some_samples(count)]
         return (self.hardware.place_images(torch.stack(pixels).permute(0, 3, 1, 2)),)
 
+    @reusing_memory()
     def outputs(self, model: nn.Module, samples: Sequence[Sample], title: str) -> Tensor:
         batches = scoring_batches(samples, self.spec, self.settings.batch_size, self.hardware.device)
         model.eval()

@@ -22,8 +22,9 @@ from edgekit.core.settings import CompressSettings, Goal, first_flag
 from edgekit.core.versions import package_versions
 from edgekit.data.folders import Split, Splits
 from edgekit.export.float16 import SampleRunner, run_main_graph, store_in_float16
+from edgekit.export.sources import load_source
 from edgekit.models.layout import fastest_layout
-from edgekit.models.loading import LoadedModel, load_model
+from edgekit.models.loading import LoadedModel
 from edgekit.models.weights import state_fingerprint
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints, earlier_run
@@ -117,7 +118,7 @@ class Job:
 
     def load(self, model: str) -> LoadedModel:
         if model not in self._loaded:
-            self._loaded[model] = load_model(model, self.weights, self.trust_pickle, self.settings.size)
+            self._loaded[model] = load_source(model, self.weights, self.trust_pickle, self.settings.size)
         return self._loaded[model]
 
     @contextmanager

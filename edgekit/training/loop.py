@@ -8,6 +8,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -18,8 +19,11 @@ from edgekit.core.progress import say, track
 from edgekit.core.settings import CompressSettings
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
+from edgekit.training.distillation import Distillation, KeptChannels
 from edgekit.training.hardware import Hardware
+from edgekit.training.memory import reusing_memory
 from edgekit.training.muon import Muon
+from edgekit.training.output_errors import OutputErrors
 
 WARM_UP_SHARE = 0.05
 # Keeps tensors that start at or near zero, such as biases, moving.
@@ -124,6 +128,7 @@ class Loop(ABC):
         say(f"{stage.name}: resumed after epoch {saved['epochs']} of {stage.epochs}")
         return int(saved["epochs"])
 
+    @reusing_memory()
     def _train_epoch(
         self, model: nn.Module, optimizers: Mapping[str, Optimizer], stage: Stage, epoch: int, title: str
     ) -> float:
@@ -154,22 +159,44 @@ class PruningLoop(Loop):
 
 
 class PatternLoop(PruningLoop):
+    errors: OutputErrors
+    # Of an epoch, if it is cut short.
+    most_batches: int | None
+
     @abstractmethod
     def calibration(self, count: int) -> tuple[Tensor, ...]:
         """One batch of up to so many training inputs, on the device."""
 
     @abstractmethod
-    def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Callable[..., Tensor]:
-        """It may pull what `layers` receive towards what they do in `dense`."""
+    def loss_of(self, distillation: Distillation) -> Callable[..., Tensor]:
+        """With the labels, if there are any."""
 
-    def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
+    def matching_loss(
+        self, model: nn.Module, dense: nn.Module, layers: Sequence[str], kept: KeptChannels | None = None
+    ) -> Callable[..., Tensor]:
+        """It also pulls what `layers` receive towards what they do in `dense`."""
+        return self.loss_of(Distillation(model, dense, layers, self.errors, kept or {}))
+
+    def recovery(self, model: nn.Module, dense: nn.Module, kept: KeptChannels | None = None) -> Stage:
         weighted = [name for name, layer in model.named_modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
-        loss = self.matching_loss(model, dense, weighted[1:])
+        loss = self.matching_loss(model, dense, weighted[1:], kept)
         return Stage("recovery", self.settings.epochs, RECOVERY_LEARNING_RATE, loss)
+
+    def with_epochs(self, epochs: int) -> Self:
+        trainer: Self = replace(cast(Any, self), settings=self.settings.model_copy(update={"epochs": epochs}))
+        return trainer
+
+    def briefer(self, share: float) -> Self:
+        """With that share of all the steps, as one epoch."""
+        epochs = self.settings.epochs
+        most_batches = max(1, round(share * epochs * self.batch_count))
+        trainer: Self = replace(cast(Any, self.with_epochs(min(1, epochs))), most_batches=most_batches)
+        return trainer
 
     def timed_stage(self, model: nn.Module, dense: nn.Module) -> Stage:
         return self.recovery(model, dense)
 
+    @reusing_memory()
     def epoch_seconds(self, dense: nn.Module) -> float:
         """Of recovery, going by its first steps."""
         stage, ends = self.timed_stage(trial := copy.deepcopy(dense), dense), []

@@ -1,6 +1,8 @@
 """Training on a user's own loader, and their loss if they have one."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -18,6 +20,7 @@ from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.distillation import Distillation
 from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Batch, PatternLoop, Stage
+from edgekit.training.output_errors import OutputErrors, errors_by_channel
 
 
 class Batches(Protocol):
@@ -46,10 +49,12 @@ class OwnTrainer(PatternLoop):
     hardware: Hardware
     checkpoints: Checkpoints
     settings: CompressSettings
+    errors: OutputErrors = errors_by_channel
+    most_batches: int | None = None
 
     @property
     def batch_count(self) -> int:
-        return len(self.loader)
+        return self.most_batches or len(self.loader)
 
     @property
     def steps_per_epoch(self) -> int:
@@ -62,11 +67,11 @@ class OwnTrainer(PatternLoop):
         for module in model.train(self.loss is not None).modules():
             if isinstance(module, nn.modules.batchnorm._BatchNorm | ParametrizationList):
                 module.train(isinstance(module, ParametrizationList))
-        for batch in self.loader:
+        passes = itertools.repeat(self.loader, math.ceil(self.batch_count / max(1, len(self.loader))))
+        for batch in itertools.islice(itertools.chain.from_iterable(passes), self.batch_count):
             yield tree_map_only(Tensor, lambda tensor: tensor.to(self.hardware.device), split_batch(batch))
 
-    def matching_loss(self, model: nn.Module, dense: nn.Module, layers: Sequence[str]) -> Callable[..., Tensor]:
-        distillation = Distillation(model, dense, layers)
+    def loss_of(self, distillation: Distillation) -> Callable[..., Tensor]:
         if self.loss is None:
             return lambda inputs, _: distillation.alone(*inputs)
         return partial(distillation.with_loss, self.loss)

@@ -4,13 +4,10 @@ import json
 
 import pytest
 import torch
-from safetensors.numpy import load_file
 
 import edgekit
 from edgekit.tasks import pipeline
 from edgekit.training.images import Trainer
-from edgekit.training.trials import Trials
-from tests.cli.test_outcome import Counting
 from tests.support import networks
 from tests.support.blocks import is_in_blocks
 
@@ -55,14 +52,6 @@ def test_an_int8_run_that_began_without_blocks_goes_on_without(trained, tmp_path
     again = trained(int8=True, resume=True)
     assert again.project.weight.equal(first.project.weight)
     assert not is_in_blocks(again.project.weight, 4)
-
-
-def test_a_search_prunes_in_blocks(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(Trials, "time", Counting.time)
-    options = {"input_size": 16, "epochs": 0, "max_drop": 100, "profile": "quick"}
-    bundle = edgekit.compress(MODEL, data=data, output=tmp_path / "b", block=4, **options)
-    weights = load_file(bundle.file("weights.safetensors"))
-    assert all(is_in_blocks(weights[f"{layer}.weight"], 4) for layer in ("expand", "project"))
 
 
 def test_inspect_estimates_with_blocks(edgekit_command):

@@ -13,6 +13,7 @@ import edgekit
 from edgekit.bundle.folder import open_bundle
 from edgekit.bundle.tolerance import relative_error
 from edgekit.export.files import COMPRESSED_NAMES, export_and_verify
+from edgekit.export.int8 import Quantiser
 from edgekit.tasks.table import format_bundle
 from tests.support import networks
 from tests.support.blocks import is_in_blocks
@@ -86,5 +87,5 @@ def test_a_filter_that_was_pruned_away_keeps_its_bias_and_no_score_is_clipped(tm
             conv.weight[::2], conv.bias[::2] = 0, 0.5
     images = np.random.default_rng(0).normal(size=(12, 1, 16, 16, 3)) * np.linspace(3, 0.1, 12).reshape(-1, 1, 1, 1, 1)
     batches = list(images.astype(np.float32))
-    outputs = export_and_verify(model, batches[0], tmp_path, COMPRESSED_NAMES, batches)
+    outputs = export_and_verify(model, batches[0], tmp_path, COMPRESSED_NAMES, Quantiser(batches))
     assert relative_error(outputs["model.int8.tflite"], outputs["model.tflite"]) < 0.02

@@ -5,8 +5,8 @@ from torchvision.ops import SqueezeExcitation
 
 from edgekit.bundle.graph import read_graph
 from edgekit.bundle.litert import LiteModel
-from edgekit.export.files import write_tflite
 from edgekit.models.loading import load_model
+from tests.support.exports import write_tflite
 
 
 class Scale(nn.Module):
@@ -28,7 +28,7 @@ def exported_ops(tmp_path, *layers):
     """Once the file is known to agree with PyTorch."""
     model, image = nn.Sequential(*layers).eval(), torch.randn(1, 4, 6, 10)
     channel_last = image.permute(0, 2, 3, 1).contiguous().numpy()
-    write_tflite(model, channel_last, tmp_path / "m.tflite", is_sparse=False)
+    write_tflite(model, channel_last, tmp_path / "m.tflite")
     np.testing.assert_allclose(LiteModel(tmp_path / "m.tflite")(channel_last), model(image).detach(), atol=1e-5)
     return " ".join(node.operation for node in read_graph(tmp_path / "m.tflite").nodes.values())
 
@@ -62,6 +62,6 @@ def test_ops_after_a_convolution_are_layers_of_their_own_also_in_a_model_from_a_
     torch.export.save(torch.export.export(model, (image,)), tmp_path / "m.pt2")
     from_file = load_model(str(tmp_path / "m.pt2"), None).module
     for module, last in [(model, ["1.scale_activation", "1.mul"]), (from_file, ["1.fc2.logistic", "1.fc2.mul"])]:
-        write_tflite(module, np.ones((1, 6, 10, 4), np.float32), tmp_path / "m.tflite", is_sparse=False)
+        write_tflite(module, np.ones((1, 6, 10, 4), np.float32), tmp_path / "m.tflite")
         layers = read_graph(tmp_path / "m.tflite").layers()
         assert [layer.name for layer in layers if layer.main.operation in ("LOGISTIC", "MUL")] == last

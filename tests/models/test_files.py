@@ -8,10 +8,10 @@ from torch.nn.utils import prune
 
 from edgekit.bundle.litert import LiteModel
 from edgekit.core.errors import EdgekitError
-from edgekit.export.files import write_tflite
 from edgekit.models.loading import load_model
 from edgekit.tasks.classification.checks import check_trainable
 from tests.support import networks
+from tests.support.exports import write_tflite
 
 
 class Leaves:
@@ -74,7 +74,7 @@ def test_a_channel_last_onnx_file_with_a_reshape_and_a_batch_of_minus_one_export
     onnx.save(saved, tmp_path / "m.onnx")
     loaded = load_model(str(tmp_path / "m.onnx"), None)
     assert (loaded.spec.channels, *loaded.spec.size) == (3, 6, 8)
-    write_tflite(loaded.module, image.numpy(), tmp_path / "m.tflite", is_sparse=False)
+    write_tflite(loaded.module, image.numpy(), tmp_path / "m.tflite")
     torch.testing.assert_close(torch.from_numpy(LiteModel(tmp_path / "m.tflite")(image.numpy())), model(image))
 
 

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from edgekit.export.files import DENSE_NAMES, export_and_verify
+from edgekit.export.files import DENSE_NAMES, export_and_verify, write_tflite_files
 from edgekit.models.tensors import to_channel_last
 
 
@@ -18,6 +18,10 @@ class Calls(nn.Module):
 class Branches(nn.ModuleList):
     def forward(self, given):
         return tuple(branch(given) for branch in self)
+
+
+def write_tflite(model, channel_last, path):
+    write_tflite_files(model, channel_last, path.parent, DENSE_NAMES._replace(tflite=path.name), None)
 
 
 def exported(model, folder, *inputs):

@@ -37,6 +37,7 @@ pruned = {"model": f"{networks.__file__}:pretrained", "data": data, "input_size"
 small = {"data": data, "width": 16}
 runs = {
     "pattern": pruned | {"epochs": 4},
+    "channel": pruned | {"model": f"{networks.__file__}:separable"},
     "gradual": pruned | {"sparsity": 0.8},
     "hard": {"model": "captioner-gru", "data": caption_data, "encoder": f"{captions.__file__}:encoder"}
     | {"input_size": 16, "hidden_size": 16, "dense_epochs": 1, "sparsity": 0.8, "batch_size": 2},

@@ -11,20 +11,20 @@ from torch import nn
 
 import edgekit
 from edgekit.api.export import export
+from edgekit.bundle.folder import open_bundle
 from edgekit.bundle.manifest import TensorRecord
-from edgekit.core.settings import DEFAULT_SPARSITY, CompressSettings
+from edgekit.core.settings import CompressSettings
 from edgekit.methods.pattern.method import PatternPruning
 from edgekit.models.loading import IMAGENET, LoadedModel
 from edgekit.tasks.generic import imported
 from edgekit.tasks.generic.decoder import Hints
 from edgekit.tasks.generic.own import OwnLoader
 from edgekit.tasks.generic.preprocessing import decoder_of
-from edgekit.training.checkpoints import Checkpoints
-from edgekit.training.distillation import Distillation, _error_by_channel
-from edgekit.training.hardware import Hardware
+from edgekit.training.distillation import Distillation
 from edgekit.training.job import Job
-from edgekit.training.own import OwnTrainer
+from edgekit.training.output_errors import errors_by_channel, total_error
 from tests.support import networks
+from tests.support.trainers import own_trainer
 
 
 def test_a_segmenter_learns_from_itself_and_is_scored_by_its_masks(edgekit_command, scenes, tmp_path):
@@ -62,6 +62,17 @@ def test_export_calibrates_int8_on_photos_that_it_does_not_score(scenes, tmp_pat
     assert manifest.metrics["dense"]["miou"] > 0.8
 
 
+def test_a_tflite_file_loses_channels_and_shrinks_its_own_input(bundle, scenes, tmp_path):
+    options = {"data": scenes / "train" / "images", "channels": 0.3, "input_scale": 0.5, "epochs": 2}
+    narrow = edgekit.compress(str(bundle / "dense.tflite"), output=tmp_path / "b", **options)
+    manifest = narrow.manifest
+    assert (manifest.method, manifest.input.size) == ("channel", open_bundle(bundle).manifest.input.size)
+    assert manifest.input.mean == (0, 0, 0)
+    assert manifest.compression.details["inner_size"] < list(manifest.input.size)
+    assert narrow.file("model.tflite").stat().st_size < narrow.file("dense.tflite").stat().st_size
+    assert manifest.metrics["compressed"]["snr_db"] > 6
+
+
 class Tagger(nn.Module):
     def __init__(self):
         super().__init__()
@@ -85,7 +96,7 @@ def test_an_onnx_file_is_compressed_on_arrays_with_no_settings(tmp_path):
     np.savez(tmp_path / "in.npz", mask=mask.double(), ids=ids.int())
     bundle = edgekit.compress(str(tmp_path / "m.onnx"), data=tmp_path / "in.npz", output=tmp_path / "b", epochs=1)
     manifest = bundle.manifest
-    assert manifest.compression.sparsity == pytest.approx(DEFAULT_SPARSITY, abs=1e-3)
+    assert manifest.compression.sparsity > 0.5
     assert (manifest.splits["train"].images, manifest.splits["report"].images) == (36, 4)
     assert manifest.metrics["compressed"]["snr_db"] > 25
     assert edgekit.eval(bundle.folder, data=tmp_path / "in.npz").metrics == manifest.metrics
@@ -94,9 +105,7 @@ def test_an_onnx_file_is_compressed_on_arrays_with_no_settings(tmp_path):
 def test_linear_layers_are_solved_for_their_outputs(tmp_path):
     model, *inputs = sentences(64)
     settings = CompressSettings(sparsity=0.7, epochs=0)
-    trainer = OwnTrainer(
-        [(inputs, None)], None, Hardware(torch.device("cpu"), False), Checkpoints(tmp_path, {}, False), settings
-    )
+    trainer = own_trainer(tmp_path, inputs, settings)
     pruning = PatternPruning(model, tuple(tensor[:1] for tensor in inputs), settings)
     solved, compression = pruning.compress(model, trainer)
     errors = [(pruned(*inputs) - model(*inputs)).norm() for pruned in (solved, pruning.projected(model))]
@@ -120,7 +129,7 @@ def test_prune_needs_no_loss_and_writes_int8(tmp_path):
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        ("stripes", ["--max-drop", 1], "--max-drop is for classifiers"),
+        ("stripes", ["--input-scale", 0.5], "outputs keep their shape"),
         ("stripes", ["--dense-epochs", 2], "--dense-epochs is for a classifier"),
         ("stripes", ["--score", "nowhere.py:f"], "nowhere.py does not exist"),
         ("stripes", ["--ignore-label", 7], "has the label 255"),
@@ -132,11 +141,6 @@ def test_bad_input_is_refused_before_any_work(edgekit_command, scenes, tmp_path,
     result = edgekit_command("compress", f"{networks.__file__}:{model}", *options)
     assert (result.exit_code, message in result.stderr.splitlines()[-1]) == (1, True)
     assert "exported" not in result.stderr
-
-
-def own_trainer(folder, inputs, settings):
-    hardware = Hardware(torch.device("cpu"), False)
-    return OwnTrainer([(inputs, None)], None, hardware, Checkpoints(folder, {}, False), settings)
 
 
 class Placed(Tagger):
@@ -188,7 +192,7 @@ def test_boxes_in_pixels_do_not_outweigh_a_few_scores(classes):
     torch.manual_seed(0)
     taught = torch.cat([torch.rand(2, 4, 300) * 640, torch.rand(2, classes, 300) ** 9], 1)
     blind = torch.cat([taught[:, :4], taught[:, 4:] * 0], 1)
-    assert _error_by_channel(blind, taught) > 0.1
+    assert total_error(errors_by_channel, blind, taught) > 0.1
 
 
 @pytest.mark.parametrize(

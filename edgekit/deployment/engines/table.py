@@ -13,6 +13,8 @@ _ISAS_WITH_FP16 = ("auto", "neon")
 
 OURS = Delegate("edgekit", files.MODEL_TFLITE)
 MAIN_BASELINE = Xnnpack("litert-dense", files.DENSE_TFLITE)
+OURS_IN_INT8 = Delegate("edgekit-int8", files.MODEL_INT8, "int8")
+INT8_BASELINE = Xnnpack("litert-int8", files.DENSE_INT8, "int8")
 _FP16_BASELINE = Xnnpack("litert-fp16", files.DENSE_TFLITE, "fp16")
 _SPARSE_BASELINE = Xnnpack("litert-sparse", files.MODEL_TFLITE)
 ENGINES = [
@@ -24,8 +26,8 @@ ENGINES = [
     Mnn("mnn-fp16", files.DENSE_ONNX, "fp16"),
     Mnn("mnn-sparse", files.MODEL_ONNX),
     Delegate("edgekit-fp16", files.MODEL_TFLITE, "fp16"),
-    Delegate("edgekit-int8", files.MODEL_INT8, "int8"),
-    Xnnpack("litert-int8", files.DENSE_INT8, "int8"),
+    OURS_IN_INT8,
+    INT8_BASELINE,
 ]
 # With the CPU's best beside them, since a GPU is not always the faster.
 GPU_ENGINES = [

@@ -15,15 +15,17 @@ from edgekit.methods.blocks.reordering import reorder_for
 from edgekit.methods.counting import measure_compression
 from edgekit.methods.pattern import library
 from edgekit.methods.pattern.admm import Admm
+from edgekit.methods.pattern.budgets import budgets_for, kept_shares
 from edgekit.methods.pattern.choice import choose_layers
 from edgekit.methods.pattern.projection import kernel_budgets, pointwise_budgets, projection_mask
 from edgekit.methods.pattern.reconstruction import (
     IMPORTANCE_IMAGES,
-    Layer,
-    calibration_image_count,
-    prune_layer_by_layer,
+    layers_named,
+    reconstruct,
     weight_energies,
 )
+from edgekit.methods.saliency import measure_saliencies
+from edgekit.methods.times import LayerTimes
 from edgekit.models.tensors import Inputs
 from edgekit.training.loop import PatternLoop, Stage
 
@@ -32,41 +34,38 @@ LEARNING_RATE = 0.0025
 
 
 class PatternPruning:
-    def __init__(self, model: nn.Module, example: Inputs, settings: CompressSettings, all_kinds: bool = False) -> None:
-        """With `all_kinds`, 1x1 layers are taken too, and the caller gives the budgets."""
+    def __init__(self, model: nn.Module, example: Inputs, settings: CompressSettings) -> None:
         if settings.library == "paper" and settings.patterns not in (None, len(library.PAPER_SHAPES)):
             raise EdgekitError(f"the paper's library has four shapes, not {settings.patterns}")
         self._settings = settings
-        self.choice = choice = choose_layers(model, example, all_kinds or settings.sparsity is not None)
+        self.choice = choice = choose_layers(model, example, bool(settings.sparsity or settings.speed_up))
         self._example, self.block = example, (settings.block or 1) if choice.pointwise else 1
         if settings.sparsity and not choice.pointwise:
             say("--sparsity changes nothing, as no 1x1 or linear layer of this model would gain")
-        self._budgets = kernel_budgets(choice.patterned, settings.rate or DEFAULT_RATE)
-        self._budgets |= pointwise_budgets(choice.pointwise, settings.sparsity or 0)
+        self._fixed_budgets: dict[str, int] = {}
+        if settings.rate or not settings.speed_up:
+            self._fixed_budgets |= kernel_budgets(choice.patterned, settings.rate or DEFAULT_RATE)
+        if settings.sparsity:
+            self._fixed_budgets |= pointwise_budgets(choice.pointwise, settings.sparsity)
+        self._times = LayerTimes(model, example, settings.for_int8, self.block)
         self._matched_layers = list(dict.fromkeys([*list(choice.patterned or choice.pointwise)[1:], choice.last]))
 
-    def weights_of(self, model: nn.Module) -> dict[str, Tensor]:
-        return {name: conv.weight for name, conv in self._layers_of(model).items()}
-
-    def shape_masks(self, model: nn.Module) -> Tensor:
-        return library.shape_masks(self._shapes(model)).to(next(model.parameters()).device)
-
     @torch.no_grad()
-    def projected(self, dense: nn.Module, budgets: Mapping[str, int] | None = None) -> nn.Module:
-        """A copy with the zeros alone, which is as fast as a trained one and far less accurate."""
-        model, shape_masks = copy.deepcopy(dense), self.shape_masks(dense)
-        for name, weight in self.weights_of(model).items():
-            weight.mul_(projection_mask(weight, shape_masks, (budgets or self._budgets)[name], self.block))
+    def projected(self, dense: nn.Module) -> nn.Module:
+        """A copy with the zeros of the rate and the sparsity alone. It is as fast as a trained one."""
+        model, shape_masks = copy.deepcopy(dense), self._shape_masks(dense)
+        for name, layer in layers_named(model, self._fixed_budgets).items():
+            layer.weight.mul_(projection_mask(layer.weight, shape_masks, self._fixed_budgets[name], self.block))
         return model
 
     def reordered(self, dense: nn.Module, trainer: PatternLoop, budgets: Mapping[str, int]) -> nn.Module:
         """A copy that computes the same, with its channels in an order that makes good blocks."""
         model = copy.deepcopy(dense)
-        sparsities = {name: 1 - budgets[name] / count for name, count in self.choice.pointwise.items()}
-        layers = {name: conv for name, conv in self._layers_of(model).items() if sparsities.get(name)}
+        sparsities = {name: 1 - budgets.get(name, count) / count for name, count in self.choice.pointwise.items()}
+        layers = layers_named(model, [name for name, share in sparsities.items() if share])
 
         def reorder() -> None:
-            energies = weight_energies(model, layers, trainer.calibration(IMPORTANCE_IMAGES))
+            energies = weight_energies(model, layers, trainer.calibration(IMPORTANCE_IMAGES), trainer.errors)
             readers = {f"{name}.weight": Reader(energies[name], sparsities[name]) for name in layers}
             reorder_for(model, self._example, readers, self.block)
 
@@ -74,26 +73,23 @@ class PatternPruning:
             trainer.once("reordering", model, reorder)
         return model
 
-    def compress(
-        self, dense: nn.Module, trainer: PatternLoop, budgets: Mapping[str, int] | None = None
-    ) -> tuple[nn.Module, Compression]:
+    def compress(self, dense: nn.Module, trainer: PatternLoop) -> tuple[nn.Module, Compression]:
+        budgets = self._budgets(dense, trainer)
         if self.block > 1:
             # The teacher is reordered too, since its features are matched channel by channel.
-            dense = self.reordered(dense, trainer, budgets or self._budgets)
-        model = copy.deepcopy(dense)
-        weights, shape_masks = self.weights_of(model), self.shape_masks(dense)
+            dense = self.reordered(dense, trainer, budgets)
+        model, shape_masks = copy.deepcopy(dense), self._shape_masks(dense)
+        layers = layers_named(model, budgets)
+        weights: dict[str, Tensor] = {name: layer.weight for name, layer in layers.items()}
+        if not layers:
+            return model, self._compression(model, dense, budgets)
 
         def mask(name: str, weight: Tensor) -> Tensor:
-            return projection_mask(weight, shape_masks, (budgets or self._budgets)[name], self.block)
+            return projection_mask(weight, shape_masks, budgets[name], self.block)
 
-        def reconstruct() -> None:
-            inputs = trainer.calibration(calibration_image_count(model, trainer.calibration(1)))
-            prune_layer_by_layer(model, self._layers_of(model), inputs, mask)
-
-        trainer.once("layer-wise ADMM", model, reconstruct)
-        loss = trainer.matching_loss(model, dense, self._matched_layers)
-        admm_epochs = int(ADMM_SHARE * self._settings.epochs)
-        if admm_epochs:
+        trainer.once("layer-wise ADMM", model, lambda: reconstruct(model, layers, trainer, mask))
+        loss, epochs = trainer.matching_loss(model, dense, self._matched_layers), trainer.settings.epochs
+        if admm_epochs := int(ADMM_SHARE * epochs):
             admm = Admm(weights, mask)
             trainer.fit(model, Stage("ADMM", admm_epochs, LEARNING_RATE, loss, admm.step, admm.state(), anneal=False))
         masks = {name: mask(name, weight.detach()) for name, weight in weights.items()}
@@ -103,21 +99,45 @@ class PatternPruning:
                 weight.detach().mul_(masks[name])
 
         apply_masks(0)
-        trainer.fit(model, Stage("retraining", self._settings.epochs - admm_epochs, LEARNING_RATE, loss, apply_masks))
-        patterned, pointwise = (
-            {name: weights[name] for name in group} for group in (self.choice.patterned, self.choice.pointwise)
-        )
-        patterns = [library.shape_text(shape) for shape in self._shapes(dense) if patterned]
-        compression = measure_compression(model, patterned, pointwise, patterns=patterns, skipped=self.choice.skipped)
-        return model, compression.model_copy(update={"block": self.block})
+        trainer.fit(model, Stage("retraining", epochs - admm_epochs, LEARNING_RATE, loss, apply_masks))
+        return model, self._compression(model, dense, budgets)
 
-    def _layers_of(self, model: nn.Module) -> dict[str, Layer]:
-        return {name: of for name, of in model.named_modules() if isinstance(of, Layer) and name in self._budgets}
+    def _budgets(self, dense: nn.Module, trainer: PatternLoop) -> dict[str, int]:
+        """How many kernels each pruned layer keeps."""
+        fixed, speed_up = self._fixed_budgets, self._settings.speed_up
+        if not speed_up or not (names := [name for name in self.choice.kernels if name not in fixed]):
+            return fixed
+
+        def share_out() -> dict[str, int]:
+            saliencies = {name: of.weights for name, of in measure_saliencies(dense, names, trainer).items()}
+            shares = kept_shares(self.choice.patterned, self.choice.pointwise, fixed)
+            return budgets_for(speed_up, saliencies, self._times, self._shape_masks(dense), self.block, shares)
+
+        return fixed | dict(trainer.checkpoints.remembered("budgets", share_out))
+
+    def _compression(self, model: nn.Module, dense: nn.Module, budgets: Mapping[str, int]) -> Compression:
+        patterned, pointwise = (
+            {name: model.get_parameter(f"{name}.weight") for name in group if name in budgets}
+            for group in (self.choice.patterned, self.choice.pointwise)
+        )
+        compression = measure_compression(
+            model,
+            patterned,
+            pointwise,
+            patterns=[library.shape_text(shape) for shape in self._shapes(dense) if patterned],
+            skipped=self.choice.skipped,
+        )
+        return compression.model_copy(update={"block": self.block})
+
+    def _shape_masks(self, model: nn.Module) -> Tensor:
+        return library.shape_masks(self._shapes(model)).to(next(model.parameters()).device)
 
     def _shapes(self, model: nn.Module) -> list[library.Shape]:
         count = self._settings.patterns or library.DEFAULT_PATTERNS
         if self._settings.library == "frequent":
-            return library.most_frequent_shapes([self.weights_of(model)[name] for name in self.choice.patterned], count)
+            return library.most_frequent_shapes(
+                [model.get_parameter(f"{name}.weight") for name in self.choice.patterned], count
+            )
         if self._settings.library == "random":
             return library.random_shapes(count, self._settings.seed)
         return library.PAPER_SHAPES

@@ -6,7 +6,7 @@ they run, each from the inputs that the pruned layers before it give, so it mend
 """
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -16,6 +16,8 @@ from torch import Tensor, nn
 from edgekit.core.progress import track
 from edgekit.methods.counting import layer_sizes
 from edgekit.models.tensors import Inputs, tensors_in
+from edgekit.training.loop import PatternLoop
+from edgekit.training.output_errors import OutputErrors, errors_by_channel, random_projection
 
 RHOS = (0.02, 0.06, 0.2, 0.6, 2.0)
 STEPS_PER_RHO = 7
@@ -35,15 +37,33 @@ Layer = nn.Conv2d | nn.Linear
 MaskRule = Callable[[str, Tensor], Tensor]
 
 
-def calibration_image_count(model: nn.Module, image: Inputs) -> int:
+def layers_named(model: nn.Module, names: Collection[str]) -> dict[str, Layer]:
+    return {name: layer for name, layer in model.named_modules() if isinstance(layer, Layer) and name in names}
+
+
+def reconstruct(model: nn.Module, layers: Mapping[str, Layer], trainer: PatternLoop, mask: MaskRule) -> None:
+    """`prune_layer_by_layer` on as many of the trainer's inputs as time and memory allow."""
+    inputs = trainer.calibration(_calibration_image_count(model, trainer.calibration(1)))
+    prune_layer_by_layer(model, layers, inputs, mask, trainer.errors)
+
+
+def _calibration_image_count(model: nn.Module, image: Inputs) -> int:
     outputs, work = zip(*layer_sizes(model, image), strict=True)
     largest = max(*outputs, *(tensor.numel() for tensor in tensors_in(image)))
     return max(1, min(MOST_IMAGES, LARGEST_ACTIVATION // largest, max(FEWEST_IMAGES, MOST_WORK // sum(work))))
 
 
-def prune_layer_by_layer(model: nn.Module, layers: Mapping[str, Layer], images: Inputs, mask: MaskRule) -> None:
+def prune_layer_by_layer(
+    model: nn.Module,
+    layers: Mapping[str, Layer],
+    images: Inputs,
+    mask: MaskRule,
+    errors: OutputErrors = errors_by_channel,
+) -> None:
     """Prunes `layers` in place. The first half of one batch runs through dense weights, the second through pruned."""
-    importance = _filter_importance(model, layers, [tensor[:IMPORTANCE_IMAGES] for tensor in tensors_in(images)])
+    importance = _filter_importance(
+        model, layers, [tensor[:IMPORTANCE_IMAGES] for tensor in tensors_in(images)], errors
+    )
     axes, pruned = _batch_axes(model, layers, images), dict[str, Tensor]()
     progress = iter(track(layers, "pruning layer by layer"))
 
@@ -86,38 +106,42 @@ def _batch_axes(model: nn.Module, layers: Mapping[str, Layer], images: Inputs) -
     return {name: next((axis for axis, (a, b) in enumerate(of) if a != b), None) for name, of in pairs.items()}
 
 
-def _by_channel(layer: Layer, tensor: Tensor) -> Tensor:
+def by_channel(layer: Layer, tensor: Tensor) -> Tensor:
     """What a layer takes or gives, by (image, channel, position)."""
     if isinstance(layer, nn.Conv2d):
         return tensor.flatten(2)
     return tensor.reshape(len(tensor), -1, tensor.shape[-1]).transpose(1, 2)
 
 
-def weight_energies(model: nn.Module, layers: Mapping[str, Layer], images: Inputs) -> dict[str, Tensor]:
+def weight_energies(
+    model: nn.Module, layers: Mapping[str, Layer], images: Inputs, errors: OutputErrors
+) -> dict[str, Tensor]:
     """The squares of 1x1 layers' weights in the units in which they are pruned, as (filters, channels)."""
     inputs = [tensor[:IMPORTANCE_IMAGES] for tensor in tensors_in(images)]
     powers = {name: layer.weight.new_zeros(layer.weight.shape[1]) for name, layer in layers.items()}
 
     def add(name: str, layer: Layer, args: tuple[Tensor, ...]) -> None:
-        powers[name] += _by_channel(layer, args[0].detach()).square().sum((0, 2))
+        powers[name] += by_channel(layer, args[0].detach()).square().sum((0, 2))
 
     with ExitStack() as hooks:
         for name, layer in layers.items():
             hooks.enter_context(layer.register_forward_pre_hook(partial(add, name)))
-        importance = _filter_importance(model, layers, inputs)
+        importance = _filter_importance(model, layers, inputs, errors)
     return {
         name: (importance[name][:, None] * layer.weight.detach().flatten(1)).square() * powers[name]
         for name, layer in layers.items()
     }
 
 
-def _filter_importance(model: nn.Module, layers: Mapping[str, Layer], inputs: Sequence[Tensor]) -> dict[str, Tensor]:
+def _filter_importance(
+    model: nn.Module, layers: Mapping[str, Layer], inputs: Sequence[Tensor], errors: OutputErrors
+) -> dict[str, Tensor]:
     """How far each filter's output moves the model's, as the root mean square of a random projection's gradient."""
     totals = {name: layer.weight.new_zeros(len(layer.weight)) for name, layer in layers.items()}
 
     def watch(name: str, layer: Layer, args: object, output: Tensor) -> None:
         def add(gradient: Tensor) -> None:
-            totals[name] += _by_channel(layer, gradient).square().sum((0, 2))
+            totals[name] += by_channel(layer, gradient).square().sum((0, 2))
 
         output.register_hook(add)
 
@@ -126,9 +150,9 @@ def _filter_importance(model: nn.Module, layers: Mapping[str, Layer], inputs: Se
             hooks.enter_context(layer.register_forward_hook(partial(watch, name)))
         for batch in zip(*(tensor.split(IMPORTANCE_BATCH) for tensor in inputs), strict=True):
             leaves = [tensor.clone().requires_grad_(tensor.is_floating_point()) for tensor in batch]
-            outputs = [of for of in tensors_in(model.eval()(*map(torch.clone, leaves))) if of.requires_grad]
+            projection = random_projection(errors, model.eval()(*map(torch.clone, leaves)))
             sources = [leaf for leaf in leaves if leaf.requires_grad] or [layer.weight for layer in layers.values()]
-            torch.autograd.grad(outputs, sources, [*map(torch.randn_like, outputs)], allow_unused=True)
+            torch.autograd.grad(projection, sources, allow_unused=True)
     return {name: (total / total.mean().clamp_min(1e-30) + 1e-3).sqrt() for name, total in totals.items()}
 
 
@@ -138,7 +162,7 @@ def _sources(layer: Layer, inputs: Tensor) -> Tensor:
     Found by running the layer's own code on the positions' numbers with one tap set, so that it pads
     and strides as it really does, whatever subclass it is.
     """
-    numbers = torch.arange(1, _by_channel(layer, inputs[:1]).shape[2] + 1)
+    numbers = torch.arange(1, by_channel(layer, inputs[:1]).shape[2] + 1)
     if isinstance(layer, nn.Linear):
         return numbers[None].to(inputs.device)
     count = layer.weight[0, 0].numel()
@@ -151,7 +175,7 @@ def _sources(layer: Layer, inputs: Tensor) -> Tensor:
 
 def _patches(layer: Layer, inputs: Tensor, sources: Tensor) -> Tensor:
     """What the output positions read, by (image, channel and tap, position)."""
-    return (_by_channel(layer, inputs)[:, :, sources - 1] * (sources > 0)).flatten(1, 2)
+    return (by_channel(layer, inputs)[:, :, sources - 1] * (sources > 0)).flatten(1, 2)
 
 
 def is_plain(layer: Layer) -> bool:
@@ -161,7 +185,7 @@ def is_plain(layer: Layer) -> bool:
     try:
         with torch.no_grad():
             expected = layer.weight.flatten(1) @ _patches(layer, inputs, _sources(layer, inputs))
-            actual = _by_channel(layer, layer(inputs) - layer(inputs * 0))
+            actual = by_channel(layer, layer(inputs) - layer(inputs * 0))
     except (RuntimeError, AttributeError):
         return False
     return isinstance(layer.weight, nn.Parameter) and bool((actual - expected).norm() <= 1e-2 * expected.norm() + 1e-6)
@@ -177,7 +201,7 @@ def _moments(layer: Layer, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, Tens
     for batch, target in zip(inputs.split(at_once), wanted.split(at_once), strict=True):
         chosen = torch.randperm(positions, device=inputs.device)[:taken]
         patches = _patches(layer, batch, sources[:, chosen]).transpose(1, 2).reshape(-1, width)
-        outputs = _by_channel(layer, target)[:, :, chosen].transpose(1, 2).reshape(-1, len(layer.weight))
+        outputs = by_channel(layer, target)[:, :, chosen].transpose(1, 2).reshape(-1, len(layer.weight))
         gram.addmm_(patches.T, patches)
         cross.addmm_((outputs if layer.bias is None else outputs - layer.bias).T, patches)
     return gram, cross

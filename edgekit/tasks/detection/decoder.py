@@ -29,20 +29,20 @@ class Detector(Decoder):
     usual_resize = {"letterbox": True}
 
     def fits(self) -> bool:
-        return bool(self.hints.decode or self._layout)
+        return bool(self.hints.decode or self.layout)
 
     def judges(self, photos: Sequence[Path], data: Path) -> list[Judge]:
-        truth = find_truth(photos, data, self._layout.classes if self._layout else None)
+        truth = find_truth(photos, data, self.layout.classes if self.layout else None)
         if truth:
-            say(f"the true boxes of {len(truth.boxes)} of the {len(photos)} test photos are in {truth.source}")
+            say(f"the true boxes of {len(truth.boxes)} of the {len(photos)} held-out photos are in {truth.source}")
             self.manifest_changes = {"class_names": truth.names}
         return [Precision(self.detect, truth.boxes if truth else {})]
 
     def detect(self, outputs: Sequence[Array], photo_size: tuple[int, int]) -> Boxes:
         """In the photo's pixels, the surest first."""
-        boxes = self._layout.decode(outputs[0]) if self._layout else self._users_boxes(outputs)
+        boxes = self.layout.decode(outputs[0]) if self.layout else self._users_boxes(outputs)
         boxes = boxes[np.isfinite(boxes).all(1) & (boxes[:, 4] >= LEAST_SCORE)]
-        boxes = without_overlaps(boxes, np.inf if self._layout and self._layout.finished else MOST_OVERLAP, MOST_BOXES)
+        boxes = without_overlaps(boxes, np.inf if self.layout and self.layout.finished else MOST_OVERLAP, MOST_BOXES)
         scale, offset = (np.tile(of, 2) for of in frame_of(photo_size, self.spec))
         boxes[:, :4] = ((boxes[:, :4] - offset) / scale).clip(0, photo_size * 2)
         return boxes
@@ -68,7 +68,7 @@ class Detector(Decoder):
         return find
 
     @cached_property
-    def _layout(self) -> Layout | None:
+    def layout(self) -> Layout | None:
         return None if self.hints.decode or len(self.shapes) != 1 else find_layout(self.shapes[0], self.spec.size)
 
     def _users_boxes(self, outputs: Sequence[Array]) -> Boxes:

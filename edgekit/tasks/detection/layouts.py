@@ -23,11 +23,16 @@ _LARGEST_LOGARITHM = 10
 
 @dataclass(frozen=True)
 class Layout:
-    """`decode` gives boxes in the input's pixels. They overlap, unless they are `finished`."""
+    """`decode` gives boxes in the input's pixels. They overlap, unless they are `finished`.
+
+    `has_offsets` tells from an output whether its boxes are still relative to their cells.
+    """
 
     decode: Callable[[Array], Boxes]
     classes: int | None
     finished: bool = False
+    has_objectness: bool = False
+    has_offsets: Callable[[Array], bool] = lambda output: False
 
 
 def find_layout(shape: Sequence[int], size: tuple[int, int]) -> Layout | None:
@@ -40,7 +45,8 @@ def find_layout(shape: Sequence[int], size: tuple[int, int]) -> Layout | None:
         if columns == len(cells) and rows > 4:
             return Layout(partial(_without_objectness, size), rows - 4)
         if rows in (len(cells), _ANCHORS * len(cells)) and columns > 5:
-            return Layout(partial(_with_objectness, size, cells), columns - 5)
+            decode = partial(_with_objectness, size, cells)
+            return Layout(decode, columns - 5, has_objectness=True, has_offsets=partial(_has_offsets, cells))
     if columns == 6 and rows <= _MOST_FINISHED_BOXES:
         return Layout(partial(_finished, size), None, finished=True)
     return None
@@ -62,7 +68,7 @@ def _with_objectness(size: tuple[int, int], cells: NDArray[np.int64], output: Ar
     """YOLOv5 to v7, and YOLOX, which may leave its boxes as offsets from their cells and logarithms of their sides."""
     rows = output[0].astype(np.float64)
     centres = rows[:, :4]
-    if len(rows) == len(cells) and _are_offsets(centres[:, 0], cells):
+    if _has_offsets(cells, output):
         sides = np.exp(centres[:, 2:].clip(max=_LARGEST_LOGARITHM))
         centres = np.hstack([centres[:, :2] + cells[:, :2], sides]) * cells[:, 2:]
     else:
@@ -70,10 +76,10 @@ def _with_objectness(size: tuple[int, int], cells: NDArray[np.int64], output: Ar
     return _boxes(centres, rows[:, 4:5] * rows[:, 5:])
 
 
-def _are_offsets(across: NDArray[np.float64], cells: NDArray[np.int64]) -> bool:
+def _has_offsets(cells: NDArray[np.int64], output: Array) -> bool:
     """Decoded centres go from left to right with their cells."""
-    places = (cells[:, 0] + 0.5) * cells[:, 2]
-    return not across.std() or bool(np.corrcoef(across, places)[0, 1] < 0.8)
+    across, places = output[0, :, 0].astype(np.float64), (cells[:, 0] + 0.5) * cells[:, 2]
+    return len(across) == len(cells) and (not across.std() or bool(np.corrcoef(across, places)[0, 1] < 0.8))
 
 
 def _finished(size: tuple[int, int], output: Array) -> Boxes:

@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -16,7 +17,7 @@ from edgekit.core.progress import say
 from edgekit.core.settings import CompressSettings, first_flag
 from edgekit.data.arrays import read_arrays
 from edgekit.data.batches import shuffled_numbers
-from edgekit.data.folders import check_readable, fingerprint
+from edgekit.data.folders import Split, check_readable, fingerprint, hold_out
 from edgekit.data.images import load_input
 from edgekit.data.photos import read_photo_splits
 from edgekit.methods.counting import multiply_adds
@@ -24,10 +25,12 @@ from edgekit.models.head import run_layers
 from edgekit.models.layout import to_channel_first
 from edgekit.models.loading import LoadedModel
 from edgekit.models.tensors import tensors_in
-from edgekit.tasks.generic.decoder import Hints
+from edgekit.tasks.detection.decoder import Detector
+from edgekit.tasks.detection.errors import detector_errors
+from edgekit.tasks.generic.decoder import Decoder, Hints
 from edgekit.tasks.generic.imported import describe_files
 from edgekit.tasks.generic.preprocessing import decoder_of
-from edgekit.tasks.generic.scoring import PhotoTest, score_arrays
+from edgekit.tasks.generic.scoring import PhotoTest, score_arrays, score_rows
 from edgekit.tasks.generic.settings import (
     BATCH_MULTIPLY_ADDS,
     LARGEST_BATCH,
@@ -41,7 +44,8 @@ from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.images import Trainer
-from edgekit.training.job import Job, split_record
+from edgekit.training.job import Job, split_records
+from edgekit.training.output_errors import OutputErrors, errors_by_channel
 from edgekit.training.own import OwnTrainer
 
 # Each epoch ends in a checkpoint, so few examples come several times in one.
@@ -62,23 +66,33 @@ class UnlabelledPhotos(Problem[Trainer]):
         self._splits, loaded = read_photo_splits(job.data), _teacher(job)
         self.dense = loaded.module
         decoder = decoder_of(job, loaded, hints)
+        self._errors = _output_errors(decoder)
         self._spec, self._test = decoder.spec, PhotoTest.of(decoder, self._splits.report, job.data)
         sample = load_input(self._splits.train.samples[0].path, self._spec)[None]
         self.example = (to_channel_first(torch.from_numpy(sample)),)
         _check_trainable(self.dense, self.example)
-        self.job = _with_schedule(job, len(self._splits.train.samples), multiply_adds(self.dense, self.example))
+        # `eval` knows the data by this, and makes no validation split.
         self.fingerprint = fingerprint(self._splits, job.data)
+        if job.goal.is_set:
+            train, choose = hold_out(self._splits.train.samples)
+            self._splits = replace(self._splits, train=Split("train", train), choose=Split("slice of train", choose))
+            self._validation = PhotoTest.of(copy.copy(decoder), self._splits.choose, job.data)
+        self.job = _with_schedule(job, len(self._splits.train.samples), multiply_adds(self.dense, self.example))
 
     def check_data(self) -> None:
-        check_readable([*self._splits.train.samples, *self._splits.report.samples])
+        check_readable([sample for split in self._splits.by_role().values() for sample in split.samples])
 
     def trainer(self, settings: CompressSettings, hardware: Hardware, checkpoints: Checkpoints) -> Trainer:
-        return Trainer(self._splits, self._spec, hardware, checkpoints, settings, FEWEST_BATCHES)
+        return Trainer(self._splits, self._spec, hardware, checkpoints, settings, FEWEST_BATCHES, self._errors)
+
+    def validate(self, files: Mapping[str, Path]) -> Mapping[str, Mapping[str, float]]:
+        return copy.deepcopy(self._validation).run(files).metrics
 
     def describe(self, staged: Path, compressed: nn.Module, compression: Compression) -> Manifest:
         manifest = describe_files(staged, self._spec)
         manifest = manifest.model_copy(update={"compression": compression, **self._test.decoder.manifest_changes})
-        return self._test.run(staged_models(staged)).added_to(manifest, train=split_record(self._splits.train))
+        splits = {role: record for role, record in split_records(self._splits).items() if record.images}
+        return self._test.run(staged_models(staged)).added_to(manifest, **splits)
 
 
 class InputArrays(Problem[OwnTrainer]):
@@ -92,6 +106,7 @@ class InputArrays(Problem[OwnTrainer]):
         self._arrays = read_arrays(job.data, names, len(loaded.example) or None)
         self._rows, held_out = self._arrays.split()
         say(f"{job.data} has {len(self._rows)} examples to train on, and {len(held_out)} to test on")
+        self._rows, self._validation_rows = hold_out(self._rows) if job.goal.is_set else (self._rows, [])
         self.dense, self.fingerprint = loaded.module, sha256(job.data)
         with explained(f"cannot read {job.data}"):
             likes = loaded.example or [None] * len(self._arrays.inputs)
@@ -104,11 +119,18 @@ class InputArrays(Problem[OwnTrainer]):
         batches = _RowBatches(self._inputs, torch.tensor(self._rows), min(settings.batch_size, len(self._rows)))
         return OwnTrainer(batches, None, hardware, checkpoints, settings)
 
+    def validate(self, files: Mapping[str, Path]) -> Mapping[str, Mapping[str, float]]:
+        tensors = describe_files(files["dense"].parent, None).tensors
+        assert tensors
+        return score_rows(files, tensors.inputs, self._arrays, self._validation_rows, self._hints).metrics
+
     def describe(self, staged: Path, compressed: nn.Module, compression: Compression) -> Manifest:
         manifest = describe_files(staged, None).model_copy(update={"compression": compression})
         assert manifest.tensors
         evaluation = score_arrays(staged_models(staged), manifest.tensors.inputs, self._arrays, True, self._hints)
-        return evaluation.added_to(manifest, train=SplitRecord(source="other rows", images=len(self._rows)))
+        rows = {"train": self._rows, "choose": self._validation_rows}
+        splits = {role: SplitRecord(source="other rows", images=len(of)) for role, of in rows.items() if of}
+        return evaluation.added_to(manifest, **splits)
 
 
 @dataclass(frozen=True)
@@ -124,6 +146,11 @@ class _RowBatches:
         order = self.rows[shuffled_numbers(len(self.rows), _batch_count(len(self.rows), self.size) * self.size)]
         for rows in ranks.share(order.split(self.size)):
             yield [tensor[rows] for tensor in self.inputs], None
+
+
+def _output_errors(decoder: Decoder) -> OutputErrors:
+    layout = decoder.layout if isinstance(decoder, Detector) else None
+    return partial(detector_errors, layout) if layout and not layout.finished else errors_by_channel
 
 
 def _batch_count(examples: int, batch_size: int) -> int:

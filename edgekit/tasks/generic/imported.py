@@ -18,9 +18,10 @@ from edgekit.export.describing import read_manifest, with_image
 from edgekit.export.files import write_model_files
 from edgekit.export.foreign import Conversion
 from edgekit.export.importing import import_tflite
-from edgekit.export.int8 import CALIBRATION_IMAGES
 from edgekit.export.keras import convert_tensorflow
-from edgekit.models.loading import IMAGENET, check_model_file
+from edgekit.export.sources import check_tflite_file
+from edgekit.methods.quantization.method import MOST_SAMPLES, CarefulQuantiser, sample_count
+from edgekit.models.loading import IMAGENET
 from edgekit.models.tensors import to_channel_last
 from edgekit.tasks.classification.scoring import open_models, score
 from edgekit.tasks.generic.decoder import Hints
@@ -33,15 +34,15 @@ from edgekit.training.job import Job, recorded_versions, split_record, without_f
 def export_model(job: Job, data: Path | None) -> Bundle:
     source = Path(job.model).expanduser()
     is_lite = source.suffix.lower() == ".tflite" or is_tensorflow_model(source)
-    if job.int8 and (is_lite or data is None):
-        raise EdgekitError("--int8 needs a PyTorch or ONNX model, and --data with photos to calibrate on")
+    if job.int8 and (is_tensorflow_model(source) or data is None):
+        raise EdgekitError("--int8 needs a PyTorch, ONNX or float TFLite model, and --data with photos to calibrate on")
     labels = None if data is None or has_no_class_folders(data) else class_names(data)
-    calibration = calibration_photos(data, CALIBRATION_IMAGES) if data and job.int8 else []
+    calibration = calibration_photos(data, MOST_SAMPLES) if data and job.int8 else []
     hints = Hints(has_masks=has_masks(data)) if data else None
     with job.staging() as staged:
 
         def export() -> Manifest:
-            if is_lite:
+            if is_lite and not job.int8:
                 manifest = _from_tflite(job, source, staged, hints)
             else:
                 manifest = _from_pytorch(job, staged, hints, calibration)
@@ -80,17 +81,16 @@ def _from_pytorch(job: Job, staged: Path, hints: Hints | None, photos: Sequence[
     if loaded.takes_one_image:
         spec = exported_spec(job, loaded, hints)
     sample = tuple(to_channel_last(tensor).numpy() for tensor in loaded.example_for(spec))
-    calibration = [(load_input(photo, spec)[None],) for photo in photos] if spec else []
+    calibration = [(load_input(photo, spec)[None],) for photo in photos[: sample_count(sample)]] if spec else []
+    quantise = CarefulQuantiser(calibration) if calibration else None
     # Noise may lie outside the ranges of int8.
-    write_model_files(staged, loaded.module, loaded.module, next(iter(calibration), sample), calibration)
+    write_model_files(staged, loaded.module, loaded.module, next(iter(calibration), sample), quantise)
     job.store_weights(staged)
     return describe_files(staged, spec)
 
 
 def _from_tflite(job: Job, source: Path, staged: Path, hints: Hints | None) -> Manifest:
-    if job.weights:
-        raise EdgekitError(f"--weights is for PyTorch models, and {source} has its own")
-    check_model_file(source)
+    check_tflite_file(source, job.weights)
     conversion = Conversion(str(source), job.settings.size, job.float16, is_baseline=not is_tensorflow_model(source))
     with scratch_folder() as scratch:
         if is_tensorflow_model(source):

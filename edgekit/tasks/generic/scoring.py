@@ -18,7 +18,7 @@ from edgekit.tasks.generic.decoder import Classifier, Decoder, Hints, Shapes
 from edgekit.tasks.generic.judges import Fidelity, Judge, judge_files, users_score
 from edgekit.tasks.generic.segmentation import Segmenter
 from edgekit.tasks.generic.upscaling import Upscaler
-from edgekit.tasks.scores import Evaluation
+from edgekit.tasks.scores import Evaluation, Scores
 
 DECODERS = (Detector, Classifier, Upscaler, Segmenter, Decoder)
 _TITLES = {"map": "mAP", "map50": "mAP50", "miou": "mean IoU", "psnr": "PSNR dB", "snr_db": "SNR dB"}
@@ -52,12 +52,17 @@ def score_arrays(
     paths: Mapping[str, Path], inputs: Sequence[TensorRecord], arrays: Arrays, is_held_out: bool, hints: Hints
 ) -> Evaluation:
     rows = arrays.split()[1] if is_held_out else range(len(arrays))
+    scores = score_rows(paths, inputs, arrays, rows, hints)
+    return Evaluation.of("held-out rows" if is_held_out else "whole file", len(rows), scores)
 
+
+def score_rows(
+    paths: Mapping[str, Path], inputs: Sequence[TensorRecord], arrays: Arrays, rows: Sequence[int], hints: Hints
+) -> Scores:
     def inputs_of(row: int) -> list[NDArray[Any]]:
         return [_as_input(array[row : row + 1], of) for array, of in zip(arrays.inputs, inputs, strict=True)]
 
-    scores = judge_files(paths, rows, inputs_of, _judges_of_any(hints))
-    return Evaluation.of("held-out rows" if is_held_out else "whole file", len(rows), scores)
+    return judge_files(paths, rows, inputs_of, _judges_of_any(hints))
 
 
 def _judges_of_any(hints: Hints) -> list[Judge]:

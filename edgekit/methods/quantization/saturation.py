@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.tools import flatbuffer_utils
 
-from edgekit.export.tails import Ranges
+from edgekit.export.int8 import Ranges
 
 # An int8 sigmoid has steps of 1/256, so it is 0 or 1 beyond this.
 _SIGMOID_REACH = 6.5
@@ -27,18 +27,15 @@ _RESCALING = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV
 
 
 def without_saturation(model: Any, ranges: Ranges) -> Ranges:
-    ranges = dict(ranges)
-    for graph in model.subgraphs:
-        readers = defaultdict[int, list[Any]](list)
-        for op in graph.operators or ():
-            for tensor in op.inputs:
-                readers[tensor].append(op)
-        for op in graph.operators or ():
-            tensor, name = op.outputs[0], graph.tensors[op.outputs[0]].name.decode()
-            reach = _reach(model, readers[tensor])
-            if reach and _operation(model, op) in _RESCALING and tensor not in graph.outputs and name in ranges:
-                ranges[name] = ranges[name] | {end: np.clip(ranges[name][end], *reach) for end in ("min", "max")}
-    return ranges
+    graph, narrowed, readers = model.subgraphs[0], dict(ranges), defaultdict[int, list[Any]](list)
+    for op in graph.operators or ():
+        for tensor in op.inputs:
+            readers[tensor].append(op)
+    for op in graph.operators or ():
+        reach = _reach(model, readers[tensor := int(op.outputs[0])])
+        if reach and _operation(model, op) in _RESCALING and tensor not in graph.outputs and tensor in ranges:
+            narrowed[tensor] = tuple(np.clip(ranges[tensor], *reach).tolist())
+    return narrowed
 
 
 def _reach(model: Any, readers: list[Any]) -> tuple[float, float] | None:

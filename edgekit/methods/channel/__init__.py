@@ -1,0 +1,1 @@
+"""Removing whole channels, which makes a model faster in any runtime."""

@@ -1,0 +1,1 @@
+"""Float TFLite graphs as PyTorch models, by way of ONNX."""
