@@ -45,6 +45,8 @@ def prune(
     """
     if method not in (None, *METHODS):
         raise EdgekitError(f"unknown method {method!r}; there are {', '.join(METHODS)}")
+    # Callers may load the weights into their own model, so its widths stay unless they ask.
+    method = method or (None if channels else "pattern")
     pruning = {"method": method, "rate": rate, "sparsity": sparsity, "block": block, "criterion": criterion}
     pruning |= {"speed_up": speed_up, "channels": channels}
     training = {"epochs": epochs, "learning_rate": learning_rate, "seed": seed}

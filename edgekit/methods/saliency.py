@@ -40,8 +40,8 @@ def measure_saliencies(model: nn.Module, names: Sequence[str], trainer: PatternL
     totals = {name: Saliency(torch.zeros_like(of), of.new_zeros(of.shape[1])) for name, of in weights.items()}
     moments = {name: _Moments(weight) for name, weight in weights.items()}
     passes = max(FEWEST_PASSES, min(MOST_PASSES, MOST_WORK // multiply_adds(model, trainer.calibration(1))))
-    inputs = trainer.calibration(passes)
     trainer.seed("saliency")
+    inputs = trainer.calibration(passes)
     with ExitStack() as hooks:
         for name, layer in layers.items():
             hooks.enter_context(layer.register_forward_pre_hook(partial(_Moments.add, moments[name])))

@@ -6,6 +6,8 @@ from typing import Protocol
 from torch import nn
 
 from edgekit.bundle.manifest import Compression
+from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
 from edgekit.core.settings import CompressSettings
 from edgekit.methods.channel.method import ChannelPruning
 from edgekit.methods.pattern.method import PatternPruning
@@ -49,7 +51,11 @@ class Stages:
         epochs = [int(EARLY_SHARE * trainer.settings.epochs)] * (len(self._makers) - 1)
         epochs.append(trainer.settings.epochs - sum(epochs))
         for number, maker in enumerate(self._makers):
-            method = maker(model, trainer.calibration(1), self._settings) if number else self._first[0]
+            try:
+                method = maker(model, trainer.calibration(1), self._settings) if number else self._first[0]
+            except EdgekitError as error:
+                say(f"warning: a stage is left out, since after those before it {error}")
+                continue
             model, last = method.compress(model, trainer.with_epochs(epochs[number]))
             rate, details = whole.whole_model_rate * last.whole_model_rate, whole.details | last.details
             whole = last.model_copy(update={"whole_model_rate": rate, "details": details})

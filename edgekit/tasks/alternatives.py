@@ -7,6 +7,7 @@ from torch import nn
 from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import say
 from edgekit.core.settings import LEAST_INPUT_SCALE, CompressSettings
+from edgekit.methods.pattern.reconstruction import layers_named
 from edgekit.methods.scaling import InputScaling
 from edgekit.methods.times import LayerTimes
 from edgekit.models.tensors import Inputs
@@ -23,7 +24,7 @@ def warn_of_alternatives(
 ) -> None:
     """By the runtime's estimates, and for a classifier by its `score` on validation data."""
     times = LayerTimes(compressed, example, settings.for_int8, settings.block or 1)
-    weights = {name: compressed.get_parameter(f"{name}.weight".removeprefix(".")) for name in times.shapes}
+    weights = {name: layer.weight for name, layer in layers_named(compressed, times.shapes).items()}
     ours = times.total({name: int(weight.count_nonzero()) / weight.numel() for name, weight in weights.items()})
     # The delegate speeds up some dense layers too.
     gain = LayerTimes(baseline, example, settings.for_int8).total({}) / ours if ours else 1

@@ -102,7 +102,7 @@ class Search:
             self._within_drop(plain, self.goal.max_drop)
         elif plain.timing.ms > self.goal.target_ms:
             self._within_time(plain, self.goal.target_ms)
-        if (best := min(self._candidates, key=self._rank)) is plain:
+        if (best := self._best()) is plain:
             say("warning: the dense model is the best choice for this target, so nothing is pruned")
         outcome = Outcome(
             **self.goal.model_dump(),
@@ -121,8 +121,12 @@ class Search:
         time, drop = (0 if limit is None else max(0, value - limit) for value, limit in limits)
         return time, drop
 
-    def _rank(self, of: Candidate) -> tuple[float, ...]:
-        return *self._excess(of), of.timing.ms if self.goal.target_ms is None else of.drop.value
+    def _best(self) -> Candidate:
+        if (limit := self.goal.target_ms) is None:
+            return min(self._candidates, key=lambda of: (self._excess(of), of.timing.ms))
+        if (fastest := min(of.timing.ms for of in self._candidates)) > limit:
+            limit = (1 + TIME_MARGIN) * fastest
+        return min((of for of in self._candidates if of.timing.ms <= limit), key=lambda of: of.drop.value)
 
     def _within_drop(self, plain: Candidate, max_drop: float) -> None:
         allowed = AIM * max(LEAST_DROP, max_drop - plain.drop.value)
@@ -173,7 +177,7 @@ class Search:
         steps = trainer.settings.epochs * trainer.steps_per_epoch * bool(gains)
         flags = " ".join(f"{first_flag([name])} {value:g}" for name, value in values.items())
         say(f"trying {flags} for {steps} steps" if gains else "trying the dense model")
-        with checkpoints.section(f"trial {len(self._tried)}"):
+        with checkpoints.section(f"{'int8 ' * settings.for_int8}trial {len(self._tried)}"):
             stages = Stages(self.dense, trainer.calibration(1), settings)
             model, compression = stages.compress(self.dense if gains else self.baseline, trainer)
             measured = checkpoints.remembered(
@@ -184,8 +188,10 @@ class Search:
         strength, rate = sum(map(math.log, gains.values())) / RECORDED_UNIT, compression.whole_model_rate
         found = {"strength": strength, "whole_model_rate": rate, "drop": drop.value, "median_ms": timing.ms}
         self._tried.append(found | values | {"steps": steps})
-        self._candidates.append(Candidate(settings, model, compression, timing, drop))
-        return self._candidates[-1]
+        candidate = Candidate(settings, model, compression, timing, drop)
+        if trainer.settings.epochs or not self.trainer.settings.epochs:
+            self._candidates.append(candidate)
+        return candidate
 
 
 def _within(value: float, low: float, high: float) -> float:

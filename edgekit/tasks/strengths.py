@@ -25,7 +25,7 @@ LEAST_SPEED_UP = 1.15
 
 def with_strengths(job: Job, dense: nn.Module, example: Inputs, default_rate: float) -> Job:
     job = job.with_defaults({"for_int8": job.int8})
-    given, is_named = job.settings, "method" in job.settings.model_fields_set
+    given, is_named = job.settings, bool({"method", "patterns"} & job.settings.model_fields_set)
     is_open = not any(getattr(given, name) for name in STRENGTHS)
     if job.goal.is_set:
         pass

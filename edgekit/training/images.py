@@ -105,7 +105,7 @@ class Trainer(PatternLoop):
         sizes = [tuple(step * round(side * scale / step) for side in self.spec.size) for step in (1, COARSEST_STRIDE)]
         fitting = ((height, width) for height, width in sizes if self._accepts(model, (height, width)))
         small, small_steps = self.spec.size, 0.0
-        if not stage.from_scratch and scale < 1:
+        if not (stage.from_scratch or stage.needs_full_size) and scale < 1:
             small = next(fitting, small)
         if small != self.spec.size:
             full_size_share = FULL_SIZE_SHARE_WITH_NORMS if stage.trains_norms else FULL_SIZE_SHARE

@@ -54,6 +54,7 @@ class Stage:
     anneal: bool = True
     from_scratch: bool = False
     trains_norms: bool = False
+    needs_full_size: bool = False
     matrices: Sequence[Tensor] = ()
 
 
@@ -178,7 +179,13 @@ class PatternLoop(PruningLoop):
         return self.loss_of(Distillation(model, dense, layers, self.errors, kept or {}))
 
     def recovery(self, model: nn.Module, dense: nn.Module, kept: KeptChannels | None = None) -> Stage:
-        weighted = [name for name, layer in model.named_modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+        # A depthwise layer that has lost channels no longer receives what it does in `dense`.
+        weighted = [
+            name
+            for name, layer in model.named_modules()
+            if isinstance(layer, nn.Linear)
+            or (isinstance(layer, nn.Conv2d) and layer.groups == dense.get_submodule(name).groups)
+        ]
         loss = self.matching_loss(model, dense, weighted[1:], kept)
         return Stage("recovery", self.settings.epochs, RECOVERY_LEARNING_RATE, loss)
 

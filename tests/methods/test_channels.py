@@ -13,6 +13,7 @@ from edgekit.methods.stages import Stages
 from edgekit.methods.times import LayerTimes
 from edgekit.tasks.alternatives import warn_of_alternatives
 from edgekit.tasks.strengths import with_strengths
+from edgekit.training import distillation
 from edgekit.training.job import Job
 from tests.support import networks
 from tests.support.trainers import own_trainer
@@ -66,6 +67,34 @@ def test_the_stages_compose_and_widths_fill_vectors(tmp_path):
     assert compression.sparsity == pytest.approx(0.7, abs=0.01)
     assert multiply_adds(small, inputs[:1]) < 0.6 * 0.75**2 * multiply_adds(model, inputs[:1])
     assert (small(inputs) - model(inputs)).norm() < 0.2 * model(inputs).norm()
+
+
+def test_features_are_matched_after_a_depthwise_layer_lost_channels(tmp_path, monkeypatch):
+    errors = []
+    monkeypatch.setattr(distillation, "log_errors", lambda outputs, features: errors.append(features) or outputs)
+    narrow = compressed(tmp_path, networks.separable().eval(), images(), method="channel", channels=0.6, epochs=1)[0]
+    assert narrow.depthwise.groups < 96
+    assert min(errors) > 0
+
+
+def test_a_stage_with_nothing_left_to_prune_is_left_out(tmp_path, capsys):
+    model = nn.Sequential(*(nn.Conv2d(*sides, 1) for sides in ((3, 32), (32, 32), (32, 2))))
+    assert not compressed(tmp_path, model, images(), channels=0.7, speed_up=1.5)[1].layers
+    assert "a stage is left out" in capsys.readouterr().err
+
+
+def test_a_parametrised_layer_keeps_its_channels(tmp_path):
+    model = Joined().eval()
+    nn.utils.parametrizations.weight_norm(model.left)
+    narrow = compressed(tmp_path, model, images(), method="channel")[0]
+    assert narrow.left.out_channels == 32
+    warn_of_alternatives(model, narrow, images(1), CompressSettings(), None)
+
+
+def test_a_smaller_input_is_smaller_and_fits_the_model_s_patches(tmp_path):
+    patches = nn.Sequential(nn.PixelUnshuffle(16), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(768, 2))
+    for scale in (0.9, 0.99):
+        assert compressed(tmp_path, patches, images(2, 64), input_scale=scale)[1].details["inner_size"] == [48, 48]
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,14 @@ def test_a_latency_that_costs_too_much_accuracy_is_not_met(tmp_path):
     assert (outcome.is_met, outcome.drop > 1, outcome.median_ms <= 6) == (False, True, True)
 
 
+def test_an_unreachable_latency_gives_a_trained_model(tmp_path):
+    def measure(model, is_brief):
+        # The untrained candidates are a little faster.
+        return Timing("abacus", 10 if model is DENSE else 4 - is_brief / 100, 10, 1, (1, 1)), Drop("top1", 9 * is_brief)
+
+    assert search(tmp_path, measure, {"target_ms": 2}, method="channel")[1].drop == 0
+
+
 def test_the_dense_model_wins_where_any_pruning_loses_too_much(tmp_path, capsys):
     best, outcome = search(tmp_path, measured({"channels": 900}), {"max_drop": 0.5}, method="channel")
     assert (best.model, outcome.is_met) == (DENSE, True)

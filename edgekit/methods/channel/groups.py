@@ -129,7 +129,7 @@ def _passes_trial(model: nn.Module, inputs: tuple[Tensor, ...], groups: Sequence
             masked.get_parameter(f"{name}.weight")[:, places] = 0
         remove_channels(narrow, groups, removal)
         wanted, found = (tensors_in(each(*map(torch.clone, inputs))) for each in (masked, narrow))
-    except (RuntimeError, AssertionError, ValueError, IndexError):
+    except (RuntimeError, AssertionError, ValueError, LookupError, TypeError, AttributeError):
         return False
     return all(map(_is_same, found, wanted))
 
