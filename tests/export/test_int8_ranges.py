@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from edgekit.bundle.litert import LiteModel
 from edgekit.export.flatbuffer import MAIN_SIGNATURE, ModelWriter
-from edgekit.export.int8 import Quantiser, serialised
+from edgekit.export.int8 import Quantiser, read_model, serialised
 from edgekit.methods.quantization import floats, method
 from edgekit.methods.quantization.method import CarefulQuantiser
 
@@ -96,6 +96,13 @@ def test_the_noisiest_tensor_stays_in_float(monkeypatch):
     assert careful < plain / 10
     kinds = {tensor.type for tensor in CarefulQuantiser(batches)(content).subgraphs[0].tensors}
     assert schema.TensorType.INT8 in kinds
+
+
+def test_an_op_between_float_ones_stays_in_float_too(monkeypatch):
+    monkeypatch.setattr(floats, "MOST_WORK", 0.7)
+    model = read_model(chain(*[np.eye(16)] * 7))
+    written = [int(op.outputs[0]) for op in model.subgraphs[0].operators]
+    assert floats.noisiest_ops(model, {written[0]: 1, written[3]: 1}, ()) == set(written[:5])
 
 
 def test_training_in_int8_lowers_the_file_s_error_and_keeps_the_zeros(monkeypatch):

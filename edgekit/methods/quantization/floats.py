@@ -35,7 +35,19 @@ def noisiest_ops(model: Any, noises: Mapping[int, float], floats: Collection[int
         is_affordable = sum(works[op] for op in chosen | around[tensor]) <= MOST_WORK * sum(works.values())
         if is_affordable and left[tensor] >= LEAST_NOISE * sum(left.values()):
             chosen |= around[tensor]
-    return chosen
+    return chosen and chosen | _in_between(model, chosen.union(floats))
+
+
+def _in_between(model: Any, floats: Collection[int]) -> set[int]:
+    """Ops that would cost more in conversions than int8 saves. A runtime fuses a pad only with a layer of its type."""
+    ops, found = model.subgraphs[0].operators, set[int]()
+    in_int8 = {int(tensor) for op in ops if op.outputs[0] not in floats for tensor in op.outputs}
+    for op in ops:
+        readers = [other.outputs[0] for other in ops if set(op.outputs).intersection(other.inputs)]
+        is_pad = flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) in ("PAD", "PADV2")
+        if readers and all(reader in floats for reader in readers) and (is_pad or in_int8.isdisjoint(op.inputs)):
+            found.add(int(op.outputs[0]))
+    return found
 
 
 def _is_weighted(model: Any, op: Any) -> bool:
