@@ -32,6 +32,9 @@ class LayerTimes:
         )
 
     def total(self, kept: Mapping[str, float]) -> float:
+        """The delegate takes dense layers only for the sake of sparse ones."""
+        if all(share == 1 for share in kept.values()):
+            return self.dense
         return sum(self.layer(name, kept.get(name, 1)) for name in self.shapes)
 
     def speed_up(self, kept: Mapping[str, float]) -> float:

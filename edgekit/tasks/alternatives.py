@@ -26,8 +26,7 @@ def warn_of_alternatives(
     times = LayerTimes(compressed, example, settings.for_int8, settings.block or 1)
     weights = {name: layer.weight for name, layer in layers_named(compressed, times.shapes).items()}
     ours = times.total({name: int(weight.count_nonzero()) / weight.numel() for name, weight in weights.items()})
-    # The delegate speeds up some dense layers too.
-    gain = LayerTimes(baseline, example, settings.for_int8).total({}) / ours if ours else 1
+    gain = LayerTimes(baseline, example, settings.for_int8).dense / ours if ours else 1
     if gain < LEAST_GAIN:
         say("warning: the dense model should be about as fast, and is the better choice unless size matters most")
         return

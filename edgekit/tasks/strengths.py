@@ -57,7 +57,7 @@ def _usual(
     if is_mostly_dense and may_narrow and _can_narrow(dense, example, given):
         say("zeros would gain little in this model, so it loses whole channels")
         return chosen | {"method": "channel", "rate": None, "channels": DEFAULT_CHANNELS}
-    if speed_up >= LEAST_SPEED_UP * times.speed_up({}):
+    if speed_up >= LEAST_SPEED_UP:
         return chosen | {"speed_up": speed_up if has_pointwise else None}
     return chosen | {"sparsity": 1 - USUAL_KEPT if has_pointwise else None}
 
