@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edgekit.training.output_errors import OutputErrors, errors_by_channel, total_error
+from edgekit.training.padding import recorded_outputs, takes_tokens, token_weights
 
 TEMPERATURE = 2.0
 LABEL_WEIGHT = 0.5
@@ -89,8 +90,12 @@ class Distillation:
         with torch.no_grad(), recorded_inputs(self.teacher, self.layers, self.kept) as wanted:
             # A model may normalise its inputs in place.
             taught = self.teacher(*map(torch.clone, inputs))
-        with recorded_inputs(self.student, self.layers, {}) as features:
+        watched = map(self.student.get_submodule, self.layers if takes_tokens(inputs) else ())
+        with recorded_inputs(self.student, self.layers, {}) as features, recorded_outputs(watched) as runs:
             outputs = self.student(*inputs)
+        if runs and _are_alike(features, wanted):
+            weights = token_weights(outputs, runs)
+            features, wanted = ([*map(torch.mul, side, weights)] for side in (features, wanted))
         return Comparison(outputs, taught, relative_error(features, wanted))
 
 
@@ -101,9 +106,13 @@ def log_errors(of_outputs: Tensor, of_features: Tensor) -> Tensor:
 
 def relative_error(found: Sequence[Tensor], wanted: Sequence[Tensor]) -> Tensor:
     """A model in training mode may skip layers, and then there is nothing to compare."""
-    if not found or [tensor.shape for tensor in found] != [tensor.shape for tensor in wanted]:
+    if not _are_alike(found, wanted):
         return torch.zeros(())
     return torch.stack(list(map(_RelativeError.apply, found, wanted))).mean()
+
+
+def _are_alike(found: Sequence[Tensor], wanted: Sequence[Tensor]) -> bool:
+    return bool(found) and [tensor.shape for tensor in found] == [tensor.shape for tensor in wanted]
 
 
 class _RelativeError(torch.autograd.Function):

@@ -29,6 +29,7 @@ WARM_UP_SHARE = 0.05
 # Keeps tensors that start at or near zero, such as biases, moving.
 LEAST_WEIGHT_SCALE = 0.02
 MUON_SHARE_OF_RATE = 0.6
+TRANSFORMER_SHARE_OF_RATE = 0.28
 RECOVERY_LEARNING_RATE = 0.005
 TIMED_STEPS = 3
 
@@ -215,6 +216,12 @@ class PatternLoop(PruningLoop):
             loss.item()
             ends.append(time.monotonic())
         return min((end - start for start, end in itertools.pairwise(ends)), default=0) * self.steps_per_epoch
+
+
+def suited_rate(learning_rate: float, model: nn.Module) -> float:
+    """A transformer that was solved layer by layer gets worse at a rate that suits convolutions."""
+    linear, convolutions = (sum(isinstance(of, kind) for of in model.modules()) for kind in (nn.Linear, nn.Conv2d))
+    return learning_rate * (TRANSFORMER_SHARE_OF_RATE if linear > convolutions else 1)
 
 
 def keeping_sizes(matrices: Sequence[Tensor]) -> Callable[[float], None]:

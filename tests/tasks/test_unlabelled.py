@@ -113,6 +113,30 @@ def test_linear_layers_are_solved_for_their_outputs(tmp_path):
     assert errors[0] < errors[1] / 3
 
 
+class Pooled(Tagger):
+    def forward(self, ids, mask):
+        return (super().forward(ids, torch.ones_like(mask)) * mask[..., None]).sum(1)
+
+
+def test_padding_does_not_outweigh_the_tokens(tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    model, mask = Pooled().eval(), (torch.arange(8) < 2).float().expand(64, 8)
+    # The padding has many kinds of tokens, and the text has few.
+    inputs, settings = (
+        (torch.where(mask > 0, *(torch.randint(of, (64, 8)) for of in (8, 20))), mask),
+        CompressSettings(sparsity=0.9, epochs=0),
+    )
+
+    def error():
+        pruning = PatternPruning(model, tuple(tensor[:1] for tensor in inputs), settings)
+        solved = pruning.compress(model, own_trainer(tmp_path, inputs, settings))[0]
+        return (solved(*inputs) - model(*inputs)).norm()
+
+    weighted = error()
+    monkeypatch.setattr("edgekit.training.padding.UNUSED_WEIGHT", 1.0)
+    assert weighted < 0.7 * error()
+
+
 def test_prune_needs_no_loss_and_writes_int8(tmp_path):
     model, ids, mask = sentences(64)
     loader = [((ids[start : start + 8], mask[start : start + 8]),) for start in range(0, 64, 8)]

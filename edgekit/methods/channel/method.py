@@ -16,7 +16,7 @@ from edgekit.methods.pattern.reconstruction import layers_named, reconstruct
 from edgekit.methods.saliency import measure_saliencies
 from edgekit.methods.times import LayerTimes
 from edgekit.models.tensors import Inputs, tensors_in
-from edgekit.training.loop import PatternLoop
+from edgekit.training.loop import PatternLoop, suited_rate
 
 
 class ChannelPruning:
@@ -37,7 +37,8 @@ class ChannelPruning:
         kept = {name: mask[0].reshape(mask.shape[1], -1)[:, 0].nonzero()[:, 0] for name, mask in masks.items()}
         remove_channels(model, self._groups, removal)
         trainer.hardware.place_model(model)
-        trainer.fit(model, replace(trainer.recovery(model, dense, kept), name="after removing channels"))
+        stage = replace(trainer.recovery(model, dense, kept), name="after removing channels")
+        trainer.fit(model, replace(stage, learning_rate=suited_rate(stage.learning_rate, model)))
         example, rate = trainer.calibration(1), _size(dense) / _size(model)
         details = {
             "widths": {

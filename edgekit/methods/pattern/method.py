@@ -27,7 +27,7 @@ from edgekit.methods.pattern.reconstruction import (
 from edgekit.methods.saliency import measure_saliencies
 from edgekit.methods.times import LayerTimes
 from edgekit.models.tensors import Inputs
-from edgekit.training.loop import PatternLoop, Stage
+from edgekit.training.loop import PatternLoop, Stage, suited_rate
 
 ADMM_SHARE = 0.3
 LEARNING_RATE = 0.0025
@@ -89,9 +89,10 @@ class PatternPruning:
 
         trainer.once("layer-wise ADMM", model, lambda: reconstruct(model, layers, trainer, mask))
         loss, epochs = trainer.matching_loss(model, dense, self._matched_layers), trainer.settings.epochs
+        rate = suited_rate(LEARNING_RATE, model)
         if admm_epochs := int(ADMM_SHARE * epochs):
             admm = Admm(weights, mask)
-            trainer.fit(model, Stage("ADMM", admm_epochs, LEARNING_RATE, loss, admm.step, admm.state(), anneal=False))
+            trainer.fit(model, Stage("ADMM", admm_epochs, rate, loss, admm.step, admm.state(), anneal=False))
         masks = {name: mask(name, weight.detach()) for name, weight in weights.items()}
 
         def apply_masks(done: float) -> None:
@@ -99,7 +100,7 @@ class PatternPruning:
                 weight.detach().mul_(masks[name])
 
         apply_masks(0)
-        trainer.fit(model, Stage("retraining", epochs - admm_epochs, LEARNING_RATE, loss, apply_masks))
+        trainer.fit(model, Stage("retraining", epochs - admm_epochs, rate, loss, apply_masks))
         return model, self._compression(model, dense, budgets)
 
     def _budgets(self, dense: nn.Module, trainer: PatternLoop) -> dict[str, int]:

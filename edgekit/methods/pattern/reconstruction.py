@@ -18,6 +18,7 @@ from edgekit.methods.counting import layer_sizes
 from edgekit.models.tensors import Inputs, tensors_in
 from edgekit.training.loop import PatternLoop
 from edgekit.training.output_errors import OutputErrors, errors_by_channel, random_projection
+from edgekit.training.padding import recorded_outputs, takes_tokens, token_weights
 
 RHOS = (0.02, 0.06, 0.2, 0.6, 2.0)
 STEPS_PER_RHO = 7
@@ -65,6 +66,7 @@ def prune_layer_by_layer(
         model, layers, [tensor[:IMPORTANCE_IMAGES] for tensor in tensors_in(images)], errors
     )
     axes, pruned = _batch_axes(model, layers, images), dict[str, Tensor]()
+    weights = _token_weights(model, layers, tensors_in(images), axes)
     progress = iter(track(layers, "pruning layer by layer"))
 
     def prune_on_arrival(name: str, layer: Layer, args: tuple[Tensor, ...], output: Tensor) -> None:
@@ -75,7 +77,8 @@ def prune_layer_by_layer(
             inputs, (wanted, pruned_output) = args[0].chunk(2, axis)[1], output.chunk(2, axis)
         if name not in pruned:
             next(progress)
-            pruned[name] = _solve(layer, inputs, wanted, importance[name], partial(mask, name))
+            moments = _moments(layer, *_weighted(layer, inputs, wanted, weights.get(name)))
+            pruned[name] = _solve(layer, *moments, importance[name], partial(mask, name))
         dense = layer.weight.clone()
         layer.weight.copy_(pruned[name])
         pruned_output.copy_(layer.forward(inputs))
@@ -88,6 +91,33 @@ def prune_layer_by_layer(
         next(progress, None)
         for name, weight in pruned.items():
             layers[name].weight.copy_(weight)
+
+
+def _token_weights(
+    model: nn.Module, layers: Mapping[str, Layer], inputs: Sequence[Tensor], axes: Mapping[str, int | None]
+) -> dict[str, Tensor]:
+    """For the first run of each linear layer."""
+    names = {layer: name for name, layer in layers.items() if isinstance(layer, nn.Linear) and axes[name] is not None}
+    if not (names and takes_tokens(inputs)):
+        return {}
+    found: list[dict[nn.Module, Tensor]] = []
+    for batch in zip(*(tensor.split(IMPORTANCE_BATCH) for tensor in inputs), strict=True):
+        with recorded_outputs(names) as runs:
+            outputs = model.eval()(*map(torch.clone, batch))
+        weights = zip((layer for layer, _ in runs), token_weights(outputs, runs), strict=True)
+        found.append(dict(reversed([*weights])))
+    return {
+        name: torch.cat([of[layer] for of in found], axes[name] or 0)
+        for layer, name in names.items()
+        if all(layer in of and of[layer].dim() for of in found)
+    }
+
+
+def _weighted(layer: Layer, inputs: Tensor, wanted: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
+    if weights is None or weights.shape[:-1] != inputs.shape[:-1]:
+        return inputs, wanted
+    bias = 0 if layer.bias is None else layer.bias
+    return inputs * weights, (wanted - bias) * weights + bias
 
 
 def _batch_axes(model: nn.Module, layers: Mapping[str, Layer], images: Inputs) -> dict[str, int | None]:
@@ -207,10 +237,7 @@ def _moments(layer: Layer, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, Tens
     return gram, cross
 
 
-def _solve(
-    layer: Layer, inputs: Tensor, wanted: Tensor, importance: Tensor, mask: Callable[[Tensor], Tensor]
-) -> Tensor:
-    gram, cross = _moments(layer, inputs, wanted)
+def _solve(layer: Layer, gram: Tensor, cross: Tensor, importance: Tensor, mask: Callable[[Tensor], Tensor]) -> Tensor:
     # In these units a weight's size says how much it matters.
     scale = (gram.diagonal() + 1e-4 * gram.diagonal().mean()).sqrt().clamp_min(1e-12)
     units = importance[:, None] * scale
