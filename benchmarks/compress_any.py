@@ -23,8 +23,12 @@ def edgekit(*arguments: str | Path) -> None:
         sys.exit(status)
 
 
+def report_folder(bundle: Path) -> Path:
+    return bundle.with_name(f"{bundle.name}-report")
+
+
 def time_on_host(bundle: Path) -> None:
-    edgekit("deploy", bundle, "--device", "host", "-o", bundle.with_name(f"{bundle.name}-report"))
+    edgekit("deploy", bundle, "--device", "host", "-o", report_folder(bundle))
 
 
 deploy_option = click.option("--deploy/--no-deploy", default=True, help="Then time it on this machine.")
