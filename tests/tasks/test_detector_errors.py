@@ -1,4 +1,3 @@
-from functools import partial
 
 import pytest
 import torch
@@ -19,7 +18,15 @@ def test_a_box_counts_only_where_there_is_an_object(has_objectness):
         moved = rows.clone()
         moved[0, cell, channel] += 0.1
         found, taught = (of if has_objectness else of.transpose(1, 2) for of in (moved, rows))
-        return total_error(partial(detector_errors, find_layout(taught.shape, SIZE)), found, taught)
+        return total_error(detector_errors(find_layout(taught.shape, SIZE), taught), found, taught)
 
     assert error(BACKGROUND, 0) == 0 < error(OBJECT, 0)
     assert error(BACKGROUND, 4) > error(OBJECT, 4) > 0
+
+
+def test_a_crop_s_boxes_are_read_as_those_of_a_whole_input():
+    rows = torch.zeros(1, CELLS, 7)
+    rows[0, OBJECT, 4:6] = 0.9
+    errors, moved = detector_errors(find_layout(rows.shape, SIZE), rows), rows.clone()
+    moved[0, OBJECT, :4] += 0.1
+    assert total_error(errors, moved[:, :6], rows[:, :6]) == pytest.approx(total_error(errors, moved, rows))

@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -66,11 +65,11 @@ class UnlabelledPhotos(Problem[Trainer]):
         self._splits, loaded = read_photo_splits(job.data), _teacher(job)
         self.dense = loaded.module
         decoder = decoder_of(job, loaded, hints)
-        self._errors = _output_errors(decoder)
         self._spec, self._test = decoder.spec, PhotoTest.of(decoder, self._splits.report, job.data)
         sample = load_input(self._splits.train.samples[0].path, self._spec)[None]
         self.example = (to_channel_first(torch.from_numpy(sample)),)
         _check_trainable(self.dense, self.example)
+        self._errors = _output_errors(decoder, self.dense, self.example)
         # `eval` knows the data by this, and makes no validation split.
         self.fingerprint = fingerprint(self._splits, job.data)
         if job.goal.is_set:
@@ -148,9 +147,11 @@ class _RowBatches:
             yield [tensor[rows] for tensor in self.inputs], None
 
 
-def _output_errors(decoder: Decoder) -> OutputErrors:
+def _output_errors(decoder: Decoder, model: nn.Module, example: tuple[Tensor, ...]) -> OutputErrors:
     layout = decoder.layout if isinstance(decoder, Detector) else None
-    return partial(detector_errors, layout) if layout and not layout.finished else errors_by_channel
+    if layout is None or layout.finished:
+        return errors_by_channel
+    return detector_errors(layout, tensors_in(model.eval()(*map(torch.clone, example)))[0])
 
 
 def _batch_count(examples: int, batch_size: int) -> int:
