@@ -13,7 +13,7 @@ from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Compression, Manifest
 from edgekit.core.progress import say
 from edgekit.core.scratch import scratch_folder
-from edgekit.core.settings import DEFAULT_RATE, CompressSettings
+from edgekit.core.settings import CompressSettings
 from edgekit.export.files import try_export, write_model_files
 from edgekit.export.int8 import Quantiser, Sample
 from edgekit.methods.quantization.method import CarefulQuantiser, sample_count
@@ -22,7 +22,7 @@ from edgekit.models.tensors import to_channel_last
 from edgekit.tasks.alternatives import warn_of_alternatives
 from edgekit.tasks.scores import Drop, drop_in, warn_of_collapse
 from edgekit.tasks.search import MOST_TRAININGS, Search, usable_methods
-from edgekit.tasks.strengths import with_strengths
+from edgekit.tasks.strengths import Usual, with_strengths
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.job import Job, hardware_for, memory_explained, recorded_versions
@@ -42,7 +42,7 @@ class Problem(ABC, Generic[AnyTrainer]):
     dense: nn.Module
     example: tuple[Tensor, ...]
     fingerprint: str
-    default_rate = DEFAULT_RATE
+    usual = Usual()
     most_dense_epochs = 0
 
     def check_data(self) -> None:
@@ -74,7 +74,7 @@ class Problem(ABC, Generic[AnyTrainer]):
 def run_pipeline(problem: Problem[AnyTrainer]) -> Bundle:
     # Whatever can fail is tried before any training.
     dense, example = problem.dense, problem.example
-    job = with_strengths(problem.job, dense, example, problem.default_rate)
+    job = with_strengths(problem.job, dense, example, problem.usual)
     settings, (sample,) = job.settings, as_samples(example)
     stages, methods = (
         Stages(dense, example, settings),

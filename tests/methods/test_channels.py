@@ -12,7 +12,7 @@ from edgekit.methods.saliency import measure_saliencies
 from edgekit.methods.stages import Stages
 from edgekit.methods.times import LayerTimes
 from edgekit.tasks.alternatives import warn_of_alternatives
-from edgekit.tasks.strengths import with_strengths
+from edgekit.tasks.strengths import Usual, with_strengths
 from edgekit.training import distillation
 from edgekit.training.job import Job
 from tests.support import networks
@@ -145,7 +145,7 @@ def test_a_channel_that_others_stand_in_for_counts_less(tmp_path):
 
 def defaults(model, folder, int8=False, **given):
     job = Job("", None, folder, folder / "b", CompressSettings(**given), False, int8=int8)
-    return with_strengths(job, model.eval(), images(1, 32), 8).settings
+    return with_strengths(job, model.eval(), images(1, 32), Usual()).settings
 
 
 def test_the_defaults_suit_the_model(tmp_path):

@@ -31,10 +31,7 @@ def _errors(layout: Layout, has_offsets: bool, outputs: Sequence[Tensor], taught
     if layout.has_objectness:
         objectness, sureness = wanted[..., 4:5], wanted[..., 4:5] * wanted[..., 5:].amax(2, True)
         scores = torch.cat([scores[..., :1], scores[..., 1:] * objectness.sqrt()], 2)
-    if has_offsets:
-        # The sides are logarithms, whose errors are relative already.
-        scales = torch.cat([sides.exp(), torch.ones_like(sides)], 2)
-    else:
-        scales = torch.cat([sides, sides], 2)
+    # With offsets, the sides are logarithms, whose errors are relative already.
+    scales = torch.cat([sides.exp(), torch.ones_like(sides)] if has_offsets else [sides, sides], 2)
     boxes = BOX_WEIGHT * sureness.sqrt() * moves / scales.clamp_min(LEAST_SIDE)
     return [difference / len(rows) ** 0.5 for difference in (scores, boxes)]

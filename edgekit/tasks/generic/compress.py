@@ -32,6 +32,7 @@ from edgekit.tasks.generic.preprocessing import decoder_of
 from edgekit.tasks.generic.scoring import PhotoTest, score_arrays, score_rows
 from edgekit.tasks.generic.settings import (
     BATCH_MULTIPLY_ADDS,
+    DETECTOR_KEPT,
     LARGEST_BATCH,
     SMALLEST_BATCH,
     UNLABELLED_RATE,
@@ -39,6 +40,7 @@ from edgekit.tasks.generic.settings import (
 )
 from edgekit.tasks.pipeline import Problem
 from edgekit.tasks.scores import staged_models
+from edgekit.tasks.strengths import Usual
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
@@ -59,12 +61,14 @@ def is_classifier(job: Job) -> bool:
 
 
 class UnlabelledPhotos(Problem[Trainer]):
-    default_rate = UNLABELLED_RATE
+    usual = Usual(UNLABELLED_RATE)
 
     def __init__(self, job: Job, hints: Hints) -> None:
         self._splits, loaded = read_photo_splits(job.data), _teacher(job)
         self.dense = loaded.module
         decoder = decoder_of(job, loaded, hints)
+        if isinstance(decoder, Detector):
+            self.usual = Usual(UNLABELLED_RATE, DETECTOR_KEPT)
         self._spec, self._test = decoder.spec, PhotoTest.of(decoder, self._splits.report, job.data)
         sample = load_input(self._splits.train.samples[0].path, self._spec)[None]
         self.example = (to_channel_first(torch.from_numpy(sample)),)
@@ -95,7 +99,7 @@ class UnlabelledPhotos(Problem[Trainer]):
 
 
 class InputArrays(Problem[OwnTrainer]):
-    default_rate = UNLABELLED_RATE
+    usual = Usual(UNLABELLED_RATE)
 
     def __init__(self, job: Job, hints: Hints) -> None:
         if misplaced := [name for name in _FOR_PHOTOS if getattr(job.settings, name)] + ["decode"] * bool(hints.decode):
