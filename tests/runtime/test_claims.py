@@ -92,6 +92,12 @@ def test_a_dense_or_lightly_pruned_model_is_left_alone(tmp_path, kept, int8):
     assert set(kernels(inverted_residuals(kept, int8), tmp_path).values()) == {"xnnpack"}
 
 
+def test_a_strided_slice_is_taken_in_a_dense_model(tmp_path):
+    net, every, other = Net(), slice(None), slice(None, None, 2)
+    x = net.strided_slice(net.input(128, 128, 3), every, other, other, every)
+    assert "slice" in kernels(net.output(net.pointwise(x, 32, kept=1)), tmp_path).values()
+
+
 def test_unstructured_zeros_are_used(tmp_path):
     net = Net()
     x = net.conv(net.input(28, 28, 64), 64, shapes=[(tap,) for tap in range(9)], kept=0.9, name="conv")

@@ -1,6 +1,8 @@
 // On each axis, every `strides`th element from `starts` on, for as long as the output is.
 #include "copying.h"
 
+static const double HOST_COPY_COST = 30;
+
 static const char *check(const Graph *graph, const Node *node) {
   const Tensor *input = input_of(graph, node), *output = output_of(graph, node);
   if (input->rank != output->rank) return "it changes the number of dimensions";
@@ -14,6 +16,17 @@ static const char *check(const Graph *graph, const Node *node) {
 
 static bool suits_patches(const Graph *graph, const Node *node) {
   return keeps_pixels(graph, node) && node->strides[3] == 1 && starts_unit(graph, node, node->starts[3]);
+}
+
+// XNNPACK takes no strides. LiteRT's own loops copy the last axis whole if they can, or else one element at a time.
+static double host_cost(const Kernel *kernel) {
+  const Tensor *output = kernel_output(kernel);
+  const int last = output->rank - 1;
+  int strided = -1;
+  for (int axis = 0; axis <= last; axis++)
+    if (kernel->node->strides[axis] > 1) strided = axis;
+  const double copies = strided < 0 ? 0 : (double)element_count(output) / (strided == last ? 1 : output->dims[last]);
+  return copy_cost(kernel->variant, output) + HOST_COPY_COST * copies;
 }
 
 static void run_plainly(const Kernel *kernel, const Operands *operands, int task, void *) {
@@ -31,6 +44,7 @@ static void run(const Kernel *kernel, const Operands *operands, int, void *) {
 const Op slice_op = {
     .name = "slice",
     .check = check,
+    .host_cost = host_cost,
     .suits_patches = suits_patches,
     .only_moves = true,
     .reference = {.run = run_plainly},

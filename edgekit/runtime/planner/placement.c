@@ -38,8 +38,11 @@ static bool has_zeros(const Node *node) {
   return (double)node->weights.count < DENSEST_SPARSE * node->factor * all_weights(&node->weights);
 }
 
-// A table in place of int8 hard-swish gains with or without zeros.
-static bool has_slow_step(const Node *node) {
+// LiteRT is so slow at strided slices and int8 hard-swish that these gain with or without zeros.
+static bool is_slow_on_host(const Kernel *kernel) {
+  const Node *node = kernel->node;
+  for (int axis = 0; node->kind == OP_slice && axis < kernel_output(kernel)->rank; axis++)
+    if (node->strides[axis] > 1) return true;
   for (int i = 0; i < node->step_count; i++)
     if (node->steps[i].has_hard_swish) return true;
   return false;
@@ -63,7 +66,7 @@ static void estimate_node(const Graph *graph, const Options *options, const Kern
                           Estimate *estimate) {
   const Kernel *kernel = &kernels[number];
   const Node *node = kernel->node;
-  estimate->is_sparse = (kernel->uses_zeros && has_zeros(node)) || has_slow_step(node);
+  estimate->is_sparse = (kernel->uses_zeros && has_zeros(node)) || is_slow_on_host(kernel);
   estimate->cost[OURS] = kernel->tiling.cost;
   estimate->cost[THEIRS] = host_cost(kernel);
   estimate->cost[OURS] += conversions_cost(kernels, kernel);
