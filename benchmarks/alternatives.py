@@ -15,13 +15,12 @@ from edgekit.bundle.folder import open_bundle
 from edgekit.deployment.report.schema import Report
 
 LARGE, SMALL = "timm:mobilenetv3_large_100.ra_in1k", "timm:mobilenetv3_small_100.lamb_in1k"
-# By its bundle's name: the title of the compressed model, that of the dense one if it is plotted, and the options.
+# By its bundle's name: the titles of the compressed model and the dense one, if they are plotted, and the options.
 RUNS = {
     "zeros": ("zeros (the default)", "dense", [LARGE]),
     "channels": ("channel pruning", None, [LARGE, "--channels", "0.4"]),
     "smaller-input": ("input of 112x112", None, [LARGE, "--input-scale", "0.7"]),
-    "mixed": ("input of 128x128, and zeros", None, [LARGE, "--input-scale", "0.8", "--speed-up", "1.6"]),
-    "small-model": ("Small, with zeros", "Small, dense", [SMALL]),
+    "small-model": (None, "MobileNetV3-Small", [SMALL]),
 }
 
 
@@ -32,11 +31,12 @@ class Point(NamedTuple):
     is_stock: bool
 
 
-def points_of(bundle: Path, compressed: str, dense: str | None) -> Iterator[Point]:
+def points_of(bundle: Path, compressed: str | None, dense: str | None) -> Iterator[Point]:
     metrics = open_bundle(bundle).manifest.metrics
     report = Report.model_validate_json((report_folder(bundle) / "report.json").read_bytes())
     times = {engine.name: engine.median_ms for engine in report.engines}
-    yield Point(compressed, metrics["compressed_int8"]["top1"], times["edgekit-int8"], False)
+    if compressed:
+        yield Point(compressed, metrics["compressed_int8"]["top1"], times["edgekit-int8"], False)
     if dense:
         yield Point(f"{dense}, fp32", metrics["dense"]["top1"], times["litert-dense"], True)
         yield Point(f"{dense}, int8", metrics["dense_int8"]["top1"], times["litert-int8"], True)

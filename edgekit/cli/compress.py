@@ -102,7 +102,7 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 @click.option(
     "--rate",
     type=click.FloatRange(LEAST_RATE),
-    show_default=f"for pattern, {DEFAULT_RATE:g}, or {UNLABELLED_RATE:g} with no labels",
+    show_default=f"for pattern, {DEFAULT_RATE:g}, or {UNLABELLED_RATE:g} with no labels or many classes",
     help="Weights before over weights after, in the 3x3 layers that would gain. In a captioner, the encoder's.",
 )
 @click.option(

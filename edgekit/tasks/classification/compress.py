@@ -16,10 +16,14 @@ from edgekit.tasks.classification.checks import check_trainable
 from edgekit.tasks.classification.scoring import open_models, score
 from edgekit.tasks.pipeline import Problem
 from edgekit.tasks.scores import staged_models
+from edgekit.tasks.strengths import Usual
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
 from edgekit.training.images import Trainer
 from edgekit.training.job import Job, split_records
+
+# A model that tells more classes apart has less to spare.
+MOST_FEW_CLASSES, RATE_FOR_MANY_CLASSES = 20, 4.0
 
 
 class LabelledPhotos(Problem[Trainer]):
@@ -31,6 +35,8 @@ class LabelledPhotos(Problem[Trainer]):
         self._is_trained = loaded.is_trained and not job.settings.from_scratch
         check_trainable(self.dense, *self.example, len(self._splits.labels), from_scratch=not self._is_trained)
         self.fingerprint = fingerprint(self._splits, job.data)
+        if len(self._splits.labels) > MOST_FEW_CLASSES:
+            self.usual = Usual(RATE_FOR_MANY_CLASSES)
         self.most_dense_epochs = most_dense_epochs(self._is_trained, job.settings)
 
     def check_data(self) -> None:
