@@ -96,8 +96,7 @@ def compress(
 
     Unless the model is a classifier and `data` has a folder for each class, the model is its own teacher.
     With `max_drop` or `target_ms` it searches for the methods and their strengths.
-    If none meets them, it writes the nearest result and
-    raises `TargetMissedError`.
+    If none meets them, it writes the nearest result and raises `TargetMissedError`.
     """
     sources = given(model=model, data=data, weights=weights)
     pruning = given(method=method, rate=rate, sparsity=sparsity, block=block, criterion=criterion)

@@ -23,7 +23,7 @@ from edgekit.core.quiet import quiet
 from edgekit.core.scratch import scratch_folder
 from edgekit.export.editing import GraphEditor
 from edgekit.export.endpoints import Endpoints, endpoints_of, name_tflite_endpoints
-from edgekit.export.int8 import Quantiser, Sample, arrays_of, tflite_inputs
+from edgekit.export.int8 import Quantiser, Sample, arrays_of, serialised, tflite_inputs
 from edgekit.export.leftovers import drop_unused_buffers, drop_unused_tensors
 from edgekit.export.onnx import to_onnx
 from edgekit.export.prelu import join_prelus
@@ -116,7 +116,7 @@ def export_and_verify(
 
     with explained("the model cannot be exported to TFLite"), quiet():
         flatbuffer = to_tflite(model, *inputs)
-        stored_densely = bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer)) if quantise else b""
+        stored_densely = serialised(flatbuffer) if quantise else b""
         _write(flatbuffer, tflite, names.is_sparse, endpoints)
     outputs = {tflite.name: verified(TfliteRunner(tflite))}
     with explained("the model cannot be exported to ONNX"), quiet():
@@ -155,12 +155,11 @@ def try_export(model: nn.Module, sample: Sample, quantise: Quantiser | None = No
 def write_tflite_files(
     model: nn.Module, sample: Sample, folder: Path, names: Names, quantise: Quantiser | None
 ) -> None:
-    """Unchecked, for a model that differs only in its weights from one that was checked."""
+    """Unchecked, for trials. The files that ship come from `export_and_verify`."""
     with explained("the model cannot be exported to TFLite"), quiet():
         flatbuffer = to_tflite(plain_copy(model), *map(torch.from_numpy, arrays_of(sample)))
         if quantise:
-            quantised = quantise(bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer)))
-            _write(quantised, folder / names.int8, names.is_sparse, Endpoints())
+            _write(quantise(serialised(flatbuffer)), folder / names.int8, names.is_sparse, Endpoints())
         _write(flatbuffer, folder / names.tflite, names.is_sparse, Endpoints())
 
 

@@ -14,7 +14,7 @@ from edgekit.core.quiet import quiet
 from edgekit.methods.pattern.reconstruction import Layer, is_plain
 from edgekit.models.tensors import tensors_in
 
-# Of the largest output. Removing channels changes only the order of the sums.
+# Of an output's norm. Removing channels changes only the order of the sums.
 TOLERANCE = 1e-3
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ai_edge_litert.tools import flatbuffer_utils
+from edgekit.bundle.graph import operation_name
 
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 # An op's work is its multiply-adds, and so many more for each value that it writes.
@@ -44,14 +44,14 @@ def _in_between(model: Any, floats: Collection[int]) -> set[int]:
     in_int8 = {int(tensor) for op in ops if op.outputs[0] not in floats for tensor in op.outputs}
     for op in ops:
         readers = [other.outputs[0] for other in ops if set(op.outputs).intersection(other.inputs)]
-        is_pad = flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) in ("PAD", "PADV2")
+        is_pad = operation_name(model, op) in ("PAD", "PADV2")
         if readers and all(reader in floats for reader in readers) and (is_pad or in_int8.isdisjoint(op.inputs)):
             found.add(int(op.outputs[0]))
     return found
 
 
 def _is_weighted(model: Any, op: Any) -> bool:
-    return flatbuffer_utils.opcode_to_name(model, op.opcodeIndex) in _WEIGHTED
+    return operation_name(model, op) in _WEIGHTED
 
 
 def _work(model: Any, op: Any) -> float:

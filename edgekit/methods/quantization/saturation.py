@@ -9,8 +9,8 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.tools import flatbuffer_utils
 
+from edgekit.bundle.graph import operation_name
 from edgekit.export.int8 import Ranges
 
 # An int8 sigmoid has steps of 1/256, so it is 0 or 1 beyond this.
@@ -33,7 +33,7 @@ def without_saturation(model: Any, ranges: Ranges) -> Ranges:
             readers[tensor].append(op)
     for op in graph.operators or ():
         reach = _reach(model, readers[tensor := int(op.outputs[0])])
-        if reach and _operation(model, op) in _RESCALING and tensor not in graph.outputs and tensor in ranges:
+        if reach and operation_name(model, op) in _RESCALING and tensor not in graph.outputs and tensor in ranges:
             narrowed[tensor] = tuple(np.clip(ranges[tensor], *reach).tolist())
     return narrowed
 
@@ -42,8 +42,4 @@ def _reach(model: Any, readers: list[Any]) -> tuple[float, float] | None:
     # The product must be the SiLU's, of the tensor and its own sigmoid.
     if len(readers) == 2 and readers[0].outputs[0] not in readers[1].inputs:
         return None
-    return _REACHES.get(tuple(_operation(model, op) for op in readers))
-
-
-def _operation(model: Any, op: Any) -> str:
-    return str(flatbuffer_utils.opcode_to_name(model, op.opcodeIndex))
+    return _REACHES.get(tuple(operation_name(model, op) for op in readers))
