@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edgekit.training.output_errors import OutputErrors, errors_by_channel, total_error
+from edgekit.training.output_errors import OutputErrors, are_alike, errors_by_channel, total_error
 from edgekit.training.padding import recorded_outputs, takes_tokens, token_weights
 
 TEMPERATURE = 2.0
@@ -93,7 +93,7 @@ class Distillation:
         watched = map(self.student.get_submodule, self.layers if takes_tokens(inputs) else ())
         with recorded_inputs(self.student, self.layers, {}) as features, recorded_outputs(watched) as runs:
             outputs = self.student(*inputs)
-        if runs and _are_alike(features, wanted):
+        if runs and are_alike(features, wanted):
             weights = token_weights(outputs, runs)
             features, wanted = ([*map(torch.mul, side, weights)] for side in (features, wanted))
         return Comparison(outputs, taught, relative_error(features, wanted))
@@ -106,13 +106,9 @@ def log_errors(of_outputs: Tensor, of_features: Tensor) -> Tensor:
 
 def relative_error(found: Sequence[Tensor], wanted: Sequence[Tensor]) -> Tensor:
     """A model in training mode may skip layers, and then there is nothing to compare."""
-    if not _are_alike(found, wanted):
+    if not are_alike(found, wanted):
         return torch.zeros(())
     return torch.stack(list(map(_RelativeError.apply, found, wanted))).mean()
-
-
-def _are_alike(found: Sequence[Tensor], wanted: Sequence[Tensor]) -> bool:
-    return bool(found) and [tensor.shape for tensor in found] == [tensor.shape for tensor in wanted]
 
 
 class _RelativeError(torch.autograd.Function):

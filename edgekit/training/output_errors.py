@@ -20,10 +20,14 @@ def float_outputs(outputs: object) -> list[Tensor]:
     return [output.float() for output in tensors_in(outputs) if output.is_floating_point()]
 
 
+def are_alike(found: Sequence[Tensor], wanted: Sequence[Tensor]) -> bool:
+    return bool(found) and [tensor.shape for tensor in found] == [tensor.shape for tensor in wanted]
+
+
 def total_error(errors: OutputErrors, outputs: object, taught: object) -> Tensor:
     """A model in training mode may give other outputs, and then there is nothing to compare."""
     found, wanted = float_outputs(outputs), float_outputs(taught)
-    if not found or [tensor.shape for tensor in found] != [tensor.shape for tensor in wanted]:
+    if not are_alike(found, wanted):
         return torch.zeros(())
     return torch.stack([difference.square().sum() for difference in errors(found, wanted)]).sum()
 
