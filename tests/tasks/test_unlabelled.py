@@ -96,7 +96,7 @@ def test_an_onnx_file_is_compressed_on_arrays_with_no_settings(tmp_path):
     np.savez(tmp_path / "in.npz", mask=mask.double(), ids=ids.int())
     bundle = edgekit.compress(str(tmp_path / "m.onnx"), data=tmp_path / "in.npz", output=tmp_path / "b", epochs=1)
     manifest = bundle.manifest
-    assert manifest.compression.sparsity > 0.5
+    assert manifest.compression.sparsity == pytest.approx(0.65, abs=1e-3)
     assert (manifest.splits["train"].images, manifest.splits["report"].images) == (36, 4)
     assert manifest.metrics["compressed"]["snr_db"] > 25
     assert edgekit.eval(bundle.folder, data=tmp_path / "in.npz").metrics == manifest.metrics
