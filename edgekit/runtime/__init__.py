@@ -11,6 +11,9 @@ RUNNER = "edgekit-runner"
 # The same as a library, for the host alone.
 RUNNER_LIBRARY = "libedgekit_engines.so"
 JNI = "libedgekit_jni.so"
+# The name under which LiteRT 2 looks for its GPU accelerator, and finds edgekit's.
+APP_WIDE = "libLiteRtGpuAccelerator.so"
+APP_WIDE_ON = {"linux": APP_WIDE, "darwin": "libLiteRtGpuAccelerator.dylib", "win32": "libLiteRtGpuAccelerator.dll"}
 TARGET_OF_ABI = {"arm64-v8a": "android-arm64", "x86_64": "android-x86_64"}
 
 

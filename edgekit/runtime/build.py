@@ -1,21 +1,30 @@
 """Compiles the delegate, the runner and the JNI library with Zig, which pip installs.
 
-`python -m edgekit.runtime.build` rebuilds them in place, for this machine and for Android.
+`python -m edgekit.runtime.build` rebuilds them in place, for this machine and for Android. With names such as
+`macos-arm64` or `windows-x86_64`, it builds for those computers instead.
 """
 
 import os
 import platform
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from edgekit.runtime import DELEGATE, JNI, LIB, RUNNER, RUNNER_LIBRARY
-from edgekit.runtime.toolchains import Android, Linux, Toolchain
+from edgekit.runtime import APP_WIDE, APP_WIDE_ON, DELEGATE, JNI, LIB, RUNNER, RUNNER_LIBRARY
+from edgekit.runtime.toolchains import Android, Linux, MacOs, Toolchain, Windows
 
 SOURCES = Path(__file__).parent
 ANDROID_TARGETS = {"android-arm64": "aarch64", "android-x86_64": "x86_64"}
+# Those for which LiteRT has wheels, with `sys.platform` and the machine.
+HOST_TARGETS = {
+    "linux-x86_64": ("linux", "x86_64"),
+    "linux-arm64": ("linux", "aarch64"),
+    "macos-arm64": ("darwin", "aarch64"),
+    "windows-x86_64": ("win32", "x86_64"),
+}
+MACHINE = {"AMD64": "x86_64", "arm64": "aarch64"}.get(platform.machine(), platform.machine())
 KERNELS = SOURCES / "cpu" / "vector" / "variant.c"
 # A load of two vectors holds up the little cores, and by llvm-mca the largest ones too.
 _SINGLE_LOADS = ["-Xclang", "-target-feature", "-Xclang", "+disable-ldp"]
@@ -35,10 +44,10 @@ VARIANTS: dict[str, dict[str, list[str]]] = {
     },
 }
 # The folders that each product is made of.
-_RUNTIME = ("graph", "ops", "planner", "cpu", "gpu", "adapters/litert")
+_RUNTIME = ("graph", "ops", "planner", "cpu", "gpu", "adapters/litert", "platform")
 PRODUCTS = {
     DELEGATE: _RUNTIME,
-    RUNNER: ("bench/runner", "bench/scheduler"),
+    RUNNER: ("bench/runner", "bench/scheduler", "platform"),
     JNI: (*_RUNTIME, "bench/scheduler", "adapters/jni"),
 }
 FLAGS = [
@@ -62,17 +71,18 @@ def part_of(source: Path) -> str:
 
 def build(
     folder: Path,
-    machine: str = platform.machine(),
+    machine: str = MACHINE,
     android: bool = False,
     extra_flags: Sequence[str] = (),
     variants: Mapping[str, Sequence[str]] | None = None,
+    system: str = "linux",
 ) -> None:
-    """Write the products for Linux or Android on `machine` into `folder`."""
+    """Write the products for Android, or a `system` as `sys.platform` names it, on `machine` into `folder`."""
     jobs = compile_jobs(variants or VARIANTS[machine])
     folder.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
-        toolchain: Toolchain = Android(machine, Path(scratch)) if android else Linux(machine)
+        toolchain = _toolchain("android" if android else system, machine, Path(scratch))
 
         def compile_job(number: int) -> tuple[str, Path]:
             (source, flags), output = jobs[number], Path(scratch, f"{number}.o")
@@ -80,16 +90,36 @@ def build(
             return part_of(source), output
 
         objects = list(pool.map(compile_job, range(len(jobs))))
-        for name, product in (PRODUCTS | ({} if android else {RUNNER_LIBRARY: PRODUCTS[RUNNER]})).items():
+        products = PRODUCTS | ({} if android else {APP_WIDE_ON[system]: PRODUCTS[DELEGATE]})
+        products |= {RUNNER_LIBRARY: PRODUCTS[RUNNER]} if isinstance(toolchain, Linux) else {}
+        for name, product in products.items():
             toolchain.link([path for part, path in objects if part in product], folder / name)
+        # An app's Java sets the options in the JNI library, so LiteRT must find the accelerator in that very one.
+        if isinstance(toolchain, Android):
+            toolchain.alias(folder / JNI, folder / APP_WIDE)
+
+
+def _toolchain(system: str, machine: str, scratch: Path) -> Toolchain:
+    kinds: dict[str, Callable[[str, Path], Toolchain]] = {"android": Android, "darwin": MacOs, "win32": Windows}
+    return kinds[system](machine, scratch) if system in kinds else Linux(machine)
 
 
 def build_all() -> None:
     for target, machine in ANDROID_TARGETS.items():
         build(LIB / target, machine, android=True)
-    if sys.platform == "linux" and platform.machine() in VARIANTS:
-        build(LIB / "host")
+    if (sys.platform, MACHINE) in HOST_TARGETS.values():
+        build(LIB / "host", system=sys.platform)
+
+
+def main(targets: Sequence[str]) -> None:
+    if unknown := set(targets) - HOST_TARGETS.keys():
+        sys.exit(f"unknown target {unknown.pop()}; expected {', '.join(HOST_TARGETS)}")
+    for target in targets:
+        system, machine = HOST_TARGETS[target]
+        build(LIB / target, machine, system=system)
+    if not targets:
+        build_all()
 
 
 if __name__ == "__main__":
-    build_all()
+    main(sys.argv[1:])

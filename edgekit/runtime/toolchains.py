@@ -1,6 +1,7 @@
-"""How Zig's compiler and linker are called for Linux, and for Android without the NDK."""
+"""How Zig's compiler and linker are called for Linux, macOS and Windows, and for Android without the NDK."""
 
 import re
+import shutil
 import subprocess
 from collections.abc import Sequence
 from importlib import resources
@@ -10,9 +11,11 @@ from typing import Protocol
 GLIBC = "2.27"
 ANDROID_API = 26
 PAGE_BYTES = 16384
-BIONIC = Path(__file__).parent / "android"
+MACOS = "12.0"
+BIONIC, PLATFORM = Path(__file__).parent / "android", Path(__file__).parent / "platform"
 _STANDARD_HEADERS = "dirent dlfcn errno fcntl math poll pthread sched signal stdio stdlib string time unistd"
 _SYSTEM_HEADERS = "sys/auxv sys/mman sys/prctl sys/socket sys/stat sys/wait"
+_HARDENING = ["-z", "now", "-z", "relro", "-z", "noexecstack", "-z", f"max-page-size={PAGE_BYTES}"]
 
 Arguments = Sequence[str | Path]
 
@@ -21,7 +24,7 @@ class Toolchain(Protocol):
     def compile(self, source: Path, output: Path, flags: Arguments) -> None: ...
 
     def link(self, objects: Sequence[Path], output: Path) -> None:
-        """A shared library if `output` ends in .so, and otherwise a program."""
+        """A shared library if `output` has a suffix, and otherwise a program."""
 
 
 def zig(*arguments: str | Path) -> None:
@@ -45,6 +48,43 @@ class Linux:
         zig(*self._cc, "-O2", "-s", *shared, *objects, "-lm", "-o", output)
 
 
+class MacOs:
+    def __init__(self, machine: str, scratch: Path) -> None:
+        self._cc = ["cc", "-target", f"{machine}-macos.{MACOS}"]
+        self._gaps: Arguments = ["-isystem", _headers(scratch, "sys/auxv sys/prctl"), "-include", PLATFORM / "macos.h"]
+
+    def compile(self, source: Path, output: Path, flags: Arguments) -> None:
+        zig(*self._cc, *self._gaps, *map(_in_zig_spelling, flags), "-c", source, "-o", output)
+
+    def link(self, objects: Sequence[Path], output: Path) -> None:
+        shared = ["-shared", f"-Wl,-install_name,@rpath/{output.name}"] if output.suffix else []
+        zig(*self._cc, "-O2", "-s", *shared, *objects, "-o", output)
+
+
+class Windows:
+    def __init__(self, machine: str, scratch: Path) -> None:
+        self._cc, self._scratch = ["cc", "-target", f"{machine}-windows-gnu"], scratch
+        self._gaps: Arguments = ["-isystem", _headers(scratch, "dlfcn sys/mman"), "-include", PLATFORM / "windows.h"]
+
+    def compile(self, source: Path, output: Path, flags: Arguments) -> None:
+        zig(*self._cc, *self._gaps, *map(_in_zig_spelling, flags), "-c", source, "-o", output)
+
+    def link(self, objects: Sequence[Path], output: Path) -> None:
+        # In the scratch folder, since the linker writes more files beside its output.
+        made = self._scratch / f"{output.stem}.{'dll' if output.suffix else 'exe'}"
+        zig(*self._cc, "-O2", "-s", "-shared" if output.suffix else PLATFORM / "utf8.manifest", *objects, "-o", made)
+        shutil.copy(made, output if output.suffix else output.with_suffix(".exe"))
+
+
+def _headers(scratch: Path, names: str, text: str = "") -> Path:
+    """A folder with headers of these names, for a system that lacks them."""
+    for name in names.split():
+        header = scratch / "include" / f"{name}.h"
+        header.parent.mkdir(parents=True, exist_ok=True)
+        header.write_text(text, encoding="utf-8")
+    return scratch / "include"
+
+
 class Android:
     """Compiles against android/bionic.h, and links against stubs of the names in it."""
 
@@ -57,10 +97,7 @@ class Android:
             # These would call helpers from a compiler library that is not linked.
             *(["-mno-outline-atomics"] if machine == "aarch64" else []),
         ]
-        for name in f"{_STANDARD_HEADERS} {_SYSTEM_HEADERS}".split():
-            header = scratch / "include" / f"{name}.h"
-            header.parent.mkdir(parents=True, exist_ok=True)
-            header.write_text(f'#include "{BIONIC / "bionic.h"}"\n', encoding="utf-8")
+        _headers(scratch, f"{_STANDARD_HEADERS} {_SYSTEM_HEADERS}", f'#include "{BIONIC.as_posix()}/bionic.h"\n')
         self._stubs = [self.stub(scratch / library, names) for library, names in bionic_names().items()]
 
     def compile(self, source: Path, output: Path, flags: Arguments) -> None:
@@ -71,9 +108,12 @@ class Android:
         if output.suffix != ".so":
             self.compile(BIONIC / "start.c", self._scratch / "start.o", ["-O2", "-fPIC"])
             kind = ["-pie", "--dynamic-linker", "/system/bin/linker64", self._scratch / "start.o"]
-        hardening = ["-z", "now", "-z", "relro", "-z", "noexecstack", "-z", f"max-page-size={PAGE_BYTES}"]
         options = ["--no-undefined", "--as-needed", "--hash-style=gnu", "--eh-frame-hdr", "--build-id", "-s"]
-        zig("ld.lld", *hardening, *options, *kind, *objects, *self._stubs, "-o", output)
+        zig("ld.lld", *_HARDENING, *options, *kind, *objects, *self._stubs, "-o", output)
+
+    def alias(self, library: Path, output: Path) -> None:
+        """An empty library that needs `library`, whose names dlsym then finds through it."""
+        zig("ld.lld", *_HARDENING, "--hash-style=gnu", "-s", "-shared", "-soname", output.name, library, "-o", output)
 
     def stub(self, library: Path, names: Sequence[str]) -> Path:
         """A library that has these names and no code."""

@@ -5,7 +5,7 @@ from elftools.elf.elffile import ELFFile
 
 import edgekit
 from edgekit.deployment.android import libraries
-from edgekit.runtime import DELEGATE, JNI, RUNNER, built
+from edgekit.runtime import APP_WIDE, DELEGATE, JNI, RUNNER, built
 from edgekit.runtime.toolchains import bionic_names
 from tests.support.stubs import exported_symbols, imported_symbols
 
@@ -17,11 +17,13 @@ ENTRY_POINTS = {
     "edgekit_layer_costs",
     "edgekit_gpu",
     "edgekit_gpu_fallback",
+    "LiteRtAcceleratorImpl",
+    *(f"edgekit_accelerator_{name}" for name in ("create", "make_default", "problem", "destroy")),
 }
 EXECUTABLE, WRITABLE = 1, 2
 
 
-@pytest.mark.parametrize("name", [DELEGATE, RUNNER, JNI])
+@pytest.mark.parametrize("name", [DELEGATE, RUNNER, JNI, APP_WIDE])
 @pytest.mark.parametrize("target", MACHINES)
 def test_headers_and_imports(target, name):
     with (built(target) / name).open("rb") as file:
@@ -38,7 +40,10 @@ def test_headers_and_imports(target, name):
     assert not {tag.entry.d_tag for tag in tags} & {"DT_RELR", "DT_TEXTREL", "DT_RPATH", "DT_RUNPATH", "DT_VERNEED"}
     assert [tag.soname for tag in tags if tag.entry.d_tag == "DT_SONAME"] == [name] * (name != RUNNER)
     needed = [tag.needed for tag in tags if tag.entry.d_tag == "DT_NEEDED"]
-    assert imported_symbols(built(target) / name) <= {symbol for lib in needed for symbol in bionic_names()[lib]}
+    if name == APP_WIDE:
+        assert needed == [JNI]
+    else:
+        assert imported_symbols(built(target) / name) <= {symbol for lib in needed for symbol in bionic_names()[lib]}
 
 
 @pytest.mark.parametrize("target", MACHINES)

@@ -11,7 +11,14 @@ import edgekit
 from edgekit.bundle.tolerance import relative_error
 from edgekit.core.errors import EdgekitError
 from edgekit.deployment.devices.host import Host
+from edgekit.runtime.toolchains import zig
 from tests.support.graphs import Net
+
+VENDOR_LOADER = """#include <dlfcn.h>
+#include <string.h>
+void *android_load_sphal_library(const char *name, int flags) {
+  return strcmp(name, "libVendorCL.so") ? 0 : dlopen("libOpenCL.so.1", flags);
+}"""
 
 
 def small_net(batch=1):
@@ -42,6 +49,13 @@ def test_a_failure_moves_the_model_to_the_cpu(check, shim, tmp_path, monkeypatch
         engine = Host().start_litert(tmp_path / "net.tflite", 1, {"backend": "gpu"} | shim | options)
         with pytest.raises(EdgekitError, match=f"fell back to the CPU, as .*{reason}"), engine:
             getattr(engine, timing)(1)
+
+
+def test_a_library_that_only_the_vendors_namespace_has_is_loaded_through_it(check, tmp_path, monkeypatch):
+    (tmp_path / "vndk.c").write_text(VENDOR_LOADER)
+    zig("cc", "-shared", "-O1", tmp_path / "vndk.c", "-o", tmp_path / "libvndksupport.so")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert "gpu" in check(small_net(), opencl="libVendorCL.so")
 
 
 def test_a_buffer_above_the_devices_largest_is_not_tried(pocl, tmp_path, monkeypatch):

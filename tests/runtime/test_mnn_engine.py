@@ -36,9 +36,12 @@ def test_callbacks_and_strings_fit_androids_cxx_library(tmp_path):
     zig("ld.lld", "-shared", *unused, tmp_path / "mnn.o", "-o", library)
     assert any("CallBackInfo" in name and "__ndk1" in name for name in exported_symbols(library))
 
-    with EngineProcess([built("host") / RUNNER, "mnn", library, "model", "3", "fp16"]) as engine:
+    with EngineProcess([built("host") / RUNNER, "mnn", library, "model", "3", "fp16", "cores=little"]) as engine:
         assert engine.run(np.arange(4, dtype=np.float32)).tolist() == [0, 2, 4, 6]
-        assert [event["name"] for event in engine.profile(1)[0]] == ["short", "threads 3, precision 2, inputs 0"]
+        assert [event["name"] for event in engine.profile(1)[0]] == [
+            "short",
+            "threads 3, precision 2, power 2, inputs 0",
+        ]
 
 
 def test_an_onnx_files_inputs_and_outputs_go_by_order_whatever_their_names(tmp_path):

@@ -35,12 +35,37 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
   return 0;
 }"""
 
+# As on a Snapdragon: while the file `parked` exists, the core is not read back, and is refused if it is the only one.
+PARKED_CORE = """#define _GNU_SOURCE
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int sched_getaffinity(pid_t process, size_t size, cpu_set_t *cores) {
+  syscall(SYS_sched_getaffinity, process, size, cores);
+  if (!access("parked", F_OK)) CPU_CLR(CORE, cores);
+  return 0;
+}
+int sched_setaffinity(pid_t process, size_t size, const cpu_set_t *cores) {
+  if (!access("parked", F_OK) && CPU_COUNT(cores) == 1 && CPU_ISSET(CORE, cores)) return -1;
+  return syscall(SYS_sched_setaffinity, process, size, cores);
+}"""
 
-def conduct(folder, actions, cores=(), spare=(), environment=None, **settings):
+
+def preloading(folder, source, *flags):
+    (folder / "preload.c").write_text(source)
+    zig("cc", "-shared", "-O1", *flags, folder / "preload.c", "-o", folder / "preload.so")
+    return os.environ | {"LD_PRELOAD": str(folder / "preload.so")}
+
+
+def scheduler_command(folder, actions, cores=(), spare=(), **settings):
     (folder / "engine.sh").write_text(ENGINE)
     engines = {name: PlannedEngine(0, "x", ["/bin/sh", "engine.sh", name, action]) for name, action in actions.items()}
     (folder / "plan.tsv").write_text(plan_text(load_profile("quick", **settings), cores, engines, spare))
-    command = [built("host") / RUNNER, "conduct", folder, folder]
+    return [built("host") / RUNNER, "conduct", folder, folder]
+
+
+def conduct(folder, actions, cores=(), spare=(), environment=None, **settings):
+    command = scheduler_command(folder, actions, cores, spare, **settings)
     output = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, check=False).stdout
     return read_records(output.splitlines(), required={"a"})
 
@@ -108,11 +133,39 @@ def test_a_required_engines_end_is_an_error(tmp_path):
 )
 @pytest.mark.unsanitised
 def test_a_throttled_round_is_repeated_up_to_a_limit(tmp_path, action, throttled, counts):
-    (tmp_path / "clock.c").write_text(HOT_CLOCK)
-    zig("cc", "-shared", "-O1", tmp_path / "clock.c", "-o", tmp_path / "clock.so")
-    environment = os.environ | {"LD_PRELOAD": str(tmp_path / "clock.so")}
+    environment = preloading(tmp_path, HOT_CLOCK)
     settings = {"most_repeats": 2, "throttle_percent": 400, "cool_down_s": 15}
     results = conduct(tmp_path, {"a": f"[ $n != 3 ] || {{ {action}; }}"}, environment=environment, **settings)
     assert "".join("-T"[entry.throttled] for entry in results.rounds) == throttled
     assert "".join("-+"[entry.counts] for entry in results.rounds) == counts
     assert len(results.engines["a"].totals) == 5
+
+
+@pytest.mark.unsanitised
+def test_a_core_that_is_parked_at_the_start_joins_in_later(tmp_path):
+    cores = sorted(os.sched_getaffinity(0))[-2:]
+    (tmp_path / "parked").touch()
+    environment = preloading(tmp_path, PARKED_CORE, f"-DCORE={cores[-1]}")
+    assert conduct(tmp_path, {"a": "rm -f parked"}, cores, environment=environment).cores == cores
+
+
+@pytest.mark.unsanitised
+def test_a_round_that_loses_its_reference_core_is_throttled(tmp_path):
+    cores = sorted(os.sched_getaffinity(0))[-2:]
+    environment = preloading(tmp_path, PARKED_CORE, f"-DCORE={cores[-1]}")
+    action = "rm -f parked; [ $n != 3 ] || touch parked"
+    results = conduct(tmp_path, {"a": action}, cores, environment=environment, throttle_percent=10_000)
+    lost = [False, True, False, False, False]
+    assert [entry.throttled for entry in results.rounds] == [not entry.measured for entry in results.rounds] == lost
+
+
+def test_it_stops_when_its_terminal_closes_though_no_signal_comes(tmp_path):
+    reader, terminal = os.openpty()
+    with subprocess.Popen(scheduler_command(tmp_path, {"a": ":"}, rounds=10_000), stdout=terminal) as scheduler:
+        try:
+            os.read(reader, 1)
+            os.close(reader)
+            assert scheduler.wait(30) == 1
+        finally:
+            scheduler.kill()
+            os.close(terminal)

@@ -83,8 +83,8 @@ Tensor *Interpreter::getSessionInput(const Session *, const char *) { return &in
 Tensor *Interpreter::getSessionOutput(const Session *, const char *) { return &output; }
 
 Session *Interpreter::createSession(const ScheduleConfig &config) {
-  snprintf(settings, sizeof settings, "threads %d, precision %d, inputs %zu", config.threads, config.backend->precision,
-           config.path.inputs.size());
+  snprintf(settings, sizeof settings, "threads %d, precision %d, power %d, inputs %zu", config.threads,
+           config.backend->precision, config.backend->power, config.path.inputs.size());
   return reinterpret_cast<Session *>(this);
 }
 

@@ -71,6 +71,7 @@ enum {
   STDOUT_FILENO = 1,
 };
 
+#define PTHREAD_MUTEX_INITIALIZER {{0}}
 #define INFINITY __builtin_inff()
 #define abs __builtin_abs
 #define fabs __builtin_fabs
@@ -130,10 +131,8 @@ void *memset(void *memory, int value, size_t size);
 int mkdir(const char *path, unsigned mode);
 int mkstemp(char *pattern);
 int open(const char *path, int flags, ...);
-FILE *open_memstream(char **text, size_t *size);
 DIR *opendir(const char *path);
 int poll(struct pollfd *descriptors, unsigned count, int milliseconds);
-int posix_memalign(void **memory, size_t alignment, size_t size);
 int prctl(int option, ...);
 int pthread_cond_broadcast(pthread_cond_t *condition);
 int pthread_cond_destroy(pthread_cond_t *condition);

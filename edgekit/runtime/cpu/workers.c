@@ -24,6 +24,7 @@ typedef struct {
 } Share;
 
 struct Workers {
+  void *memory;  // in which it lies, aligned
   pthread_mutex_t turn, lock;
   pthread_cond_t wake;
   atomic_bool is_active;
@@ -121,9 +122,10 @@ static void adopt_after_fork(Workers *workers) {
 
 Workers *workers_create(int count) {
   const size_t bytes = sizeof(Workers) + count * sizeof(Share);
-  void *memory;
-  if (posix_memalign(&memory, CACHE_LINE, bytes)) return NULL;
-  Workers *workers = memset(memory, 0, bytes);
+  char *memory = calloc(bytes + CACHE_LINE, 1);
+  if (!memory) return NULL;
+  Workers *workers = (Workers *)(memory + -(uintptr_t)memory % CACHE_LINE);
+  workers->memory = memory;
   workers->count = count;
   start_threads(workers);
   return workers;
@@ -140,7 +142,7 @@ void workers_destroy(Workers *workers) {
     pthread_mutex_destroy(&workers->lock);
     pthread_mutex_destroy(&workers->turn);
   }
-  free(workers);
+  if (workers) free(workers->memory);
 }
 
 int workers_count(const Workers *workers) { return workers->count; }

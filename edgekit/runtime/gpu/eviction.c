@@ -39,6 +39,14 @@ static int oldest_first(const void *left, const void *right) {
   return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
 }
 
+static struct timespec modified(const struct stat *status) {
+#ifdef _WIN32
+  return (struct timespec){status->st_mtime};
+#else
+  return status->st_mtim;
+#endif
+}
+
 // As many as memory allows.
 static Entry *list_programs(const char *folder, size_t *count) {
   DIR *listing = opendir(folder);
@@ -56,7 +64,7 @@ static Entry *list_programs(const char *folder, size_t *count) {
       if (!larger) break;
       entries = larger;
     }
-    entries[*count] = (Entry){.bytes = status.st_size, .used = status.st_mtim};
+    entries[*count] = (Entry){.bytes = status.st_size, .used = modified(&status)};
     snprintf(entries[(*count)++].name, NAME_BYTES, "%s", item->d_name);
   }
   if (listing) closedir(listing);

@@ -17,17 +17,27 @@ static const char *const LIBRARIES[] = {
     "/vendor/lib64/libPVROCL.so",
     "/odm/lib64/libOpenCL.so",
     "/system/lib64/egl/libGLES_mali.so",
+#elif defined(__APPLE__)
+    "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+#elif defined(_WIN32)
+    "OpenCL.dll",
 #else
     "libOpenCL.so.1",
 #endif
 };
 
+// A process that an app starts has no /vendor in its linker namespace. Android's own graphics loader reaches the
+// vendor's libraries through this function, and so does LiteRT.
+static void *open_as_vendor_library(const char *path) {
+  void *support = dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL);
+  void *(*open_in_sphal)(const char *, int) = support ? dlsym(support, "android_load_sphal_library") : NULL;
+  return open_in_sphal ? open_in_sphal(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+}
+
 static bool load_library(const char *path, OpenCl *cl, char *problem, size_t problem_size) {
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  if (!library) {
-    snprintf(problem, problem_size, "no OpenCL library can be loaded (%s)", dlerror());
-    return false;
-  }
+  if (!library) snprintf(problem, problem_size, "no OpenCL library can be loaded (%s)", dlerror());
+  if (!library && !(library = open_as_vendor_library(path))) return false;
   // A Pixel's library must be switched on, and hands out its functions itself.
   void (*enable)(void) = dlsym(library, "enableOpenCL");
   void *(*find)(const char *) = dlsym(library, "loadOpenCLPointer");

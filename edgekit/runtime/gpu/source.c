@@ -1,5 +1,6 @@
 #include "source.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,27 @@
 static const char COMMON_SOURCE[] = {
 #embed "kernels.cl" suffix(, 0)
 };
+
+typedef struct {
+  char *characters;
+  size_t length;
+  bool has_failed;
+} Text;
+
+__attribute__((format(printf, 2, 3))) static void append(Text *text, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const size_t length = (size_t)vsnprintf(NULL, 0, format, arguments);
+  va_end(arguments);
+  char *longer = realloc(text->characters, text->length + length + 1);
+  text->has_failed |= !longer;
+  if (!longer) return;
+  va_start(arguments, format);
+  vsnprintf(longer + text->length, length + 1, format, arguments);
+  va_end(arguments);
+  text->characters = longer;
+  text->length += length;
+}
 
 static const char *const PLAIN_NAMES[] = {
     [GPU_MAX_POOL] = "max_pool",   [GPU_AVERAGE_POOL] = "average_pool", [GPU_ELEMENTWISE] = "elementwise",
@@ -52,30 +74,30 @@ int count_reads(Slide slide, uint64_t taps, int rows) {
   return reads;
 }
 
-static void write_product(FILE *out, Slide slide, int tap, int filter, int row, int input_row, int weight) {
-  fprintf(out, "    sum%d_%d += w%d.s%d * (real4)(", filter, row, weight / LANES, weight % LANES);
+static void write_product(Text *out, Slide slide, int tap, int filter, int row, int input_row, int weight) {
+  append(out, "    sum%d_%d += w%d.s%d * (real4)(", filter, row, weight / LANES, weight % LANES);
   for (int lane = 0; lane < LANES; lane++) {
     const int column = input_column(slide, tap, lane);
-    fprintf(out, "v%d_%d.s%d%s", input_row, column / LANES, column % LANES, lane < LANES - 1 ? ", " : ");\n");
+    append(out, "v%d_%d.s%d%s", input_row, column / LANES, column % LANES, lane < LANES - 1 ? ", " : ");\n");
   }
 }
 
 // Adds one channel's taps to the tile, from the vector `at` on. Each input is read once, and serves every tap, row and
 // filter from a register. The weights lie from lane `first_weight` of the vector `step` on, by tap and then by filter.
-static void write_taps(FILE *out, const Recipe *recipe, uint64_t taps, int first_weight) {
+static void write_taps(Text *out, const Recipe *recipe, uint64_t taps, int first_weight) {
   const Slide slide = recipe->slide;
   const int filters = filters_of_unit(recipe->kernel);
   uint64_t loaded = 0;
   for (int input_row = 0; input_row < input_rows(slide, recipe->rows); input_row++) {
     for (unsigned rest = vectors_of_row(slide, taps, recipe->rows, input_row); rest; rest &= rest - 1)
-      fprintf(out, "    const real4 v%d_%d = read4(input, at + %d);\n", input_row, __builtin_ctz(rest),
-              input_row * recipe->pitch + __builtin_ctz(rest));
+      append(out, "    const real4 v%d_%d = read4(input, at + %d);\n", input_row, __builtin_ctz(rest),
+             input_row * recipe->pitch + __builtin_ctz(rest));
     int weight = first_weight;
     for (uint64_t rest = taps; rest; rest &= rest - 1, weight += filters) {
       const int tap = __builtin_ctzll(rest), row = output_row(slide, tap, recipe->rows, input_row);
       if (row < 0) continue;
       if (!(loaded >> weight / LANES & 1))
-        fprintf(out, "    const real4 w%d = load4(weights, step + %d);\n", weight / LANES, weight / LANES);
+        append(out, "    const real4 w%d = load4(weights, step + %d);\n", weight / LANES, weight / LANES);
       loaded |= 1ull << weight / LANES;
       for (int filter = 0; filter < filters; filter++)
         write_product(out, slide, tap, filter, row, input_row, weight + filter);
@@ -83,54 +105,54 @@ static void write_taps(FILE *out, const Recipe *recipe, uint64_t taps, int first
   }
 }
 
-static void write_sparse_loops(FILE *out, const Recipe *recipe) {
+static void write_sparse_loops(Text *out, const Recipe *recipe) {
   for (int loop = 0; loop < LOOP_COUNT; loop++) {
     if (!recipe->loops.taps[loop]) continue;
     const int offsets = is_column_loop(loop) ? LANES : 1;
-    fprintf(out, "  for (int n = lengths[%d]; n > 0; n--, step += group, offsets += %d * group) {\n", loop, offsets);
-    if (is_column_loop(loop)) fprintf(out, "    const int4 places = corner + vload4(member, offsets);\n");
+    append(out, "  for (int n = lengths[%d]; n > 0; n--, step += group, offsets += %d * group) {\n", loop, offsets);
+    if (is_column_loop(loop)) append(out, "    const int4 places = corner + vload4(member, offsets);\n");
     for (int i = 0; i < offsets; i++) {
-      if (is_column_loop(loop)) fprintf(out, "   {const int at = places.s%d;\n", i);
-      else fprintf(out, "   {const int at = corner + offsets[member];\n");
+      if (is_column_loop(loop)) append(out, "   {const int at = places.s%d;\n", i);
+      else append(out, "   {const int at = corner + offsets[member];\n");
       write_taps(out, recipe, recipe->loops.taps[loop], i);
-      fprintf(out, "   }\n");
+      append(out, "   }\n");
     }
-    fprintf(out, "  }\n");
+    append(out, "  }\n");
   }
 }
 
-static void write_dense_loop(FILE *out, const Recipe *recipe) {
+static void write_dense_loop(Text *out, const Recipe *recipe) {
   const int taps = tap_count(recipe->slide);
   if (recipe->kernel == GPU_DEPTHWISE)
-    fprintf(out, "  {const int at = corner + unit * from.plane, step = unit * %d;\n", divide_up(taps, LANES));
+    append(out, "  {const int at = corner + unit * from.plane, step = unit * %d;\n", divide_up(taps, LANES));
   else
-    fprintf(out,
-            "  for (int n = from.channels, at = corner, step = unit * n * %d; n > 0; n--, at += from.plane, step += "
-            "%d) {\n",
-            taps, taps);
+    append(out,
+           "  for (int n = from.channels, at = corner, step = unit * n * %d; n > 0; n--, at += from.plane, step += "
+           "%d) {\n",
+           taps, taps);
   write_taps(out, recipe, (1ull << taps) - 1, 0);
-  fprintf(out, "  }\n");
+  append(out, "  }\n");
 }
 
-static void write_kernel(FILE *out, const Recipe *recipe, const char *name) {
+static void write_kernel(Text *out, const Recipe *recipe, const char *name) {
   const int filters = filters_of_unit(recipe->kernel);
-  fprintf(out, "\n__kernel void %s(ARGUMENTS(Source, stored)) {\n  FIND_TILE(%d, %d);\n", name, recipe->rows, filters);
-  fprintf(out, "  const int corner = from.origin + y * %d * from.pitch + x * %d;\n", recipe->slide.stride_y,
-          recipe->slide.stride_x);
-  if (recipe->kernel == GPU_SPARSE) fprintf(out, "  FIND_FILTER_GROUP(%d);\n", LOOP_COUNT);
-  else fprintf(out, "  const int filter = unit * %d;\n", filters);
+  append(out, "\n__kernel void %s(ARGUMENTS(Source, stored)) {\n  FIND_TILE(%d, %d);\n", name, recipe->rows, filters);
+  append(out, "  const int corner = from.origin + y * %d * from.pitch + x * %d;\n", recipe->slide.stride_y,
+         recipe->slide.stride_x);
+  if (recipe->kernel == GPU_SPARSE) append(out, "  FIND_FILTER_GROUP(%d);\n", LOOP_COUNT);
+  else append(out, "  const int filter = unit * %d;\n", filters);
   for (int filter = 0; filter < filters; filter++)
     for (int row = 0; row < recipe->rows; row++)
-      fprintf(out, "  real4 sum%d_%d = (real4)((real)bias[filter + %d]);\n", filter, row, filter);
+      append(out, "  real4 sum%d_%d = (real4)((real)bias[filter + %d]);\n", filter, row, filter);
   if (recipe->kernel == GPU_SPARSE) write_sparse_loops(out, recipe);
   else write_dense_loop(out, recipe);
   for (int filter = 0; filter < filters; filter++)
     for (int row = 0; row < recipe->rows; row += 1 + recipe->pools) {
-      if (recipe->pools) fprintf(out, "  put_pooled(sum%d_%d, sum%d_%d", filter, row, filter, row + 1);
-      else fprintf(out, "  put(sum%d_%d", filter, row);
-      fprintf(out, ", filter + %d, y + %d, x, DESTINATION);\n", filter, row);
+      if (recipe->pools) append(out, "  put_pooled(sum%d_%d, sum%d_%d", filter, row, filter, row + 1);
+      else append(out, "  put(sum%d_%d", filter, row);
+      append(out, ", filter + %d, y + %d, x, DESTINATION);\n", filter, row);
     }
-  fprintf(out, "}\n");
+  append(out, "}\n");
 }
 
 static Recipe recipe_of(const Schedule *schedule, const GpuStep *step) {
@@ -152,11 +174,8 @@ static int first_with_recipe(const Schedule *schedule, const Recipe *recipe) {
 }
 
 char *write_source(const Schedule *schedule, Label *names) {
-  char *text = NULL;
-  size_t size;
-  FILE *out = open_memstream(&text, &size);
-  if (!out) return NULL;
-  fprintf(out, "%s", COMMON_SOURCE);
+  Text *out = &(Text){0};
+  append(out, "%s", COMMON_SOURCE);
   for (int i = 0; i < schedule->step_count; i++) {
     const Recipe recipe = recipe_of(schedule, &schedule->steps[i]);
     if (!is_generated(recipe.kernel)) {
@@ -167,8 +186,7 @@ char *write_source(const Schedule *schedule, Label *names) {
     snprintf(names[i].text, sizeof names[i].text, "convolve%d", first);
     if (first == i) write_kernel(out, &recipe, names[i].text);
   }
-  const bool is_whole = !ferror(out);
-  if (!fclose(out) && is_whole) return text;
-  free(text);
+  if (!out->has_failed) return out->characters;
+  free(out->characters);
   return NULL;
 }

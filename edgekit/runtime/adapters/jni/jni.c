@@ -1,11 +1,11 @@
-// The native methods of the app's Runner and of the SDK's EdgekitDelegate.
+// The native methods of the app's Runner, and of the SDK's EdgekitDelegate and EdgekitAccelerator.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bench/scheduler/scheduler.h"
-#include "adapters/litert/plugin.h"
+#include "adapters/litert/accelerator.h"
 
 // JNIEnv points to a table of functions, whose positions the JNI specification fixes.
 typedef void *const *JniEnv;
@@ -49,8 +49,8 @@ static void throw_bad_argument(JniEnv *env, char *message) {
   if (kind) ((int32_t (*)(JniEnv *, void *, const char *))(*env)[THROW_NEW])(env, kind, as_ascii(message));
 }
 
-// `lines` has each key and then its value on a line.
-EDGEKIT_EXPORT int64_t Java_org_edgekit_EdgekitDelegate_create(JniEnv *env, void *, void *lines) {
+// `lines` has each key and then its value on a line. Throws if the result is zero.
+static int64_t create(JniEnv *env, void *lines, bool as_accelerator) {
   enum { MOST_OPTIONS = 16 };
   const char *text = borrow(env, lines), *keys[MOST_OPTIONS], *values[MOST_OPTIONS];
   if (!text) return 0;
@@ -61,20 +61,45 @@ EDGEKIT_EXPORT int64_t Java_org_edgekit_EdgekitDelegate_create(JniEnv *env, void
     keys[count] = strsep(&rest, "\n");
     values[count] = strsep(&rest, "\n") ?: "";
   }
-  LiteDelegate *delegate = copy ? create_delegate(keys, values, count, error) : NULL;
+  void *created = NULL;
+  if (copy && as_accelerator) created = create_accelerator(keys, values, count, error);
+  else if (copy) created = create_delegate(keys, values, count, error);
   free(copy);
-  if (!delegate) throw_bad_argument(env, error);
-  return (intptr_t)delegate;
+  if (!created) throw_bad_argument(env, error);
+  return (intptr_t)created;
+}
+
+static void *string_or_null(JniEnv *env, const char *text) {
+  if (!text) return NULL;
+  char copy[EDGEKIT_ERROR_BYTES];
+  snprintf(copy, sizeof copy, "%s", text);
+  return ((void *(*)(JniEnv *, const char *))(*env)[NEW_STRING_UTF])(env, as_ascii(copy));
+}
+
+EDGEKIT_EXPORT int64_t Java_org_edgekit_EdgekitDelegate_create(JniEnv *env, void *, void *lines) {
+  return create(env, lines, false);
 }
 
 EDGEKIT_EXPORT void *Java_org_edgekit_EdgekitDelegate_gpuFallback(JniEnv *env, void *, int64_t handle) {
-  const char *reason = edgekit_gpu_fallback((const LiteDelegate *)(intptr_t)handle);
-  if (!reason) return NULL;
-  char copy[EDGEKIT_ERROR_BYTES];
-  snprintf(copy, sizeof copy, "%s", reason);
-  return ((void *(*)(JniEnv *, const char *))(*env)[NEW_STRING_UTF])(env, as_ascii(copy));
+  return string_or_null(env, edgekit_gpu_fallback((const LiteDelegate *)(intptr_t)handle));
 }
 
 EDGEKIT_EXPORT void Java_org_edgekit_EdgekitDelegate_destroy(JniEnv *, void *, int64_t handle) {
   tflite_plugin_destroy_delegate((LiteDelegate *)(intptr_t)handle);
+}
+
+EDGEKIT_EXPORT int64_t Java_org_edgekit_EdgekitAccelerator_create(JniEnv *env, void *, void *lines) {
+  return create(env, lines, true);
+}
+
+EDGEKIT_EXPORT void Java_org_edgekit_EdgekitAccelerator_setDefault(JniEnv *, void *, int64_t handle) {
+  edgekit_accelerator_make_default((EdgekitAccelerator *)(intptr_t)handle);
+}
+
+EDGEKIT_EXPORT void *Java_org_edgekit_EdgekitAccelerator_problem(JniEnv *env, void *, int64_t handle) {
+  return string_or_null(env, edgekit_accelerator_problem((const EdgekitAccelerator *)(intptr_t)handle));
+}
+
+EDGEKIT_EXPORT void Java_org_edgekit_EdgekitAccelerator_destroy(JniEnv *, void *, int64_t handle) {
+  edgekit_accelerator_destroy((EdgekitAccelerator *)(intptr_t)handle);
 }

@@ -4,7 +4,11 @@
 #include "gpu/about.h"
 #include "litert.h"
 
+#ifdef _WIN32
+#define EDGEKIT_EXPORT __declspec(dllexport)
+#else
 #define EDGEKIT_EXPORT __attribute__((visibility("default")))
+#endif
 
 // `node` runs in `kernel`, as part of `root`; the two nodes differ where one is fused into the other.
 typedef struct {

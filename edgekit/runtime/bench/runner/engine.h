@@ -13,6 +13,7 @@ typedef struct {
   const char *library, *model;
   int threads;
   bool fp16;
+  bool on_little_cores;
   int steps;     // of a captioner; zero for a model that runs once
   int level;     // of a Puppet-CNN; zero lets each image choose
   char **extra;  // the remaining arguments, up to a null

@@ -11,8 +11,8 @@ static const char USAGE[] =
     "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 [steps=N] [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
     "       edgekit-runner litert LIBRARY MODEL THREADS fp32|fp16 level=N|auto [DELEGATE_LIBRARY [KEY=VALUE]...]\n"
     "       edgekit-runner litert-gpu LIBRARY MODEL THREADS fp32|fp16\n"
-    "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 [steps=N STEP_MODEL]\n"
-    "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 TYPE:COUNT[:image][,...] OUTPUT_COUNT";
+    "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 [cores=little] [steps=N STEP_MODEL]\n"
+    "       edgekit-runner mnn LIBRARY MODEL THREADS fp32|fp16 [cores=little] TYPE:COUNT[:image][,...] OUTPUT_COUNT";
 
 static const char *value_of(const char *word, const char *key) {
   return word && !strncmp(word, key, strlen(key)) ? word + strlen(key) : NULL;
@@ -30,9 +30,10 @@ EDGEKIT_EXPORT int edgekit_runner_main(int argc, char **argv) {
   const Engine *engine = engine_named(argv[1]);
   const bool fp16 = !strcmp(argv[5], "fp16");
   if (!engine || (!fp16 && strcmp(argv[5], "fp32"))) fail("%s", USAGE);
-  const char *steps = value_of(argv[6], "steps="),
-             *level = engine == &litert_engine ? value_of(argv[6], "level=") : NULL;
-  EngineSetup setup = {argv[2], argv[3], parse_count(argv[4]), fp16, .extra = argv + (steps || level ? 7 : 6)};
+  const bool on_little_cores = argv[6] && !strcmp(argv[6], "cores=little");
+  char **rest = argv + 6 + on_little_cores;
+  const char *steps = value_of(*rest, "steps="), *level = engine == &litert_engine ? value_of(*rest, "level=") : NULL;
+  EngineSetup setup = {argv[2], argv[3], parse_count(argv[4]), fp16, on_little_cores, .extra = rest + (steps || level)};
   if (steps) setup.steps = parse_count(steps);
   if (level && strcmp(level, "auto")) setup.level = parse_count(level);
   serve(level ? &puppet_engine : engine, &setup);

@@ -15,6 +15,7 @@
 #include "values.h"
 
 enum { PRECISION_HIGH = 1, PRECISION_LOW = 2, CHANNEL_LAST = 0, CHANNEL_FIRST = 1, OWN_LAYOUT = -1 };
+enum { POWER_NORMAL = 0, POWER_LOW = 2 };
 enum { SIGNED = 0, UNSIGNED = 1, REAL = 2 };
 enum { MAX_PORTS = 256 };
 
@@ -122,7 +123,9 @@ static void load_mnn(const EngineSetup *setup) {
 }
 
 static void open_network(Network *network, const char *path, const EngineSetup *setup) {
-  const BackendConfig backend = {.precision = setup->fp16 ? PRECISION_LOW : PRECISION_HIGH};
+  // In any other mode, MNN shares work out as if its threads ran on the chip's fastest cores, some faster than others.
+  const BackendConfig backend = {.power = setup->on_little_cores ? POWER_LOW : POWER_NORMAL,
+                                 .precision = setup->fp16 ? PRECISION_LOW : PRECISION_HIGH};
   network->interpreter = path ? mnn.create(path) : NULL;
   if (!network->interpreter) fail("MNN cannot read %s", path ?: "a model without a name");
   network->session =

@@ -7,6 +7,7 @@
 
 #include "clock.h"
 #include "events.h"
+#include "memory.h"
 #include "output.h"
 
 enum { CHUNK_BYTES = 1 << 16, MOST_PROFILES = 5 };
@@ -18,7 +19,6 @@ int parse_count(const char *text) {
   return (int)count;
 }
 
-// With a zero after the end, so that text can be searched.
 static Bytes read_file(const char *path) {
   FILE *file = fopen(path, "rb");
   if (!file) fail("cannot open %s: %s", path, strerror(errno));
@@ -27,7 +27,6 @@ static Bytes read_file(const char *path) {
     bytes.data = resize(bytes.data, bytes.size + CHUNK_BYTES);
     count = fread((char *)bytes.data + bytes.size, 1, CHUNK_BYTES, file);
   }
-  ((char *)bytes.data)[bytes.size] = '\0';
   fclose(file);
   return bytes;
 }
@@ -66,15 +65,6 @@ static void check_outputs(const Engine *engine, char *arguments) {
   free(actual.data);
 }
 
-// getrusage would count the process that this one was forked from.
-static long status_kilobytes(const char *field) {
-  const Bytes status = read_file("/proc/self/status");
-  const char *line = strstr(status.data, field);
-  const long kilobytes = line ? strtol(line + strlen(field), NULL, 10) : 0;
-  free(status.data);
-  return kilobytes;
-}
-
 static void run_and_print_events(const Engine *engine) {
   engine->run_with_events();
   print_and_clear_events();
@@ -106,7 +96,7 @@ static void print_runs(const Engine *engine, int runs, bool with_events) {
 void serve(const Engine *engine, const EngineSetup *setup) {
   open_replies();
   engine->load(setup);
-  const long libraries_kilobytes = status_kilobytes("VmRSS:");
+  const int64_t libraries_bytes = memory_use().bytes;
   const double start = now_milliseconds();
   engine->open(setup);
   const double load_ms = now_milliseconds() - start;
@@ -123,8 +113,8 @@ void serve(const Engine *engine, const EngineSetup *setup) {
     } else if (engine->latest_level && !strcmp(command, "level")) {
       fprintf(replies, "%d", engine->latest_level());
     } else if (!strcmp(command, "costs")) {
-      fprintf(replies, "{\"load_ms\": %.3f, \"first_inference_ms\": %.3f, \"peak_memory_bytes\": %ld}", load_ms,
-              checked_run_ms, (status_kilobytes("VmHWM:") - libraries_kilobytes) * 1024);
+      fprintf(replies, "{\"load_ms\": %.3f, \"first_inference_ms\": %.3f, \"peak_memory_bytes\": %lld}", load_ms,
+              checked_run_ms, (long long)(memory_use().peak_bytes - libraries_bytes));
     } else if (argument && engine->select && !strcmp(command, "select")) {
       engine->select(argument);
       fprintf(replies, "null");

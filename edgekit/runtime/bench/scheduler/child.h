@@ -2,14 +2,14 @@
 #pragma once
 
 #include "plan.h"
+#include "process.h"
 #include "records.h"
 
 typedef struct {
   const char *name;
   Records *records;
   double timeout_ms;
-  int process;  // zero once it has ended
-  int socket;
+  Process process;
   char *log_path;
   char *reply;
   size_t capacity;

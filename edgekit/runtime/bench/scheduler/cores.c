@@ -46,7 +46,7 @@ void record_cores(Records *records, const CoreSet *set) {
 double reference_milliseconds(int core) {
   CoreSet only = {0};
   if (core >= 0) add_core(&only, core);
-  if (!wake_and_pin(&only)) return 0;
+  if (core >= 0 && !wake_and_pin(&only)) return 0;
   double best = INFINITY;
   for (double start = now_milliseconds(), end = start + REFERENCE_MS; start < end;) {
     // Each step waits for the one before, so the time follows the clock and nothing else.

@@ -16,7 +16,7 @@ void add_core(CoreSet *set, int core);
 // -1 if the set is empty.
 int last_core(const CoreSet *set);
 
-// Adds those on which a process, or with 0 this thread, may run.
+// Adds those on which a process, or with 0 this thread, may run just now. Snapdragon's kernels leave parked cores out.
 void add_allowed_cores(CoreSet *set, int process);
 
 // False if the system refuses.
@@ -29,6 +29,7 @@ void record_cores(Records *records, const CoreSet *set);
 
 // The time of a fixed piece of arithmetic. It needs no root, and rises when the core is throttled.
 // Cores differ in speed, so it always runs on the same one. Zero if that core cannot be had.
+// With -1, for a system that cannot pin, it runs anywhere.
 double reference_milliseconds(int core);
 
 // Zero where the system does not tell.

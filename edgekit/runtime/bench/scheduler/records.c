@@ -11,7 +11,8 @@ void record(Records *records, const char *kind, const char *engine, const char *
   vfprintf(records->file, format, arguments);
   va_end(arguments);
   fputc('\n', records->file);
-  if (fflush(records->file)) records->is_broken = true;
+  // On a terminal, which adbd gives to the direct transport, the line's end has flushed already, and failed there.
+  if (fflush(records->file) || ferror(records->file)) records->is_broken = true;
   records->last_ms = now_milliseconds();
 }
 

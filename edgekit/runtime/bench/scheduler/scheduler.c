@@ -1,7 +1,6 @@
 #include "scheduler.h"
 
 #include <math.h>
-#include <poll.h>
 #include <stdlib.h>
 
 #include "clock.h"
@@ -67,7 +66,7 @@ static void run_round(Scheduler *scheduler, int round) {
   // Android resets affinity when it moves an app between groups.
   wake_and_pin(&scheduler->cores);
   for (const Child *child = scheduler->children; child < scheduler->children + count; child++)
-    if (child->process) pin(child->process, &scheduler->cores);
+    if (child->process.id) pin(child->process.id, &scheduler->cores);
   for (int turn = 0; turn < (scheduler->plan.totals_only ? 1 : 2) * count; turn++) {
     const int number = (round + turn) % count, runs = scheduler->runs[number];
     const char *request = turn < count ? "time" : "profile";
@@ -77,22 +76,31 @@ static void run_round(Scheduler *scheduler, int round) {
   }
   CoreSet used = {0};
   for (const Child *child = scheduler->children; child < scheduler->children + count; child++)
-    if (child->process) add_allowed_cores(&used, child->process);
+    if (child->process.id) add_allowed_cores(&used, child->process.id);
   record_cores(&scheduler->records, &used);
 }
 
-static double slowdown(const Scheduler *scheduler) {
+typedef struct {
+  double slowdown;
+  bool is_measured, is_throttled;
+} Speed;
+
+// A core that could be had at the start, and no longer, has most likely been taken away for its heat.
+static Speed check_speed(const Scheduler *scheduler, double limit) {
+  if (!scheduler->cool_reference_ms) return (Speed){0};
   const double now = reference_milliseconds(scheduler->reference_core);
-  return now > 0 && scheduler->cool_reference_ms > 0 ? now / scheduler->cool_reference_ms - 1 : 0;
+  if (!now) return (Speed){.is_throttled = true};
+  const double slowdown = now / scheduler->cool_reference_ms - 1;
+  return (Speed){slowdown, .is_measured = true, .is_throttled = slowdown > limit};
 }
 
 static void cool_down(Scheduler *scheduler) {
   const double end = now_milliseconds() + scheduler->plan.cool_down_s * 1e3;
   while (now_milliseconds() < end && !scheduler->records.is_broken) {
-    poll(NULL, 0, HEARTBEAT_MS);
+    rest(HEARTBEAT_MS);
     show_life(&scheduler->records);
     // Well under the limit, or the next round would cross it again at once.
-    if (slowdown(scheduler) <= scheduler->plan.slowdown_limit / 2) return;
+    if (!check_speed(scheduler, scheduler->plan.slowdown_limit / 2).is_throttled) return;
   }
 }
 
@@ -100,10 +108,11 @@ static void run_rounds(Scheduler *scheduler) {
   const MeasurementPlan *plan = &scheduler->plan;
   for (int round = 0, repeats = 0; round < plan->rounds && !scheduler->records.is_broken;) {
     run_round(scheduler, round);
-    const double slower = slowdown(scheduler);
-    const bool is_throttled = slower > plan->slowdown_limit, counts = !is_throttled || repeats >= plan->most_repeats;
-    record(&scheduler->records, "round", "", "{\"slowdown\": %.4f, \"throttled\": %s, \"counts\": %s, \"khz\": %ld}",
-           slower, is_throttled ? "true" : "false", counts ? "true" : "false",
+    const Speed speed = check_speed(scheduler, plan->slowdown_limit);
+    const bool counts = !speed.is_throttled || repeats >= plan->most_repeats;
+    record(&scheduler->records, "round", "",
+           "{\"slowdown\": %.4f, \"measured\": %s, \"throttled\": %s, \"counts\": %s, \"khz\": %ld}", speed.slowdown,
+           speed.is_measured ? "true" : "false", speed.is_throttled ? "true" : "false", counts ? "true" : "false",
            current_kilohertz(scheduler->reference_core));
     if (counts) {
       round++;
@@ -114,13 +123,23 @@ static void run_rounds(Scheduler *scheduler) {
   }
 }
 
+// The mask stays as it was asked for, so that a core that is parked just now can join in once there is work.
+static void choose_cores(Scheduler *scheduler) {
+  const MeasurementPlan *plan = &scheduler->plan;
+  const CoreSet *asked = wake_and_pin(&plan->cores)         ? &plan->cores
+                         : wake_and_pin(&plan->spare_cores) ? &plan->spare_cores
+                                                            : NULL;
+  CoreSet awake = {0};
+  add_allowed_cores(&awake, 0);
+  scheduler->cores = asked ? *asked : awake;
+  scheduler->reference_core = last_core(&awake);
+}
+
 bool run_schedule(const char *folder, const char *library_folder, FILE *records) {
   Scheduler scheduler = {.records = {records}};
   const bool has_plan = read_measurement_plan(folder, library_folder, &scheduler.plan);
   if (has_plan) {
-    if (!wake_and_pin(&scheduler.plan.cores)) wake_and_pin(&scheduler.plan.spare_cores);
-    add_allowed_cores(&scheduler.cores, 0);
-    scheduler.reference_core = last_core(&scheduler.cores);
+    choose_cores(&scheduler);
     scheduler.cool_reference_ms = reference_milliseconds(scheduler.reference_core);
     wake_and_pin(&scheduler.cores);
     for (int i = 0; i < scheduler.plan.engine_count; i++) prepare_engine(&scheduler, i, folder);
