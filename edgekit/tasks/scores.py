@@ -9,33 +9,18 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Difference, Manifest, SplitRecord
+from edgekit.bundle.metrics import METRICS, SCORED_FILES, main_metric
 from edgekit.core.progress import say
 from edgekit.core.records import Record
 
-SCORED_FILES = {
-    "dense": files.DENSE_TFLITE,
-    "compressed": files.MODEL_TFLITE,
-    "dense_int8": files.DENSE_INT8,
-    "compressed_int8": files.MODEL_INT8,
-}
 _STEPS = (
     ("dense", "compressed", "prune it less, or give it more --epochs"),
     ("compressed", "compressed_int8", "ship the float file"),
 )
 _SHARES, _LEAST_KEPT, _MOST_DB_LOST = ("top1", "miou", "map"), 0.8, 2
 _LEAST_AGREEMENT = {"agreement": 0.5, "snr_db": 3}
-_UNITS = {
-    "score": "hundredths of the score",
-    "top1": "points",
-    "map": "points of mAP",
-    "miou": "points of mean IoU",
-    "psnr": "dB",
-    "agreement": "points of agreement",
-    "snr_db": "percent of the output",
-}
 
 
 @dataclass(frozen=True)
@@ -95,16 +80,15 @@ class Drop(NamedTuple):
     value: float
 
     def __str__(self) -> str:
-        return f"{self.value:z.3g} {_UNITS[self.metric]}"
+        return f"{self.value:z.3g} {METRICS[self.metric].unit}"
 
 
 def drop_in(metrics: Mapping[str, Mapping[str, float]]) -> Drop:
     """By the most telling metric that there is."""
-    dense, compressed = metrics["dense"], metrics["compressed"]
-    name = next(name for name in _UNITS if name in compressed)
-    lost = 10 ** (-compressed[name] / 20) if name == "snr_db" else dense.get(name, 1) - compressed[name]
-    # Rounded, as one image in a hundred must count as exactly a point.
-    return Drop(name, round(lost * (1 if name == "psnr" else 100), 4))
+    metric = main_metric(metrics)
+    assert metric
+    dense = metrics["dense"].get(metric.name, metric.exact or 1)
+    return Drop(metric.name, metric.loss(dense, metrics["compressed"][metric.name]))
 
 
 def paired_difference(before: NDArray[np.bool_], after: NDArray[np.bool_]) -> Difference:

@@ -29,6 +29,7 @@ def test_the_page_stands_alone_and_puts_the_verdict_first(browser, run, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     cards, speedup = page.locator(".cards"), report["speedups"][0]
     assert cards.bounding_box()["y"] < 400
+    assert page.inner_text(".lead").startswith("Ship ")
     for text in [f"{speedup['ratio']:.2f}", f"to {speedup['ci95'][1]:.2f}", "94.0%", "-1.0 points", "MB"]:
         assert text in cards.inner_text()
     assert page.inner_text("h1") == "<b>bundle"

@@ -26,9 +26,12 @@ class Summary:
         self._graphs = {name: model.graph(name) for name in {spec.file for spec in specs if spec.is_litert}}
 
     def bundle(self) -> BundleRecord:
-        manifest, folder = self._bundle.manifest, self._bundle.folder
+        manifest, folder, settings = self._bundle.manifest, self._bundle.folder, self._bundle.manifest.settings
         return BundleRecord(
             name=printable(folder.resolve().name),
+            model=re.split(r"[/\\]", str(settings["model"]).rstrip("/\\"))[-1] if settings.get("model") else None,
+            model_sha256=settings.get("weights_sha256"),
+            data_sha256=settings.get("data_sha256"),
             rate=manifest.compression.rate,
             decoder_rate=manifest.compression.decoder_rate,
             point=self._model.point,
@@ -36,6 +39,7 @@ class Summary:
             dense_bytes=(folder / manifest.baseline_file).stat().st_size,
             original=manifest.original,
             difference=manifest.difference,
+            file_bytes={spec.file: (folder / spec.file).stat().st_size for spec in self._specs},
         )
 
     def layers(self) -> list[LayerRecord]:

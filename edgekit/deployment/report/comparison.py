@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgekit.bundle.folder import read_json_record
+from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, read_json_record
 from edgekit.core.errors import EdgekitError, printable
 from edgekit.core.records import Record
 from edgekit.deployment.report.schema import FORMAT, REPORT_JSON, Report
@@ -33,14 +33,14 @@ def read_report(path: Path) -> Report:
 
 
 def compare(before: Report, after: Report, limit_percent: float | None) -> Comparison:
-    changes, warnings = list[Change](), list[str]()
+    changes, warnings = list[Change](), _model_differences(before, after)
     main = "edgekit-gpu" if before.settings.backend == after.settings.backend == "gpu" else "edgekit"
     for old, new in _pairs(before, after, warnings):
         if flaw := _flaw(old, main) or _flaw(new, main):
             if limit_percent is not None:
                 raise EdgekitError(f"{new.device.name} {flaw} in one of the runs, so its times cannot pass or fail")
             warnings.append(f"{new.device.name} {flaw}, so its changes say nothing about a phone.")
-        warnings += _differences(old, new)
+        warnings += setting_differences(old, new)
         old_times, new_times = _times(old), _times(new)
         for engine, layer in old_times | new_times:
             was, now = old_times.get((engine, layer)), new_times.get((engine, layer))
@@ -50,7 +50,7 @@ def compare(before: Report, after: Report, limit_percent: float | None) -> Compa
             )
     totals = [change for change in changes if change.engine == main and change.layer is None]
     too_slow = [change for change in totals if limit_percent is not None and (change.percent or 0) > limit_percent]
-    return Comparison(changes=changes, warnings=warnings, too_slow=too_slow, engine=main)
+    return Comparison(changes=changes, warnings=list(dict.fromkeys(warnings)), too_slow=too_slow, engine=main)
 
 
 def _flaw(report: Report, name: str) -> str | None:
@@ -91,7 +91,19 @@ def _pairs(before: Report, after: Report, warnings: list[str]) -> list[tuple[Rep
     return [(old[name], new[name]) for name in old if name in new]
 
 
-def _differences(old: Report, new: Report) -> list[str]:
+def _model_differences(old: Report, new: Report) -> list[str]:
+    if old.files.get(MODEL_TFLITE) == new.files.get(MODEL_TFLITE):
+        return []
+    hashes = old.bundle.model_sha256, new.bundle.model_sha256
+    is_same = hashes[0] == hashes[1] if all(hashes) else old.files.get(DENSE_TFLITE) == new.files.get(DENSE_TFLITE)
+    what = "different bundles of one model" if is_same else "different models"
+    return [
+        f"These are {what}: {old.bundle.title}, then {new.bundle.title}. Their accuracy may differ too;"
+        " --choose sets it beside their times."
+    ]
+
+
+def setting_differences(old: Report, new: Report) -> list[str]:
     def setting(report: Report) -> dict[str, object]:
         device, gpu = report.device, report.engines[0].gpu
         return {

@@ -10,6 +10,7 @@ from edgekit.deployment.report.schema import REPORT_HTML, REPORT_JSON
 
 # Every release has begun its page like this.
 _PAGE = re.compile(rb'<!doctype html>\s*<html lang="en">\s*<head>.{0,4096}?: edgekit report</title>', re.DOTALL)
+_PICTURE = b'<svg xmlns="http://www.w3.org/2000/svg" class="edgekit-report" '
 _KEYS = {"format", "device", "bundle", "engines", "speedups"}
 
 
@@ -19,7 +20,7 @@ def check_report_folder(folder: Path) -> None:
 
 
 def check_report_file(path: Path) -> None:
-    """Refuses a path that holds anything but a report of edgekit's, as JSON or as a page. An empty file may go."""
+    """Refuses a path that holds anything but one of edgekit's reports, pages or pictures. An empty file may go."""
     with explained(f"cannot write {path}"):
         if not (path.is_symlink() or path.exists()):
             return
@@ -28,7 +29,7 @@ def check_report_file(path: Path) -> None:
 
 
 def _is_ours(content: bytes) -> bool:
-    if not content or _PAGE.match(content):
+    if not content or _PAGE.match(content) or content.startswith(_PICTURE):
         return True
     try:
         fields = json.loads(content)

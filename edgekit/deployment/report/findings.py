@@ -1,13 +1,14 @@
 """What a report means, in sentences that the terminal and the page share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from edgekit.core.errors import printable
 from edgekit.deployment.report.levels import storage_text
-from edgekit.deployment.report.schema import DeviceRecord, DeviceState, Report, Speedup
+from edgekit.deployment.report.schema import DeviceRecord, DeviceState, EngineRecord, Report, Speedup
 
 LAYER_SUM_TOLERANCE = 0.15
 LEAST_CHECKED_SHARE = 0.5
+_THERMAL_STATUSES = {2: "moderate", 3: "severe", 4: "critical", 5: "emergency", 6: "shutdown"}
 
 
 def device_title(device: DeviceRecord) -> str:
@@ -16,7 +17,22 @@ def device_title(device: DeviceRecord) -> str:
 
 
 def speedup_text(speedup: Speedup) -> str:
-    return f"{speedup.ratio:.2f}x ({speedup.ci95[0]:.2f} to {speedup.ci95[1]:.2f})"
+    figure = f"{speedup.ratio:.2f}x" if speedup.is_measurable else "no measurable gain"
+    return f"{figure} ({speedup.ci95[0]:.2f} to {speedup.ci95[1]:.2f})"
+
+
+def speedup_cell(report: Report, baseline: str) -> str:
+    if (speedup := report.speedup_over(baseline)) is None:
+        return ""
+    return speedup_text(speedup) + (
+        "" if report.is_like_for_like(speedup) else f" in {report.engine(speedup.engine).precision}"
+    )
+
+
+def main_engine(report: Report) -> EngineRecord:
+    """The fastest of those that the report is about."""
+    ours = {report.engines[0].name, *(speedup.engine for speedup in report.speedups)}
+    return min(map(report.engine, sorted(ours)), key=lambda engine: engine.median_ms)
 
 
 def token_speedup_texts(report: Report) -> dict[str, str]:
@@ -57,8 +73,7 @@ def verdict(report: Report) -> str:
     if not report.speedups:
         return " ".join([why_no_speedup(report)[1], *storage])
     engines = dict.fromkeys(speedup.engine for speedup in report.speedups)
-    titles = {engine.name: engine.title for engine in report.engines}
-    first, *others = (_comparison(report.speedups_of(engine), titles) for engine in engines)
+    first, *others = (_comparison(report, report.speedups_of(engine)) for engine in engines)
     if point := report.bundle.point:
         others.append(f"That is the point {point}, against the whole mixture.")
     if report.levels:
@@ -66,17 +81,32 @@ def verdict(report: Report) -> str:
     return printable(" ".join([*storage, f"On {report.device.model or 'the host'}, {first}", *others]))
 
 
-def _comparison(speedups: Sequence[Speedup], titles: Mapping[str, str]) -> str:
-    main, closest = speedups[0], min(speedups, key=lambda item: item.ratio)
-    text = f"{titles[main.engine]} runs at {main.ratio:.2f} times the speed of {titles[main.baseline]}"
+def _comparison(report: Report, speedups: Sequence[Speedup]) -> str:
+    """Against the first baseline in the engine's own precision, and against the fastest in any."""
+    main = next(filter(report.is_like_for_like, speedups), speedups[0])
+    closest = min(speedups, key=lambda item: item.ratio)
+    text = f"{report.engine(main.engine).title} {_relation(main)} {report.engine(main.baseline).title}"
     if closest is main:
         return f"{text}, the fastest baseline measured."
-    return f"{text}, and {closest.ratio:.2f} times that of the fastest baseline measured, {titles[closest.baseline]}."
+    return f"{text}, and {_relation(closest)} the fastest baseline measured, {report.engine(closest.baseline).title}."
+
+
+def _relation(speedup: Speedup) -> str:
+    return f"runs at {speedup.ratio:.2f} times the speed of" if speedup.is_measurable else "has no measurable gain over"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def warnings(report: Report) -> list[str]:
     conditions = report.conditions
-    found = [f"{item.name} was skipped: {printable(item.reason)}" for item in report.skipped]
+    skipped: dict[str, list[str]] = {}
+    for item in report.skipped:
+        skipped.setdefault(item.reason, []).append(item.name)
+    found = [
+        printable(f"{_listed(names)} {'were' if names[1:] else 'was'} skipped: {why}") for why, names in skipped.items()
+    ]
     found += map(printable, report.bundle.original.notes if report.bundle.original else ())
     if unchecked := [engine for engine in report.engines if engine.checked_share < LEAST_CHECKED_SHARE]:
         shares = ", ".join(f"{engine.checked_share:.0%} in {printable(engine.name)}" for engine in unchecked)
@@ -85,18 +115,28 @@ def warnings(report: Report) -> list[str]:
         found.append(f"The system ran the engines on cores {conditions.cores}, and not {conditions.wanted_cores}.")
     if report.settings.tuned_layers == 0:
         found.append("The tuning file gave no layer a tiling: it may be for another model, backend or instruction set.")
-    if report.device.emulated:
-        return found
-    if repeated := sum(not entry.counts for entry in conditions.rounds):
-        found.append(f"Rounds repeated because the CPU was throttled: {repeated}.")
-    if throttled := [entry.slowdown for entry in conditions.rounds if entry.counts and entry.throttled]:
-        found.append(f"Throttled rounds that count: {len(throttled)}, with the CPU up to {max(throttled):.0%} slower.")
-    return found + [
-        f"{engine.name}'s layers add up to {engine.layers_sum_ms / engine.median_ms:.0%} of its total, so read them"
-        " with care: the device may be busy, or the layers too short to time."
-        for engine in report.engines
-        if engine.layers_sum_ms and abs(engine.layers_sum_ms / engine.median_ms - 1) > LAYER_SUM_TOLERANCE
-    ]
+    return found if report.device.emulated else [*found, *_timing_warnings(report)]
+
+
+def _timing_warnings(report: Report) -> Iterator[str]:
+    conditions = report.conditions
+    counted = [entry for entry in conditions.rounds if entry.counts]
+    if conditions.screen_slept:
+        yield "The phone's screen went off, which slows its cores: unlock it, keep it on a cable, and measure again."
+    if status := _THERMAL_STATUSES.get(conditions.after.thermal_status or 0):
+        yield f"At the end, Android's own thermal status was {status}."
+    if repeated := len(conditions.rounds) - len(counted):
+        yield f"Rounds repeated because the CPU was throttled: {repeated}."
+    if throttled := [entry.slowdown for entry in counted if entry.measured and entry.throttled]:
+        yield f"Throttled rounds that count: {len(throttled)}, with the CPU up to {max(throttled):.0%} slower."
+    if unmeasured := sum(not entry.measured for entry in counted):
+        yield f"Rounds that count, and may be throttled since the system withheld the reference core: {unmeasured}."
+    sums = [(engine.name, engine.layers_sum_ms / engine.median_ms) for engine in report.engines if engine.layers_sum_ms]
+    if off := [f"{share:.0%} in {name}" for name, share in sums if abs(share - 1) > LAYER_SUM_TOLERANCE]:
+        yield (
+            f"The layers do not add up to the total ({', '.join(off)}), so read them with care: the device may be"
+            " busy, or the layers too short to time."
+        )
 
 
 def state_text(state: DeviceState) -> str:

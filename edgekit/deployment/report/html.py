@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgekit.deployment.report import findings, levels, points
+from edgekit.deployment.report.cards import cards
+from edgekit.deployment.report.decision import decide
+from edgekit.deployment.report.hot_spots import hot_spots
 from edgekit.deployment.report.rows import layer_rows
 from edgekit.deployment.report.schema import Report
 from edgekit.deployment.report.table import percent
@@ -23,6 +26,7 @@ class _Distribution:
 
 def render_html(report: Report) -> str:
     helpers = {"findings": findings, "layer_rows": layer_rows, "distribution": _distribution, "percent": percent}
+    helpers |= {"cards": cards, "decide": decide, "hot_spots": hot_spots}
     return render("page.html.jinja", reports=report.per_device(), points=points, levels=levels, **helpers)
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
+from edgekit.bundle.metrics import METRICS
 from edgekit.deployment.report.plot import Mark, Series, render_plot
 from edgekit.deployment.report.schema import Report
 from edgekit.deployment.report.table import percent
-
-METRIC_TITLES = {"top1": "top-1", "miou": "mean IoU"}
 
 
 def score_of(metrics: Mapping[str, float]) -> float:
@@ -15,7 +14,7 @@ def score_of(metrics: Mapping[str, float]) -> float:
 
 def title_of(metrics: Mapping[str, object]) -> str:
     name = next(iter(metrics))
-    return METRIC_TITLES.get(name, name)
+    return METRICS[name].title if name in METRICS else name
 
 
 def points_table(report: Report) -> list[list[str]]:

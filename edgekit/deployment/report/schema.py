@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE
 from edgekit.bundle.manifest import Difference, EarlyExit, Original
 from edgekit.core.records import Record
 
@@ -31,12 +32,17 @@ class DeviceState(Record):
     battery_percent: int | None = None
     battery_celsius: float | None = None
     charging: bool | None = None
+    thermal_status: int | None = None  # Android's, from 0 for none to 6 for shutting down
 
 
 class RoundRecord(Record):
-    """`slowdown` is the reference workload's, against the start. `khz` is zero where it is not known."""
+    """`slowdown` is the reference workload's, against the start. `khz` is zero where it is not known.
+
+    It is not `measured` if its core could not be had. The round is then `throttled` if the core was there before.
+    """
 
     slowdown: float
+    measured: bool = True
     throttled: bool
     counts: bool
     khz: int
@@ -48,10 +54,16 @@ class Conditions(Record):
     before: DeviceState
     after: DeviceState
     rounds: list[RoundRecord]
+    screen_slept: bool = False
 
 
 class BundleRecord(Record):
+    """`model` is what was compressed, as the user named it. The hashes are of its weights, and of the data."""
+
     name: str
+    model: str | None = None
+    model_sha256: str | None = None
+    data_sha256: str | None = None
     rate: float
     decoder_rate: float | None = None
     point: str | None = None  # the one of a mixture's that the engines run
@@ -59,6 +71,16 @@ class BundleRecord(Record):
     dense_bytes: int  # of the user's own file, if there is an original
     original: Original | None = None
     difference: dict[str, Difference]
+    file_bytes: dict[str, int] = {}
+
+    @property
+    def title(self) -> str:
+        return f"{self.model} ({self.name})" if self.model and self.model != self.name else self.name
+
+    def bytes_of(self, file: str) -> int | None:
+        """An earlier release recorded only two."""
+        baseline = self.original.file if self.original else DENSE_TFLITE
+        return ({baseline: self.dense_bytes, MODEL_TFLITE: self.model_bytes} | self.file_bytes).get(file)
 
 
 class Settings(Record):
@@ -150,6 +172,10 @@ class Speedup(Record):
     baseline: str
     ratio: float
     ci95: tuple[float, float]
+
+    @property
+    def is_measurable(self) -> bool:
+        return not self.ci95[0] <= 1 <= self.ci95[1]
 
 
 class PointTimes(Record):
@@ -269,3 +295,14 @@ class Report(Record):
     def speedups_of(self, engine: str | None = None) -> list[Speedup]:
         """By default the first engine's, which the report is about."""
         return [speedup for speedup in self.speedups if speedup.engine == (engine or self.engines[0].name)]
+
+    def engine(self, name: str) -> EngineRecord:
+        return next(engine for engine in self.engines if engine.name == name)
+
+    def is_like_for_like(self, speedup: Speedup) -> bool:
+        return self.engine(speedup.engine).precision == self.engine(speedup.baseline).precision
+
+    def speedup_over(self, baseline: str) -> Speedup | None:
+        """That of edgekit in the baseline's own precision, if it ran in that."""
+        found = [speedup for speedup in self.speedups if speedup.baseline == baseline]
+        return next(filter(self.is_like_for_like, found), found[0] if found else None)

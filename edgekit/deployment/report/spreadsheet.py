@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 
 from edgekit.core.errors import printable
+from edgekit.deployment.report.choices import DeviceChoices, Row
 from edgekit.deployment.report.comparison import Comparison
 from edgekit.deployment.report.schema import Report
 
@@ -28,6 +29,11 @@ def report_csv(report: Report) -> str:
 def comparison_csv(comparison: Comparison) -> str:
     rows = ((c.device, c.engine, c.layer or TOTAL, c.before_ms, c.after_ms, c.percent) for c in comparison.changes)
     return _csv(["device", "engine", "layer", "before_ms", "after_ms", "change_percent"], rows)
+
+
+def choices_csv(devices: Sequence[DeviceChoices]) -> str:
+    rows = ((device.device, *row.model_dump().values()) for device in devices for row in device.rows)
+    return _csv(["device", *Row.model_fields], rows)
 
 
 def _csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

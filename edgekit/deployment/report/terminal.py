@@ -6,6 +6,8 @@ from tabulate import SEPARATING_LINE
 
 from edgekit.core.errors import printable
 from edgekit.deployment.report import findings, levels, points
+from edgekit.deployment.report.decision import decide
+from edgekit.deployment.report.hot_spots import hot_spots
 from edgekit.deployment.report.rows import layer_rows
 from edgekit.deployment.report.schema import Report
 from edgekit.deployment.report.table import percent, table
@@ -28,15 +30,20 @@ def _format_device(report: Report) -> str:
             f"After: {findings.state_text(conditions.after)}",
         ]
     notes += findings.warnings(report)
+    ship = decide([report]).text()
     parts = [
+        ship,
         title,
         _layer_table(report),
         _total_table(report),
         _caption_table(report),
         _points_table(report),
         _levels_table(report),
+        _hot_spots(report),
         "\n".join(notes),
         findings.verdict(report),
+        # Again, since the layers have pushed the top off the screen.
+        ship,
         printable(points.budget_text(report)),
     ]
     return "\n\n".join(filter(None, parts))
@@ -53,6 +60,12 @@ def _layer_table(report: Report) -> str:
     rows += [SEPARATING_LINE, ["sum of layers", "", "", *(_time(engine.layers_sum_ms) for engine in report.engines)]]
     headers = ["layer", "sparsity", "kernel", *(engine.name for engine in report.engines)]
     return table(headers, rows, numbers={1, *range(3, len(headers))})
+
+
+def _hot_spots(report: Report) -> str:
+    engine = findings.main_engine(report)
+    lines = [printable(f"  {spot.layer}, {spot.share:.0%}: {spot.advice}") for spot in hot_spots(report, engine)]
+    return "\n".join([f"What costs most in {printable(engine.name)}:", *lines]) if lines else ""
 
 
 def _caption_table(report: Report) -> str:
@@ -92,7 +105,6 @@ def _levels_table(report: Report) -> str:
 
 
 def _total_table(report: Report) -> str:
-    speedups = {item.baseline: findings.speedup_text(item) for item in report.speedups_of()}
     rows = [
         [
             engine.title,
@@ -100,9 +112,9 @@ def _total_table(report: Report) -> str:
             *(f"{ms:.1f}" for ms in (engine.load_ms, engine.first_inference_ms)),
             f"{engine.peak_memory_bytes / 1e6:.1f}",
             f"{engine.relative_error:.0e}",
-            speedups.get(engine.name, ""),
+            findings.speedup_cell(report, engine.name),
         ]
         for engine in report.engines
     ]
-    last = f"{report.engines[0].name}'s speed-up (95% interval)" if speedups else ""
+    last = "edgekit's speed-up in that precision (95% interval)" if report.speedups else ""
     return table(["engine", "median", "p90", "load", "first run", "peak MB", "error", last], rows, numbers=range(1, 7))

@@ -1,0 +1,41 @@
+"""The layers that cost most, and what would help each."""
+
+from typing import NamedTuple
+
+from edgekit.deployment.report.schema import EngineRecord, LayerRecord, LayerTime, Report
+
+MOST_SHOWN = 3
+# A layer with fewer zeros than this counts as dense.
+LEAST_SPARSITY = 0.3
+
+
+class HotSpot(NamedTuple):
+    layer: str
+    share: float
+    advice: str
+
+
+def hot_spots(report: Report, engine: EngineRecord) -> list[HotSpot]:
+    layers = {layer.name: layer for layer in report.layers}
+    slowest = sorted((time for time in engine.layers if time.median_ms), key=lambda time: -time.median_ms * time.calls)
+    return [
+        HotSpot(
+            time.name, time.median_ms * time.calls / engine.layers_sum_ms, _advice(time, layers.get(time.name), engine)
+        )
+        for time in slowest[:MOST_SHOWN]
+        if engine.layers_sum_ms
+    ]
+
+
+def _advice(time: LayerTime, layer: LayerRecord | None, engine: EngineRecord) -> str:
+    if layer is None:
+        return "This is work between the layers, most of which shrinks with a smaller input (--input-scale)."
+    if time.reason:
+        return f"edgekit's kernels leave it to LiteRT: {time.reason}."
+    if layer.sparsity is None or layer.op == "DEPTHWISE_CONV_2D":
+        return "Zeros cannot speed it up, but fewer channels (--channels) or a smaller input (--input-scale) would."
+    if layer.sparsity < LEAST_SPARSITY:
+        return "It is dense. More pruning (--speed-up, --channels) may reach it, and --input-scale shrinks it anyway."
+    if engine.precision != "int8":
+        return f"It has {layer.sparsity:.0%} zeros already, so int8 (--int8) is the next step."
+    return "It is sparse and in int8 already. 'edgekit tune' may find it a faster tile on this device."
