@@ -16,8 +16,9 @@ from edgekit.bundle.folder import open_bundle
 from edgekit.cli import main
 from tests.support import captions, networks
 from tests.support.images import write_colour_classes, write_scenes
+from tests.support.jvm.app import build_bridge
 from tests.support.targets import make_target
-from tests.support.tools import SDK
+from tests.support.tools import SDK, require
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -173,3 +174,9 @@ def segmenter(compressed_once, scenes):
 @pytest.fixture
 def bundle(compressed):
     return compressed[0]
+
+
+@pytest.fixture(scope="session")
+def jvm_bridge(made_once):
+    require("javac")
+    return made_once("bridge", build_bridge)

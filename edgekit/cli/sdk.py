@@ -8,11 +8,14 @@ from edgekit.core.errors import printable
 
 
 @click.command()
-@click.option("-o", "--output", type=PATH, required=True, help="The folder to write in.")
+@click.option("-o", "--output", type=PATH, default="edgekit-sdk", help="The folder to write in.")
+@click.option("--bundle", type=PATH, help="Also write a class that runs this bundle's model on a bitmap.")
+@click.option("--class-name", show_default="after the bundle", help="That class's name, as in com.example.FlowerModel.")
+@click.option("--int8", is_flag=True, help="Have the class run the bundle's int8 file.")
 @json_option
-def sdk(output: Path, as_json: bool) -> None:
-    """Write an AAR, and a C header with the libraries, for your own Android app."""
-    files = [printable(str(path)) for path in edgekit.sdk(output)]
+def sdk(output: Path, bundle: Path | None, class_name: str | None, int8: bool, as_json: bool) -> None:
+    """Write the AARs, a Maven repository and the C library for your own Android app."""
+    files = [printable(str(path)) for path in edgekit.sdk(output, bundle=bundle, class_name=class_name, int8=int8)]
     if as_json:
         echo_json(files)
     else:

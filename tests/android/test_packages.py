@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 import zipfile
 from xml.etree import ElementTree
 
@@ -12,7 +13,7 @@ from edgekit.deployment.android import sdk as sdk_files
 from edgekit.deployment.android.apk import cached_apk
 from edgekit.deployment.android.libraries import LibraryChoice
 from edgekit.deployment.android.tools import compile_java, find_tool
-from edgekit.runtime import DELEGATE, built
+from edgekit.runtime import APP_WIDE, DELEGATE, JNI, built
 from edgekit.runtime.toolchains import zig
 from tests.support.limits import files_of_at_most
 from tests.support.tools import require, require_app_tools
@@ -84,7 +85,7 @@ def test_missing_tools_are_named(tmp_path, monkeypatch):
 def test_the_sdk_works_from_java_and_from_c(edgekit_command, tmp_path):
     require("javac")
     sdk = tmp_path / "sdk"
-    assert len(edgekit_command("sdk", "-o", sdk).stdout.splitlines()) == 4
+    assert len(edgekit_command("sdk", "-o", sdk).stdout.splitlines()) == 9
     with zipfile.ZipFile(sdk / "edgekit.aar") as archive:
         assert {"AndroidManifest.xml", "jni/arm64-v8a/libedgekit_jni.so"} <= set(archive.namelist())
         classes = archive.extract("classes.jar", tmp_path)
@@ -92,9 +93,7 @@ def test_the_sdk_works_from_java_and_from_c(edgekit_command, tmp_path):
     assert (manifest.get("package"), manifest.find("uses-sdk").get(f"{ANDROID}minSdkVersion")) == ("org.edgekit", "26")
     declared = manifest.findall("application/uses-native-library")
     assert {entry.get(f"{ANDROID}name"): entry.get(f"{ANDROID}required") for entry in declared} == OPTIONAL_OPENCL
-    assert [name for name in zipfile.ZipFile(classes).namelist() if "." in name] == [
-        "org/edgekit/EdgekitDelegate.class"
-    ]
+    assert all(name.startswith("org/edgekit/") for name in zipfile.ZipFile(classes).namelist() if "." in name)
 
     (tmp_path / "User.java").write_text(JAVA_USER)
     interface = (
@@ -115,21 +114,43 @@ def test_the_sdk_works_from_java_and_from_c(edgekit_command, tmp_path):
     assert subprocess.call([tmp_path / "user"]) == 0
 
 
+def test_only_the_separate_artifact_takes_the_gpu_accelerators_place(tmp_path):
+    require("javac")
+    edgekit.sdk(tmp_path)
+    found = {}
+    for pom in tmp_path.glob("maven/**/*.pom"):
+        project = ElementTree.parse(pom).getroot()
+        group, artifact, version, kind = (
+            project.findtext(f"{{*}}{key}") for key in ("groupId", "artifactId", "version", "packaging")
+        )
+        with zipfile.ZipFile(
+            tmp_path.joinpath("maven", *group.split("."), artifact, version, f"{artifact}-{version}.{kind}")
+        ) as aar:
+            libraries = [name.split("/")[-1] for name in aar.namelist() if name.startswith("jni/arm64-v8a/")]
+        found[artifact] = libraries, [entry.text for entry in project.iterfind(".//{*}dependency/{*}artifactId")]
+    assert found == {"edgekit": ([JNI], []), "edgekit-app-wide": ([APP_WIDE], ["edgekit"])}
+
+
+def test_gradle_is_given_the_libraries_of_the_aar(tmp_path):
+    subprocess.run([sys.executable, "-m", "edgekit.deployment.android.jni_libs", "sdk", tmp_path], check=True)
+    assert (tmp_path / "arm64-v8a" / JNI).read_bytes() == (built("android-arm64") / JNI).read_bytes()
+
+
 def test_a_full_disk_leaves_the_earlier_sdk_whole(tmp_path, monkeypatch):
     def contents():
         return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
     require("javac")
-    aar, *others = edgekit.sdk(folder := tmp_path / "sdk")
+    aar, _, _, library, *_ = edgekit.sdk(folder := tmp_path / "sdk")
     (built_aar := tmp_path / "built.aar").write_bytes(aar.read_bytes()[:1000])
-    monkeypatch.setattr(sdk_files, "_build_aar", lambda *_: built_aar)
+    monkeypatch.setattr(sdk_files, "build_aars", lambda *_: {"edgekit": built_aar})
     before = contents()
-    for size in (500, others[-1].stat().st_size // 2):
+    for size in (500, library.stat().st_size // 2):
         with files_of_at_most(size), pytest.raises(edgekit.EdgekitError, match=r"cannot write the SDK.*too large"):
             edgekit.sdk(folder)
         assert contents() == before
     edgekit.sdk(folder)
-    assert contents() == before | {aar: built_aar.read_bytes()}
+    assert aar.read_bytes() == built_aar.read_bytes() and contents().keys() == before.keys()
 
 
 @pytest.mark.parametrize("name", ["edgekit.aar", "include/edgekit_delegate.h", f"lib/x86_64/{DELEGATE}"])

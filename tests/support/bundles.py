@@ -7,7 +7,7 @@ from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.manifest import Compression, Difference, InputSpec, Manifest
 
 
-def write_bundle(folder, net, dense=None):
+def write_bundle(folder, net, dense=None, **fields):
     with staging_folder(folder) as staged:
         files = [net.save(staged / "model.tflite"), (dense or net).save(staged / "dense.tflite", sparse=False)]
         np.savez(staged / "sample.npz", input=net.inputs[0], **{p.name: LiteModel(p)(net.inputs[0]) for p in files})
@@ -19,4 +19,4 @@ def write_bundle(folder, net, dense=None):
             difference={"top1": Difference(value=-0.01, ci95=(-0.02, 0.005))},
             compression=Compression(rate=8, whole_model_rate=7, layers={}),
         )
-        return publish(staged, manifest, folder).folder
+        return publish(staged, manifest.model_copy(update=fields), folder).folder

@@ -1,64 +1,73 @@
-"""What users put in their own apps: an AAR, and a C header with the libraries."""
+"""Writes what users put in their own apps: AARs, a Maven repository, the C library, and a model's class."""
 
+import json
 import shutil
-import zipfile
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from edgekit.bundle.folder import sha256
 from edgekit.core.errors import EdgekitError
 from edgekit.core.scratch import scratch_folder, whole_file
-from edgekit.core.shipped import shipped
-from edgekit.deployment.android.tools import compile_java, find_tool
+from edgekit.deployment.android.aars import MAIN, build_aars, maven_files
+from edgekit.deployment.android.tools import find_tool
 from edgekit.runtime import DELEGATE, HEADER, JNI, TARGET_OF_ABI, built
-from edgekit.runtime.toolchains import ANDROID_API
 
-AAR = "edgekit.aar"
-_MANIFEST = "AndroidManifest.xml"
-# The AAR must not carry LiteRT's interface, so the compiler gets only its outline.
-_LITERT_INTERFACE = (
-    "package org.tensorflow.lite;\n"
-    "public interface Delegate extends java.io.Closeable { long getNativeHandle(); void close(); }\n"
-)
+# Has the hash of each file as it was written, so that one which the user has changed is never replaced.
+INDEX = "edgekit-sdk.json"
 
 
-def write_sdk(folder: Path) -> list[Path]:
+def write_sdk(folder: Path, model_files: Mapping[str, Path | str]) -> list[Path]:
+    """`model_files` has a file to copy or a text for each place in the folder `model`."""
     if not (javac := find_tool("javac")):
         raise EdgekitError("writing the AAR needs javac: install a JDK, or set JAVA_HOME to Android Studio's")
-    copies = {folder / "include" / HEADER.name: HEADER}
-    copies |= {folder / "lib" / abi / DELEGATE: built(target) / DELEGATE for abi, target in TARGET_OF_ABI.items()}
-    for destination in (folder / AAR, *copies):
-        _check_replaceable(destination)
-    # None takes its place until all are written.
+    written = _read_index(folder / INDEX)
     with scratch_folder() as scratch, ExitStack() as drafts:
-        copies = {folder / AAR: _build_aar(javac, scratch)} | copies
-        for destination, source in copies.items():
-            shutil.copyfile(source, drafts.enter_context(whole_file(destination)))
-    return list(copies)
+        aars = build_aars(javac, scratch)
+        contents: dict[str, Path | str] = {f"{MAIN}.aar": aars[MAIN], f"include/{HEADER.name}": HEADER}
+        contents |= {f"lib/{abi}/{DELEGATE}": built(target) / DELEGATE for abi, target in TARGET_OF_ABI.items()}
+        contents |= {f"{artifact}.aar": aar for artifact, aar in aars.items()}
+        contents |= {f"maven/{name}": content for name, content in maven_files(aars).items()}
+        contents |= {f"model/{name}": content for name, content in model_files.items()}
+        sources = {name: _as_file(of, scratch / str(number)) for number, (name, of) in enumerate(contents.items())}
+        hashes = {name: sha256(source) for name, source in sources.items()}
+        for name, new in hashes.items():
+            _check_replaceable(folder / name, {new, written.get(name, new)})
+        index = _as_file(json.dumps(written | hashes, indent=2) + "\n", scratch / INDEX)
+        # None takes its place until all are written.
+        for name, source in {INDEX: index, **sources}.items():
+            shutil.copyfile(source, drafts.enter_context(whole_file(folder / name)))
+    return [folder / name for name in sources]
 
 
-def _check_replaceable(path: Path) -> None:
-    """Every release's AAR lists the JNI library, and its header and libraries name the delegate's entry point."""
-    mark = JNI if path.name == AAR else "tflite_plugin_create_delegate"
-    if path.exists() and not (path.is_file() and (not path.stat().st_size or mark.encode() in path.read_bytes())):
-        raise EdgekitError(f"will not replace {path}, which is not from edgekit's SDK; choose another folder")
+def _as_file(content: Path | str, spare: Path) -> Path:
+    if isinstance(content, Path):
+        return content
+    spare.write_text(content, encoding="utf-8", newline="\n")
+    return spare
 
 
-def _build_aar(javac: Path, scratch: Path) -> Path:
-    module, classes, outline = shipped("android_app") / "sdk", scratch / "classes", scratch / "Delegate.java"
-    outline.write_text(_LITERT_INTERFACE, encoding="utf-8")
-    compile_java(javac, [outline, *module.rglob("*.java")], classes)
-    shutil.rmtree(classes / "org" / "tensorflow")
-    with zipfile.ZipFile(scratch / AAR, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        archive.writestr(_MANIFEST, _complete_manifest(module / "src" / "main" / _MANIFEST))
-        archive.writestr("R.txt", "")
-        archive.write(module / "consumer-rules.pro", "proguard.txt")
-        archive.write(shutil.make_archive(str(classes), "zip", classes), "classes.jar")
-        for abi, target in TARGET_OF_ABI.items():
-            archive.write(built(target) / JNI, f"jni/{abi}/{JNI}")
-    return scratch / AAR
+def _read_index(path: Path) -> dict[str, str]:
+    try:
+        hashes = json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError:
+        hashes = None
+    if not (isinstance(hashes, dict) and all(isinstance(digest, str) for digest in hashes.values())):
+        raise _not_ours(path)
+    return hashes
 
 
-def _complete_manifest(source: Path) -> str:
-    """Adds what Gradle would take from build.gradle."""
-    text = source.read_text(encoding="utf-8").replace("<manifest ", '<manifest package="org.edgekit" ', 1)
-    return text.replace("<application", f'<uses-sdk android:minSdkVersion="{ANDROID_API}" />\n  <application', 1)
+def _check_replaceable(path: Path, hashes: set[str]) -> None:
+    if not path.exists() or (path.is_file() and (not path.stat().st_size or sha256(path) in hashes)):
+        return
+    # The first release wrote these three, and no index.
+    entry_point = "tflite_plugin_create_delegate"
+    mark = {f"{MAIN}.aar": JNI, HEADER.name: entry_point, DELEGATE: entry_point}.get(path.name)
+    if not (mark and path.is_file() and mark.encode() in path.read_bytes()):
+        raise _not_ours(path)
+
+
+def _not_ours(path: Path) -> EdgekitError:
+    return EdgekitError(
+        f"will not replace {path}, which is not as edgekit's SDK wrote it; move it, or choose another folder"
+    )

@@ -13,8 +13,6 @@ public final class EdgekitDelegate implements Delegate {
     System.loadLibrary("edgekit_jni");
   }
 
-  private static final int MOST_OPTIONS = 16;
-
   private long handle;
 
   /** Uses as many threads as the interpreter. */
@@ -29,17 +27,7 @@ public final class EdgekitDelegate implements Delegate {
 
   /** Takes the delegate's options, such as "threads", "precision" and "tuning". */
   public EdgekitDelegate(Map<String, String> options) {
-    if (options.size() > MOST_OPTIONS) {
-      throw new IllegalArgumentException("there are more options than the delegate has");
-    }
-    StringBuilder lines = new StringBuilder();
-    for (Map.Entry<String, String> option : options.entrySet()) {
-      if ((option.getKey() + option.getValue()).contains("\n")) {
-        throw new IllegalArgumentException("the option " + option.getKey() + " has a line break");
-      }
-      lines.append(option.getKey()).append('\n').append(option.getValue()).append('\n');
-    }
-    handle = create(lines.toString());
+    handle = create(OptionLines.of(options));
   }
 
   private static Map<String, String> threadOption(int threads) {
