@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from edgekit.core import interrupts
-from edgekit.core.errors import EdgekitError, enough_memory, printable
+from edgekit.core.errors import EdgekitError, all_installed, enough_memory, printable
 from edgekit.core.quiet import VERBOSE
 
 # Here, so that --help need not import the commands.
@@ -20,8 +20,9 @@ SUMMARIES = {
     "deploy": "Measure a bundle or a TFLite file on a device, layer by layer.",
     "tune": "Choose each layer's tiles by measuring them on a device.",
     "devices": "List what is connected.",
-    "report": "Show or compare reports.",
-    "sdk": "Write the delegate's AAR and C library, for your app.",
+    "doctor": "Check this computer and each phone, and write a file for a bug report.",
+    "report": "Show or compare reports, and say what to ship.",
+    "sdk": "Write the libraries, and a class for your model, for your app.",
     "eval": "Score a bundle's files on data.",
     "run": "Label, segment or caption images.",
     "inspect": "Show which kernel takes each layer, or estimate a model's gain.",
@@ -73,7 +74,7 @@ class _Commands(click.Group):
 @contextmanager
 def _failing_in_one_line(context: click.Context) -> Iterator[None]:
     try:
-        with enough_memory():
+        with enough_memory(), all_installed():
             yield
     except (Exception, KeyboardInterrupt) as error:
         # A signal also ends child processes, and libraries turn it into errors of their own.

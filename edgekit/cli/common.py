@@ -71,17 +71,20 @@ _MODEL_OPTIONS = [
     click.option("--mean", type=_numbers, metavar="R,G,B", help="Subtracted from pixels, on a 0 to 1 scale."),
     click.option("--std", type=_numbers, metavar="R,G,B", help="What pixels are then divided by."),
 ]
+_PHONE_OPTIONS = [
+    transport_option,
+    click.option("--app", is_flag=True, help="Run inside the benchmark app, which is built on first use."),
+    click.option("--apk", type=PATH, help="Run inside this build of the app."),
+    click.option("--litert-lib", type=PATH, help="Another LiteRT library for phones, with the TfLite C interface."),
+    click.option("--runtime", type=PATH, help="A folder with another build of edgekit's binaries for phones."),
+]
 _MEASURING_OPTIONS = [
     click.option("--backend", type=click.Choice(BACKENDS), default="cpu", help="Where the layers run."),
     click.option("--profile", default=DEFAULT_PROFILE, help="quick, standard, sustained, galaxy-s10 or a TOML file."),
     click.option("--threads", type=click.IntRange(1, MOST_THREADS), help="Overrides the profile."),
     click.option("--rounds", type=click.IntRange(FEWEST_ROUNDS), help="Overrides the profile."),
     isa_option,
-    transport_option,
-    click.option("--app", is_flag=True, help="Run inside the benchmark app, which is built on first use."),
-    click.option("--apk", type=PATH, help="Run inside this build of the app."),
-    click.option("--litert-lib", type=PATH, help="Another LiteRT library for phones, with the TfLite C interface."),
-    click.option("--runtime", type=PATH, help="A folder with another build of edgekit's binaries for phones."),
+    *_PHONE_OPTIONS,
 ]
 _PHOTO_OPTIONS = [
     click.option("--bgr", is_flag=True, help="The model takes blue first. --mean and --std still begin with red."),
@@ -92,7 +95,7 @@ _PHOTO_OPTIONS = [
         help="How a photo is brought to the input's size.",
     ),
 ]
-photo_options = _together(_PHOTO_OPTIONS)
+photo_options, phone_options = _together(_PHOTO_OPTIONS), _together(_PHONE_OPTIONS)
 decode_option = click.option(
     "--decode", metavar="FILE.py:FUNCTION", help="From a detector's outputs to boxes, if edgekit does not know them."
 )

@@ -22,7 +22,7 @@ from edgekit.deployment.report.terminal import format_report
 @click.option(
     "--budget-ms", type=click.FloatRange(0, min_open=True), help="Name a mixture's best point whose p90 fits this."
 )
-@click.option("--mnn-lib", type=PATH, help="A folder with MNN's Android release, to measure MNN on phones.")
+@click.option("--mnn-lib", type=PATH, help="A folder with another build of MNN for phones than its official release.")
 @click.option("--clean", is_flag=True, help="Remove edgekit's folder and app from the phone, after any measuring.")
 @json_option
 def deploy(bundle: Path | None, clean: bool, as_json: bool, **arguments: Any) -> None:

@@ -11,6 +11,7 @@ from edgekit.core.errors import EdgekitError
 from edgekit.core.records import AnyRecord, Record
 
 DEFAULT_DEMO_FOLDER = "edgekit-demo"
+DEFAULT_DIAGNOSIS = "edgekit-doctor.json"
 DEFAULT_REPORT_FOLDER = "edgekit-report"
 DEFAULT_MASK_FOLDER, DEFAULT_PICTURE_FOLDER = "edgekit-masks", "edgekit-pictures"
 DEFAULT_TUNING_FILE = "edgekit-tuning.txt"

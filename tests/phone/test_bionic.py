@@ -1,12 +1,15 @@
 """The very binaries that ship, with Google's Android LiteRT, on Android's own linker and libc under qemu."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from edgekit.deployment.android.libraries import cached_litert
 from edgekit.runtime import JNI, built
+from edgekit.runtime.build import FLAGS
 from edgekit.runtime.toolchains import Android, bionic_names
+from tests.support import litert_2
 from tests.support.stubs import exported_symbols, imported_symbols
 
 GRAPHICS_AND_ASSETS = ["libandroid.so", "libz.so", "libEGL.so", "libGLESv2.so", "libGLESv3.so"]
@@ -77,3 +80,21 @@ def test_without_a_vendors_opencl_the_report_says_so(lab, android, small_bundle,
     reasons = {item["name"]: item["reason"] for item in report["skipped"]}
     assert 'library "libOpenCL.so" not found' in reasons["edgekit-gpu"]
     assert not [engine["name"] for engine in report["engines"] if "gpu" in engine["name"]]
+
+
+def test_the_doctor_finds_nothing_wrong(lab, android, tmp_path):
+    phone = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent)
+    result = lab.edgekit("doctor", "--device", phone.serial, "-o", tmp_path / "doctor.json")
+    assert (result.returncode, "pattern3x3/neon-sdot" in result.stdout) == (0, True), result.stdout
+
+
+@pytest.mark.parametrize("way", ["handle", "folder"])
+def test_litert_2_takes_the_accelerator(lab, android, small_bundle, tmp_path, way):
+    phone, toolchain = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent), Android("aarch64", tmp_path)
+    home = shutil.copytree(built("android-arm64"), phone.data / "local/tmp/app")
+    toolchain.compile(Path(litert_2.__file__).with_name("compiled_user.c"), tmp_path / "user.o", FLAGS)
+    toolchain.link([tmp_path / "user.o"], home / "user")
+    for path in (cached_litert("arm64-v8a"), small_bundle / "model.tflite"):
+        shutil.copy(path, home)
+    command = f"./user ./liblitert-lm.so ./{JNI} model.tflite {way} $PWD"
+    assert lab.shell(phone, f"cd /data/local/tmp/app && {command}").stdout == "used\n"

@@ -1,5 +1,6 @@
 import importlib.util
 import json
+import shutil
 import time
 
 import numpy as np
@@ -15,6 +16,7 @@ from tests.support.phone.lab import finish
 from tests.support.stubs import imported_symbols
 
 LITERT_ENGINES = ["edgekit", "litert-dense", "litert-sparse"]
+MNN_ENGINES = ["mnn-dense", "mnn-sparse"]
 
 
 def engines(report):
@@ -26,7 +28,7 @@ def test_a_whole_deploy_and_then_only_what_changed(lab, transport, small_bundle,
     report, _ = lab.deploy(small_bundle, tmp_path, "--device", phone.serial, *transport)
     assert list(engines(report)) == LITERT_ENGINES
     assert all(e["relative_error"] < 1e-5 < e["load_ms"] and e["peak_memory_bytes"] > 1e5 for e in report["engines"])
-    assert all("--mnn-lib" in skipped["reason"] for skipped in report["skipped"])
+    assert [skipped["name"] for skipped in report["skipped"] if "--mnn-lib" in skipped["reason"]] == MNN_ENGINES
     assert (report["device"]["model"], report["device"]["core_tiers"]) == ("Test Phone", [[1], [0]])
     assert report["conditions"]["cores"] == [1]
     assert report["conditions"]["rounds"][0]["khz"] == 2_800_000
@@ -36,7 +38,9 @@ def test_a_whole_deploy_and_then_only_what_changed(lab, transport, small_bundle,
         "battery_percent": 83,
         "battery_celsius": 29.1,
         "charging": True,
+        "thermal_status": 0,
     }
+    assert not report["conditions"]["screen_slept"]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "report.json"]
     home = phone.data / "local/tmp/edgekit"
     assert all(path.is_relative_to(home) for path in phone.data.rglob("*") if path.is_file())
@@ -47,6 +51,17 @@ def test_a_whole_deploy_and_then_only_what_changed(lab, transport, small_bundle,
     _, progress = lab.deploy(small_bundle, tmp_path, "--device", phone.serial, "--clean", *transport)
     assert [line.split()[2] for line in progress.splitlines() if "sending" in line] == ["model.tflite"]
     assert not any(home.parent.iterdir())
+
+
+def test_the_phone_has_androids_shell_and_tools(lab):
+    said = lab.shell(lab.phone(), "echo $KSH_VERSION; sha256sum --version; grep --version").stdout.splitlines()
+    assert "MIRBSD KSH" in said[0] and all(line.startswith("toybox") for line in said[1:])
+
+
+def test_closed_thermal_zones_leave_androids_own_readings(lab, small_bundle, tmp_path):
+    phone = lab.phone()
+    shutil.rmtree(phone.folder / "sys/class/thermal")
+    assert lab.deploy(small_bundle, tmp_path, "--device", phone.serial)[0]["conditions"]["after"]["cpu_celsius"] == 47.5
 
 
 def test_tuning_on_a_phone(lab, small_bundle, tmp_path):
@@ -94,6 +109,7 @@ def test_arm64_under_qemu_gives_the_hosts_outputs_and_claims_no_speed(lab, trans
     assert 1e-5 < found["edgekit-fp16"]["relative_error"] < 5e-2
     assert "pattern3x3/neon-fp16" in {layer["kernel"] for layer in found["edgekit-fp16"]["layers"]}
     assert (report["device"]["emulated"], report["speedups"]) == (True, [])
+    assert all("releases/download" in skipped["reason"] for skipped in report["skipped"]) and report["skipped"]
     assert "times the speed" not in (tmp_path / "report.html").read_text()
 
 
@@ -135,11 +151,11 @@ def test_a_benchmark_that_is_silent_for_a_minute_does_not_time_out(lab, small_bu
         options = ["--device", phone.serial, "--transport", name, "-o", tmp_path / name, "--profile", "quick"]
         runs.append(lab.start_edgekit("deploy", small_bundle, *options, "--rounds", 20, *lab.host_build))
         assert any("round 1/" in line for line in runs[-1].stderr)
-        assert lab.shell(phone, "pkill -STOP -f 'so [l]itert'").returncode == 0
+        assert lab.shell(phone, "/usr/bin/pkill -STOP -f 'so [l]itert'").returncode == 0
     time.sleep(61)
     for phone, run in zip(phones.values(), runs, strict=True):
         assert run.poll() is None
-        lab.shell(phone, "pkill -CONT -f 'so [l]itert'")
+        lab.shell(phone, "/usr/bin/pkill -CONT -f 'so [l]itert'")
         assert finish(run).returncode == 0
 
 

@@ -9,7 +9,9 @@ from tests.support.phone.lab import finish, wait_until
 
 @pytest.fixture
 def start(lab, small_bundle, tmp_path):
-    return lambda *options: lab.start_edgekit("deploy", small_bundle, "-o", tmp_path / "out", *lab.host_build, *options)
+    # On a busy computer, another profile would take the load for throttling, and wait for minutes to cool down.
+    usual = ["-o", tmp_path / "out", "--profile", "quick", *lab.host_build]
+    return lambda *options: lab.start_edgekit("deploy", small_bundle, *usual, *options)
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ def running(process):
 
 
 def is_idle(lab, phone):
-    return lab.shell(phone, "pgrep -f '[l]ibedgekit_runner'").returncode == 1
+    return lab.shell(phone, "/usr/bin/pgrep -f '[l]ibedgekit_runner' || echo idle").stdout == "idle\n"
 
 
 def test_no_phone(lab, start, fails, works, transport):
@@ -138,7 +140,7 @@ def test_a_network_that_goes_quiet(lab, start, fails):
 def test_a_crash(lab, start, fails, works, transport, victim, words):
     phone = lab.phone()
     process = running(start("--device", phone.serial, "--rounds", 1000, *transport))
-    assert lab.shell(phone, f"pkill -SEGV -f '{victim}'").returncode == 0
+    assert lab.shell(phone, f"/usr/bin/pkill -SEGV -f '{victim}'").returncode == 0
     fails(process, *words)
     wait_until(lambda: is_idle(lab, phone))
     works("--device", phone.serial, *transport)

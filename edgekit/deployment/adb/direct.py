@@ -49,6 +49,11 @@ class _Tcp(BaseTransport):  # type: ignore[misc]
     def close(self) -> None:
         self._socket.close()
 
+    def hang_up(self) -> None:
+        """Ends a read in another thread."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
     def bulk_read(self, numbytes: int, transport_timeout_s: float) -> bytes:
         self._socket.settimeout(transport_timeout_s)
         if not (data := self._socket.recv(numbytes)):
@@ -65,7 +70,7 @@ class _Usb(BaseTransport):  # type: ignore[misc]
     """Adds two things that adb does on USB, and adb-shell does not."""
 
     def __init__(self, link: Any) -> None:
-        self._link = link
+        self._link, self._has_hung_up = link, False
 
     def connect(self, transport_timeout_s: float) -> None:
         self._link.connect(transport_timeout_s)
@@ -77,7 +82,13 @@ class _Usb(BaseTransport):  # type: ignore[misc]
     def close(self) -> None:
         self._link.close()
 
+    def hang_up(self) -> None:
+        """Ends another thread's reading after its next message."""
+        self._has_hung_up = True
+
     def bulk_read(self, numbytes: int, transport_timeout_s: float) -> Any:
+        if self._has_hung_up:
+            raise ConnectionResetError
         return self._link.bulk_read(numbytes, transport_timeout_s)
 
     def bulk_write(self, data: bytes, transport_timeout_s: float) -> int:
@@ -138,8 +149,8 @@ def _signer() -> Any:
 
 
 class DirectConnection:
-    def __init__(self, serial: str, link: Any) -> None:
-        self.serial = serial
+    def __init__(self, serial: str, link: _Tcp | _Usb) -> None:
+        self.serial, self._link = serial, link
         self._device = adb_device.AdbDevice(link, transport.SILENCE_SECONDS)
         self._has_prompted = False
         try:
@@ -152,7 +163,8 @@ class DirectConnection:
 
     def stream(self, command: str) -> Generator[bytes]:
         # Here adbd reads through a terminal, which can lose what a shell writes just before it exits.
-        lingering = f"{command}; exec sleep 1"
+        # So the shell stays for as long as this side would wait for it.
+        lingering = f"{command}; exec sleep {transport.SILENCE_SECONDS}"
         with contextlib.suppress(*_LINK_ERRORS):
             yield from self._device.streaming_shell(lingering, read_timeout_s=transport.SILENCE_SECONDS, decode=False)
 
@@ -165,6 +177,8 @@ class DirectConnection:
             raise DisconnectedError(self.serial) from error
 
     def close(self) -> None:
+        # adb-shell closes under a lock that a reading thread holds nearly all the time, and takes again at once.
+        self._link.hang_up()
         self._device.close()
 
     def _prompt(self, device: object) -> None:

@@ -1,8 +1,8 @@
 """Through the adb server, by way of its own client program: USB, wireless debugging and emulators."""
 
 import os
-import select
 import subprocess
+import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -65,6 +65,18 @@ class AdbServer:
         return result.stdout + result.stderr
 
 
+def _read_unless_silent(client: subprocess.Popen[bytes]) -> bytes:
+    """By a timer, since Windows cannot wait on a pipe with a timeout."""
+    assert client.stdout
+    timer = threading.Timer(transport.SILENCE_SECONDS, client.kill)
+    timer.daemon = True
+    timer.start()
+    try:
+        return os.read(client.stdout.fileno(), 1 << 16)
+    finally:
+        timer.cancel()
+
+
 class ServerConnection:
     def __init__(self, adb: Path, serial: str) -> None:
         self._adb, self.serial = adb, serial
@@ -73,10 +85,7 @@ class ServerConnection:
 
     def stream(self, command: str) -> Generator[bytes]:
         with self._client("shell", command) as client:
-            assert client.stdout
-            while select.select([client.stdout], [], [], transport.SILENCE_SECONDS)[0]:
-                if not (chunk := os.read(client.stdout.fileno(), 1 << 16)):
-                    return
+            while chunk := _read_unless_silent(client):
                 yield chunk
 
     def push(self, local: Path, remote: str) -> None:

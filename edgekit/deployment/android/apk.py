@@ -37,7 +37,7 @@ def cached_apk(abi: str, libraries: Mapping[str, Path]) -> Path:
     """Built on first use, and again when a library, the app's source or the key changes."""
     sources = shipped("android_app") / "app" / "src" / "main"
     with exclusive("the app", wait=True), explained("cannot build the app"):
-        tools = _find_tools()
+        tools = find_app_tools()
         key = _signing_key(tools.programs["keytool"])
         inputs = [key, *libraries.values(), *sorted(path for path in sources.rglob("*") if path.is_file())]
         digest = hashlib.sha256("".join(map(sha256, inputs)).encode()).hexdigest()
@@ -53,7 +53,7 @@ def cached_apk(abi: str, libraries: Mapping[str, Path]) -> Path:
     return apk
 
 
-def _find_tools() -> _Tools:
+def find_app_tools() -> _Tools:
     packages = {"aapt2": "aapt", "zipalign": "zipalign", "apksigner": "apksigner"}
     packages |= dict.fromkeys(["java", "javac", "keytool"], "default-jdk-headless")
     programs = {name: path for name in packages if (path := find_tool(name))}

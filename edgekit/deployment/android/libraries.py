@@ -13,11 +13,12 @@ from edgekit.core.errors import EdgekitError, explained
 from edgekit.core.locks import exclusive
 from edgekit.core.progress import say
 from edgekit.core.scratch import scratch_folder
+from edgekit.deployment.android.mnn_release import MNN, MNN_COMPANION, cached_mnn
 from edgekit.runtime import DELEGATE, JNI, RUNNER, TARGET_OF_ABI, built
 
 # An APK's files are unpacked only if they are named like libraries.
 RUNNER_AS_LIBRARY = "libedgekit_runner.so"
-LITERT, MNN, MNN_COMPANION = "liblitert-lm.so", "libMNN.so", "libc++_shared.so"
+LITERT = "liblitert-lm.so"
 LITERT_VERSION = "0.18.1"
 LITERT_SHA256 = {
     "arm64-v8a": "704b891fe25e9a526af717682e33b8f6310355be9e566821e2530499bffb1cc9",
@@ -40,20 +41,31 @@ class LibraryChoice:
                 raise EdgekitError(f"{path} does not exist")
 
     def files(self, abi: str) -> dict[str, Path]:
-        """By their names on the phone."""
+        """By their names on the phone. MNN is not among them."""
         runtime = self.runtime or built(TARGET_OF_ABI[abi])
         files = {RUNNER_AS_LIBRARY: runtime / RUNNER, DELEGATE: runtime / DELEGATE, JNI: runtime / JNI}
         files[LITERT] = self.litert or cached_litert(abi)
         for path in files.values():
             if not _is_built_for(path, abi):
                 raise EdgekitError(f"{path} is not a binary for {abi}, which the phone runs")
-        # The official zip has a folder for each ABI.
-        candidates = sorted(self.mnn.rglob(MNN) if self.mnn.is_dir() else [self.mnn]) if self.mnn else []
-        if mnn := next((path for path in candidates if _is_built_for(path, abi)), None):
-            files[MNN] = mnn
-            if mnn.with_name(MNN_COMPANION).exists():
-                files[MNN_COMPANION] = mnn.with_name(MNN_COMPANION)
         return files
+
+    def files_with_mnn(self, abi: str) -> tuple[dict[str, Path], str | None]:
+        """And why MNN is missing, which costs only its columns."""
+        files = self.files(abi)
+        try:
+            return files | _mnn_files(self.mnn or cached_mnn(abi), abi), None
+        except EdgekitError as error:
+            return files, str(error)
+
+
+def _mnn_files(place: Path, abi: str) -> dict[str, Path]:
+    # The official zip has a folder for each ABI.
+    for path in sorted(place.rglob(MNN)) if place.is_dir() else [place]:
+        if _is_built_for(path, abi):
+            companion = path.with_name(MNN_COMPANION)
+            return {MNN: path} | ({MNN_COMPANION: companion} if companion.exists() else {})
+    raise EdgekitError(f"--mnn-lib names {place}, which has no {MNN} for {abi}")
 
 
 def _is_built_for(path: Path, abi: str) -> bool:

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,10 +50,12 @@ class Benchmark:
         self.folder = re.sub(r"[^\w-]", "_", bundle.folder.resolve().name, flags=re.ASCII)[:64]
         self.programs, self.hardware = device.install(), device.read_hardware()
         self.cores = self.hardware.choose_cores(profile.cores, profile.threads)
+        self.programs = replace(self.programs, on_little_cores=self.hardware.are_little(self.cores))
         self.sample, self.steps = bundle.sample(), steps
         # Of every run so far.
         self.rounds: list[RoundRecord] = []
         self.cores_used: set[int] = set()
+        self.screen_slept = False
         # The share of the sample's outputs that each engine is held to.
         self.checked_shares: dict[str, float] = {}
         self._bundle, self._device = bundle, device
@@ -98,12 +101,13 @@ class Benchmark:
                 expected.tofile(Path(scratch, planned[name].expected_file))
             spare_cores = self.hardware.spare_cores(profile.cores)
             plan = plan_text(profile, self.cores, planned, spare_cores, with_layers, with_stages or self.steps > 0)
-            Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape")
+            Path(scratch, PLAN).write_text(plan, encoding="utf-8", errors="surrogateescape", newline="\n")
             inputs = {**files, **{path.name: path for path in sorted(scratch.iterdir())}}
             with closing(self._device.run_plan(self.folder, inputs)) as lines:
                 results = read_records(lines, required, _progress(self._device.record.name, profile.rounds))
         self.rounds += results.rounds
         self.cores_used.update(results.cores)
+        self.screen_slept |= results.screen.has_slept
         return results
 
     def cool_down(self) -> None:

@@ -39,7 +39,7 @@ def measure(
     main = next(spec for spec in finished if spec.is_ours)
     summary = Summary(model, sorted(finished, key=lambda spec: spec != main), results, settings.backend)
     with scratch_folder() as scratch:
-        Path(scratch, _LAYER_NAMES).write_text(summary.layer_names_text(), encoding="utf-8")
+        Path(scratch, _LAYER_NAMES).write_text(summary.layer_names_text(), encoding="utf-8", newline="\n")
         device.keep(benchmark.folder, {_LAYER_NAMES: scratch / _LAYER_NAMES})
     if tuning:
         settings = settings.model_copy(update={"tuned_layers": summary.count_tuned_layers(tuning.read_bytes())})
@@ -53,6 +53,7 @@ def measure(
             before=benchmark.hardware.state,
             after=after.state,
             rounds=benchmark.rounds,
+            screen_slept=benchmark.screen_slept,
         ),
         bundle=summary.bundle(),
         files=bundle.manifest.files,

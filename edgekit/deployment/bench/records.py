@@ -1,7 +1,6 @@
 """Reads the scheduler's records as they arrive. runtime/bench/scheduler/scheduler.h lists them."""
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 from edgekit.core.errors import EdgekitError
 from edgekit.deployment.devices.process import Event, Placement, cause_of_exit
+from edgekit.deployment.devices.screen import ScreenWatch
 from edgekit.deployment.report.schema import RoundRecord
 
 
@@ -36,6 +36,7 @@ class Results:
     engines: dict[str, EngineResults] = field(default_factory=lambda: defaultdict(EngineResults))
     rounds: list[RoundRecord] = field(default_factory=list)
     cores: list[int] = field(default_factory=list)
+    screen: ScreenWatch = field(default_factory=ScreenWatch)
 
 
 def read_records(
@@ -44,8 +45,9 @@ def read_records(
     """Stops as soon as one of the `required` engines fails."""
     results, is_done = Results(), False
     for line in lines:
-        # Android's linker may print warnings among the records.
+        # Among the records are the screen's state, and the warnings of Android's linker.
         if line.count("\t") < 2:
+            results.screen.read(line)
             continue
         kind, name, value = line.rstrip("\n").split("\t", 2)
         if kind == "error":
@@ -71,12 +73,17 @@ def _add_to_engine(engine: EngineResults, kind: str, value: str) -> None:
         engine.log.append(value)
     elif kind == "failed":
         ending = json.loads(value)
-        engine.failure = cause_of_exit(os.waitstatus_to_exitcode(ending["status"]), engine.log)
+        engine.failure = cause_of_exit(_exit_code(ending["status"]), engine.log)
         if ending.get("timed_out"):
             engine.failure = "it did not answer in time; raise engine_timeout_s in a profile if it is only slow"
     else:
         # Parsed only once the round ends, as a crash can cut a line short.
         engine.replies[kind] = value
+
+
+def _exit_code(status: int) -> int:
+    """From Linux's encoding, which Python on Windows does not know. It is negative for a signal."""
+    return -(status & 0x7F) or status >> 8
 
 
 def _end_round(results: Results, record: RoundRecord) -> None:

@@ -13,7 +13,9 @@ from edgekit.deployment.adb import transport
 from edgekit.deployment.adb.shell import Shell
 from edgekit.deployment.adb.sync import HOME, checksums, sync_files
 from edgekit.deployment.android.apk import PACKAGE, cached_apk
-from edgekit.deployment.android.libraries import MNN, RUNNER_AS_LIBRARY, LibraryChoice
+from edgekit.deployment.android.libraries import RUNNER_AS_LIBRARY, LibraryChoice
+from edgekit.deployment.android.mnn_release import MNN
+from edgekit.deployment.devices import screen
 from edgekit.deployment.devices.phone import Phone
 
 _BUNDLES = "files/bundles"
@@ -32,13 +34,16 @@ class PhoneApp(Phone):
     def run_plan(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
         records = f"{_BUNDLES}/{name}/records.tsv"
         self.keep(name, files)
-        self._get_ready()
+        self._stop_app()
         self._as_app.run("rm", "-f", records, f"{_BUNDLES}/{name}/layers.tsv")
         said = self._shell.run("am", "start", "-n", f"{PACKAGE}/.DeployActivity", "--es", "bundle", name)
         if "Error" in said:
             raise EdgekitError(f"cannot start the app on {self.record.name}: {said.splitlines()[-1]}")
         try:
+            # The app's window turns the screen on, and keeps it on.
+            yield from self._screen_state()
             yield from self._follow(records)
+            yield from self._screen_state()
         except BaseException:
             with contextlib.suppress(EdgekitError):
                 self._shell.run("am", "force-stop", PACKAGE)
@@ -46,6 +51,9 @@ class PhoneApp(Phone):
 
     def keep(self, name: str, files: Mapping[str, Path]) -> None:
         sync_files(self._as_app, f"{_BUNDLES}/{name}", files)
+
+    def _screen_state(self) -> list[str]:
+        return self._shell.script(f"{screen.READ_STATE}; true").splitlines()
 
     def _follow(self, records: str) -> Generator[str]:
         seen, last_news = 0, time.monotonic()
@@ -62,9 +70,11 @@ class PhoneApp(Phone):
             f"the app on {self.record.name} stopped or crashed: unlock the phone, leave the app in front, and try again"
         )
 
-    def _install_libraries(self) -> bool:
-        abi = self.record.abi
-        apk = self._apk or cached_apk(abi, self._libraries.files(abi))
+    def _install_libraries(self) -> str | None:
+        abi, apk, why_no_mnn = self.record.abi, self._apk, None
+        if apk is None:
+            files, why_no_mnn = self._libraries.files_with_mnn(abi)
+            apk = cached_apk(abi, files)
         with explained(f"cannot read {apk} as an APK"), zipfile.ZipFile(apk) as archive:
             names = archive.namelist()
         if f"lib/{abi}/{RUNNER_AS_LIBRARY}" not in names:
@@ -72,7 +82,7 @@ class PhoneApp(Phone):
         installed = self._installed_apk()
         if not installed or checksums(self._shell, [installed]).get(installed) != sha256(apk):
             self._install(apk)
-        return f"lib/{abi}/{MNN}" in names
+        return None if f"lib/{abi}/{MNN}" in names else why_no_mnn or f"{apk.name} was built without {MNN}"
 
     def _install(self, apk: Path) -> None:
         sync_files(self._shell, HOME, {"app.apk": apk})

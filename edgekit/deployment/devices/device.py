@@ -18,6 +18,7 @@ class Programs:
     mnn: list[str]
     why_no_mnn: str | None = None
     program_cache: str = "."  # for the GPU's compiled programs
+    on_little_cores: bool = False
 
     @property
     def litert_gpu(self) -> list[str]:

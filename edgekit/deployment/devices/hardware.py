@@ -11,8 +11,11 @@ _FILES = f"{_CPU}/cpu_capacity {_CPU}/cpufreq/cpuinfo_max_freq {_CPU}/cpufreq/sc
 _THERMAL = "/sys/class/thermal/thermal_zone*"
 # Prints each readable file as PATH:CONTENT.
 SCRIPT = f"grep -sH . {_FILES} {_THERMAL}/type {_THERMAL}/temp; grep -iE '^(features|model name)' /proc/cpuinfo; true"
+# The shell often may not read the thermal zones, and Android 10 and later tell their temperatures this way too.
+PHONE_SCRIPT = f"{SCRIPT}; dumpsys battery; dumpsys thermalservice; true"
 # Zones named like cpu-hw-trip-0 hold a limit, and not a reading.
 _CPU_SENSOR = re.compile(r"^(?!.*trip).*(cpu|big|little|soc|tsens|x86_pkg|k10temp)", re.IGNORECASE)
+_ANDROID_CPU_TYPE = "0"
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,19 @@ class Hardware:
         return sorted(chosen)
 
     def spare_cores(self, wanted: str | list[int]) -> list[int]:
-        """For when the system keeps its very fastest cores to itself."""
-        return sorted(core for tier in self.tiers()[:-1] for core in tier) if wanted == "big" else []
+        """For when the system keeps its very fastest cores to itself, and for when none are chosen."""
+        tiers = self.tiers()
+        if wanted == "all" or (len(tiers) == 1 and not isinstance(wanted, list)):
+            return sorted(self.speeds)
+        return sorted(core for tier in tiers[:-1] for core in tier) if wanted == "big" else []
+
+    def are_little(self, cores: list[int]) -> bool:
+        tiers = self.tiers()
+        return len(tiers) > 1 and bool(cores) and set(cores) <= set(tiers[-1])
 
 
 def parse_hardware(text: str) -> Hardware:
-    """From the output of SCRIPT, followed on a phone by that of `dumpsys battery`."""
+    """From the output of SCRIPT or PHONE_SCRIPT."""
 
     def by_number(pattern: str) -> dict[int, str]:
         return {int(number): value for number, value in re.findall(pattern, text, re.MULTILINE)}
@@ -62,8 +72,8 @@ def parse_hardware(text: str) -> Hardware:
         if _CPU_SENSOR.search(sensors.get(zone, ""))
     ]
     # Thousandths of a degree. Some zones with a CPU's name hold other things, such as current limits.
-    degrees = [value / 1000 for value in readings if 1000 < value < 150_000]
-    level, tenths = field("level"), field("temperature")
+    degrees = [value / 1000 for value in readings if 1000 < value < 150_000] or _android_cpu_degrees(text)
+    level, tenths, status = field("level"), field("temperature"), field("Thermal Status")
     return Hardware(
         speeds={
             core: (int(capacities.get(core, 0)), int(tops.get(core, 0))) for core in capacities.keys() | tops.keys()
@@ -76,5 +86,17 @@ def parse_hardware(text: str) -> Hardware:
             battery_percent=int(level) if level else None,
             battery_celsius=int(tenths) / 10 if tenths else None,
             charging=bool(re.search(r"powered: true", text)) if level else None,
+            thermal_status=int(status) if status and status.isdecimal() else None,
         ),
     )
+
+
+def _android_cpu_degrees(text: str) -> list[float]:
+    """The service also lists cached ones, which are as old as the last change of a sensor's status."""
+    current = text.partition("Current temperatures from HAL:")[2]
+    sensors = re.findall(r"Temperature\{mValue=(\d+\.?\d*), mType=(-?\d+), mName=([^,]*)", current)
+    return [
+        float(value)
+        for value, kind, name in sensors
+        if (kind == _ANDROID_CPU_TYPE or (kind == "-1" and _CPU_SENSOR.search(name))) and 1 < float(value) < 150
+    ]

@@ -10,8 +10,9 @@ from edgekit.deployment.adb.shell import CommandFailedError, Shell
 from edgekit.deployment.adb.sync import HOME, sync_files
 from edgekit.deployment.adb.transport import Connection
 from edgekit.deployment.android.apk import PACKAGE
-from edgekit.deployment.android.libraries import LITERT, MNN, RUNNER_AS_LIBRARY, LibraryChoice
-from edgekit.deployment.devices import hardware
+from edgekit.deployment.android.libraries import LITERT, RUNNER_AS_LIBRARY, LibraryChoice
+from edgekit.deployment.android.mnn_release import MNN
+from edgekit.deployment.devices import hardware, screen
 from edgekit.deployment.devices.device import Programs
 from edgekit.deployment.report.schema import DeviceRecord
 from edgekit.runtime import DELEGATE, TARGET_OF_ABI
@@ -46,7 +47,7 @@ class Phone:
         )
 
     def read_hardware(self) -> hardware.Hardware:
-        return hardware.parse_hardware(self._shell.script(f"{hardware.SCRIPT}; dumpsys battery; true"))
+        return hardware.parse_hardware(self._shell.script(hardware.PHONE_SCRIPT))
 
     def install(self) -> Programs:
         record = self.record
@@ -57,20 +58,17 @@ class Phone:
             )
         if (record.android_api or 0) < ANDROID_API:
             raise EdgekitError(f"{record.name} has API level {record.android_api}: use a phone with Android 8 or later")
-        why_no_mnn = None
-        if not self._install_libraries():
-            why_no_mnn = f"name a folder with MNN's Android release ({MNN} for {record.abi}) with --mnn-lib"
+        why_no_mnn = self._install_libraries()
         runner = f"@/{RUNNER_AS_LIBRARY}"
         return Programs([runner, "litert", f"@/{LITERT}"], f"@/{DELEGATE}", [runner, "mnn", f"@/{MNN}"], why_no_mnn)
 
     def run_plan(self, name: str, files: Mapping[str, Path]) -> Generator[str]:
         folder = f"{HOME}/bundles/{name}"
         sync_files(self._shell, folder, files)
-        self._get_ready()
+        self._stop_app()
+        command = shlex.join([f"{_LIBRARIES}/{RUNNER_AS_LIBRARY}", "conduct", folder, _LIBRARIES])
         try:
-            yield from self._shell.lines(
-                shlex.join([f"{_LIBRARIES}/{RUNNER_AS_LIBRARY}", "conduct", folder, _LIBRARIES])
-            )
+            yield from self._shell.lines(screen.with_screen_on(command))
         except CommandFailedError as error:
             said = error.said.rpartition("; ")[2]
             cause = f"status {error.status}" if "\t" in said or not said else said
@@ -83,19 +81,19 @@ class Phone:
         """The shell has no screen."""
 
     def clean(self) -> None:
-        self._shell.run("rm", "-rf", HOME)
+        self._shell.script(f"{{ {screen.RESTORE}; }} >/dev/null 2>&1; rm -rf {HOME}")
         if self._installed_apk():
             self._shell.run("pm", "uninstall", PACKAGE)
 
-    def _get_ready(self) -> None:
-        """The app may still be measuring after a lost connection, and a sleeping phone slows its cores."""
-        self._shell.script(f"am force-stop {PACKAGE}; input keyevent KEYCODE_WAKEUP; true")
+    def _stop_app(self) -> None:
+        """It may still be measuring after a lost connection."""
+        self._shell.script(f"am force-stop {PACKAGE}; true")
 
-    def _install_libraries(self) -> bool:
-        """Returns whether MNN is among them."""
-        files = self._libraries.files(self.record.abi)
+    def _install_libraries(self) -> str | None:
+        """Returns why MNN is not among them."""
+        files, why_no_mnn = self._libraries.files_with_mnn(self.record.abi)
         sync_files(self._shell, _LIBRARIES, files)
-        return MNN in files
+        return why_no_mnn
 
     def _installed_apk(self) -> str | None:
         found = re.search(r"^package:(.+)$", self._shell.script(f"pm path {PACKAGE}; true"), re.MULTILINE)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import signal
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +15,15 @@ from edgekit.core.errors import EdgekitError, explained
 from edgekit.core.scratch import scratch_folder
 
 _SECONDS_TO_EXIT = 10
+# A phone's numbers, which need not be this computer's.
+_SIGNALS = {
+    4: "Illegal instruction",
+    6: "Aborted",
+    7: "Bus error",
+    9: "Killed",
+    11: "Segmentation fault",
+    15: "Terminated",
+}
 
 
 class Event(TypedDict):
@@ -113,7 +121,7 @@ class EngineProcess:
 def cause_of_exit(status: int, log: Sequence[str]) -> str:
     """`status` is negative for a signal."""
     if status < 0:
-        return f"it crashed ({signal.strsignal(-status)})"
+        return f"it crashed ({_SIGNALS.get(-status, f'signal {-status}')})"
     lines = [line for line in log if not line.startswith(("INFO", "WARNING", "VERBOSE"))]
     # The runner says what failed, and LiteRT's first error says why.
     details = [line for line in lines[:-1] if line.startswith("ERROR")]

@@ -53,4 +53,5 @@ class Mnn(Engine):
         self, programs: Programs, threads: int, delegate_options: Mapping[str, str], steps: int = 0
     ) -> list[str]:
         decoding = [f"steps={steps}", files.step_file(self.model_on_device)] if steps else []
-        return [*programs.mnn, self.model_on_device, str(threads), self.float_precision, *decoding, *self.ports]
+        cores = ["cores=little"] if programs.on_little_cores else []
+        return [*programs.mnn, self.model_on_device, str(threads), self.float_precision, *cores, *decoding, *self.ports]

@@ -1,4 +1,4 @@
-"""A private network with an adb server in it, and real adb daemons dressed as phones."""
+"""A private network with an adb server in it, and real adb daemons dressed as phones, with mksh and toybox."""
 
 import itertools
 import json
@@ -50,7 +50,7 @@ class Phone:
 
 class Lab:
     def __init__(self, folder):
-        require("adb", "bwrap", "ip", "nsenter", "pkill", "ss", "unshare", unpacked=True)
+        require("adb", "bwrap", "ip", "mksh", "nsenter", "pkill", "ss", "toybox", "unshare", unpacked=True)
         self.folder, self._started = folder, []
         # The server looks for emulators up to port 5585.
         self._ports = itertools.count(6000)
@@ -101,7 +101,7 @@ class Lab:
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL} | options
         process = subprocess.Popen(
             [*inside, "env", "--default-signal=INT", *map(str, command)],
-            env=environment | {"HOME": str(self.folder)},
+            env=environment | {"HOME": str(self.folder), "https_proxy": "http://127.0.0.1:1"},
             text=True,
             **options,
         )
@@ -135,7 +135,7 @@ class Lab:
 
     def shell(self, phone, command):
         self.run("adb", "connect", phone.serial)
-        return self.run("adb", "-s", phone.serial, "shell", command)
+        return self.run("adb", "-s", phone.serial, "wait-for-device", "shell", command)
 
     def peer(self, kind, *arguments, port=None):
         port = port or next(self._ports)
@@ -146,6 +146,9 @@ class Lab:
         port = next(self._ports)
         folder = self.folder / str(port)
         shutil.copytree(HERE / "bin", folder / "system/bin")
+        for name in subprocess.check_output(["toybox"], text=True).split():
+            (folder / "system/bin" / name).symlink_to(shutil.which("toybox"))
+        (folder / "system/bin/sh").symlink_to(shutil.which("mksh"))
         if system:
             shutil.copytree(system, folder / "system", dirs_exist_ok=True)
         (folder / "data/local/tmp").mkdir(parents=True)
@@ -166,6 +169,8 @@ class Lab:
             box += ["--symlink", top.readlink(), top] if top.is_symlink() else ["--ro-bind-try", top, top]
         for top in ["/etc", "/usr", UNPACKED, self.folder, Path(sys.prefix).resolve(), arm_sysroot]:
             box += ["--ro-bind-try", top, top] if top else []
+        # adbd's Linux build starts /bin/sh, which leads to this.
+        box += ["--ro-bind", shutil.which("mksh"), Path("/bin/sh").resolve()]
         box += [word for name in ("system", "sys") for word in ("--ro-bind", folder / name, f"/{name}")]
         box += ["--bind", folder / "data", "/data"]
         if storage_bytes:

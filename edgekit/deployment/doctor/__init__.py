@@ -1,0 +1,1 @@
+"""Checks of the computer and of each device, for a bug report."""
