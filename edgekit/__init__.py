@@ -5,10 +5,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from edgekit.api.choose import choose
     from edgekit.api.clean import clean
+    from edgekit.api.compiled_model import compiled_model
     from edgekit.api.compress import compress
     from edgekit.api.demo import demo
     from edgekit.api.deploy import deploy
+    from edgekit.api.doctor import doctor
     from edgekit.api.eval import eval
     from edgekit.api.inspect import inspect
     from edgekit.api.load_model import load_model
@@ -22,11 +25,14 @@ if TYPE_CHECKING:
 __all__ = [
     "EdgekitError",
     "TargetMissedError",
+    "choose",
     "clean",
+    "compiled_model",
     "compress",
     "delegate_path",
     "demo",
     "deploy",
+    "doctor",
     "eval",
     "inspect",
     "load_model",
@@ -44,4 +50,7 @@ def __getattr__(name: str) -> "Any":
         return __import__(f"edgekit.{name}", fromlist=["__name__"])
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(__import__("edgekit." + _HOMES.get(name, f"api.{name}"), fromlist=[name]), name)
+    from edgekit.core.errors import all_installed  # noqa: PLC0415
+
+    with all_installed():
+        return getattr(__import__("edgekit." + _HOMES.get(name, f"api.{name}"), fromlist=[name]), name)

@@ -1,10 +1,18 @@
 """The errors that users see."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 SMALLER_BATCHES, SMALLER_INPUT = "lower --batch-size or --input-size", "lower --input-size"
+# LiteRT's converter has no build for Windows.
+FULL_INSTALL = "the full install: run 'pip install .' in edgekit's folder" + ", under WSL" * (sys.platform == "win32")
+# What the light install leaves out.
+_FULL_INSTALL_ONLY = {
+    *("ai_edge_quantizer", "litert_torch", "onnxruntime", "onnxscript", "onnxsim", "pycocoevalcap", "pycocotools"),
+    *("safetensors", "scipy", "sklearn", "timm", "tomli_w", "torch", "torch_pruning", "torchvision"),
+}
 # C0 and C1 controls, line separators, bidirectional overrides and isolates, and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Native libraries have no exception of their own for this. The last is the dynamic loader's, under `ulimit -v`.
@@ -77,16 +85,36 @@ def enough_memory(remedy: str = "") -> Iterator[None]:
         raise OutOfMemoryError(f"{cause}; {advice}") from error
 
 
-def _memory_shortage(error: BaseException | None) -> str | None:
-    """In plain words, if that is behind the error."""
+@contextmanager
+def all_installed() -> Iterator[None]:
+    """Turn the lack of a package that only the full install has into one error."""
+    try:
+        yield
+    except Exception as error:
+        for cause in _causes(error):
+            if (
+                isinstance(cause, ModuleNotFoundError)
+                and (package := str(cause.name).split(".")[0]) in _FULL_INSTALL_ONLY
+            ):
+                raise EdgekitError(f"{package} is not installed. This needs {FULL_INSTALL}") from error
+        raise
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
     seen = []
     while error is not None and error not in seen:
         seen.append(error)
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _memory_shortage(raised: BaseException) -> str | None:
+    """In plain words, if that is behind the error."""
+    for error in _causes(raised):
         text = "" if isinstance(error, EdgekitError) else str(error)
         if _DEAD_WORKER.search(text):
             return "a process that loads data was killed, most likely for lack of memory or of room in /dev/shm"
         if isinstance(error, MemoryError) or _FAILED_ALLOCATION.search(text):
             size = re.search(r"(?:allocate|buffer of size) (\d+)(?: bytes|$)", text, re.MULTILINE)
             return "out of memory" + (f" (a further {int(size[1]) / 1e6:,.0f} MB were needed)" if size else "")
-        error = error.__cause__ or error.__context__
     return None

@@ -52,7 +52,8 @@ def whole_file(destination: Path) -> Iterator[Path]:
 
 def flush_to_disk(path: Path) -> None:
     """Some file systems tell only now that they are full."""
-    with path.open("rb") as file:
+    # Windows flushes only a file that is open for writing.
+    with path.open("r+b" if os.name == "nt" else "rb") as file:
         os.fsync(file.fileno())
 
 

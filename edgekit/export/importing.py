@@ -1,6 +1,7 @@
 """Reads a user's TFLite file in a process of its own, since LiteRT crashes on many a damaged one."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -37,7 +38,7 @@ def import_tflite(folder: Path, source: Path, conversion: Conversion) -> Manifes
             return Manifest.model_validate_json(reply.read_bytes())
         if status == _REFUSED:
             raise EdgekitError(json.loads(reply.read_bytes()))
-    if status == -signal.SIGKILL:
+    if os.name == "posix" and status == -signal.SIGKILL:
         raise EdgekitError(f"reading {conversion.title} was killed: it may need more memory than there is")
     if status < 0:
         raise EdgekitError(f"LiteRT crashes on {conversion.title} ({signal.strsignal(-status)}): it may be damaged")

@@ -13,7 +13,6 @@ from edgekit.deployment.report.table import percent, table
 from edgekit.tasks.captioning.data import read_scoring_captions
 from edgekit.tasks.captioning.measuring import CaptionerUnderTest
 from edgekit.tasks.captioning.running import open_captioner, to_text
-from edgekit.tasks.captioning.scoring import score_captions
 from edgekit.tasks.predictions import Guess, Prediction, Predictor, RunOptions
 from edgekit.tasks.scores import Evaluation, models_of
 from edgekit.tasks.task import Task
@@ -35,6 +34,8 @@ class Captioning(Task):
         return manifest.captioning is not None
 
     def evaluate(self, bundle: Bundle, data: Path) -> Evaluation:
+        from edgekit.tasks.captioning.scoring import score_captions
+
         manifest, paths, seen = bundle.manifest, models_of(bundle), np.load(bundle.file(SEEN_CAPTIONS))
         split = read_scoring_captions(data, manifest.settings.get("data_sha256"))
         scores = score_captions(paths, seen, split.images, manifest.image, manifest.labels)

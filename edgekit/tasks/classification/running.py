@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from scipy.special import softmax
+import numpy as np
 
 from edgekit.bundle.litert import Array, LiteModel
 from edgekit.bundle.manifest import Manifest
@@ -20,11 +20,16 @@ def plain_scorer(path: Path) -> Scorer:
     return lambda image: (model(image), {})
 
 
+def _softmax(scores: Array) -> Array:
+    """SciPy's would add a third to the light install."""
+    return np.asarray(np.exp(scores - np.logaddexp.reduce(scores)))
+
+
 def labeller(manifest: Manifest, scorer: Scorer, top: int) -> Predictor:
     spec = manifest.image
 
     def label(file: str | Path) -> Prediction:
         scores, source = scorer(load_input(Path(file), spec)[None])
-        return ranked(file, manifest.labels, softmax(scores[0]), top, **source)
+        return ranked(file, manifest.labels, _softmax(scores[0]), top, **source)
 
     return label

@@ -5,9 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
-
 from edgekit.bundle.litert import Array
 from edgekit.core.quiet import quiet
 from edgekit.data.images import read_image
@@ -47,6 +44,9 @@ class Precision(Judge):
 
 def mean_average_precision(truth: Mapping[Path, Boxes], found: Mapping[Path, Boxes]) -> tuple[float, float]:
     """Over overlaps from 0.5 to 0.95, and at 0.5."""
+    # The light install, which only draws boxes, lacks it.
+    from pycocotools.cocoeval import COCOeval  # noqa: PLC0415
+
     classes = sorted({int(label) for boxes in truth.values() for label in boxes[:, 5]})
     with quiet():
         sides = (
@@ -65,6 +65,8 @@ def mean_average_precision(truth: Mapping[Path, Boxes], found: Mapping[Path, Box
 
 
 def _as_coco(by_photo: Sequence[Boxes], classes: Sequence[int], fifth: str) -> Any:
+    from pycocotools.coco import COCO  # noqa: PLC0415
+
     rows = [(photo, *box) for photo, boxes in enumerate(by_photo) for box in boxes.tolist()]
     annotations = [
         {
