@@ -105,15 +105,20 @@ def test_an_op_between_float_ones_stays_in_float_too(monkeypatch):
     assert floats.noisiest_ops(model, {written[0]: 1, written[3]: 1}, ()) == set(written[:5])
 
 
-def test_training_in_int8_lowers_the_file_s_error_and_keeps_the_zeros(monkeypatch):
+@pytest.mark.parametrize(
+    ("step", "other", "most_left"),
+    [("train_quantised", "rounded_weights", 0.95), ("rounded_weights", "train_quantised", 0.5)],
+)
+def test_rounding_and_training_each_lower_the_file_s_error_and_keep_the_zeros(monkeypatch, step, other, most_left):
+    monkeypatch.setattr(method, other, lambda *arguments: {})
     mixing = np.random.default_rng(0).normal(size=(16, 16)) * (np.arange(256).reshape(16, 16) % 3 > 0)
     # A weight for a dead channel makes the steps coarse. The other channels are alike, so errors can cancel.
     mixing[:, 0] = 100
     content = chain(mixing)
     batches = [batch[..., :1] * np.float32([0] + [1] * 15) for batch in noise(65)]
     trained = CarefulQuantiser(batches[1:])(content)
-    monkeypatch.setattr(method, "train_quantised", lambda *arguments: None)
-    assert error(content, batches, lambda samples: lambda content: trained) < 0.95 * error(
+    monkeypatch.setattr(method, step, lambda *arguments: {})
+    assert error(content, batches, lambda samples: lambda content: trained) < most_left * error(
         content, batches, CarefulQuantiser
     )
     graph = trained.subgraphs[0]

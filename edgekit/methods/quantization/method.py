@@ -16,6 +16,7 @@ from edgekit.methods.quantization.ranges import narrowed_ranges
 from edgekit.methods.quantization.saturation import without_saturation
 from edgekit.methods.quantization.simulation import Simulation
 from edgekit.methods.quantization.training import train_quantised
+from edgekit.methods.quantization.weights import rounded_weights, store_layer
 from edgekit.training.memory import reusing_memory
 from edgekit.training.output_errors import errors_by_channel, total_error
 
@@ -85,11 +86,26 @@ class _Steps:
             simulation, self._ranges, self._training[:count], [*model.subgraphs[0].outputs]
         )
         self._try(ranges, self._floats)
+        rounded = self._round_weights(simulation, count) if self._error > GOOD_ERROR else {}
         if self._error > FAIR_ERROR and (noisiest := noisiest_ops(model, noises, self._floats)):
             self._try(self._ranges, {*self._floats, *noisiest}, LEFT_BY_FLOATS)
         if self._error > FAIR_ERROR:
-            train_quantised(model, simulation, self._best.grids, self._training)
+            train_quantised(model, simulation, self._best.grids, self._training, rounded)
             self._try(self._ranges, self._floats)
+
+    def _round_weights(self, simulation: Simulation, count: int) -> dict[int, torch.Tensor]:
+        """Returns those that stay in the model."""
+        model, before = self._source.model, self._error
+        layers: dict[int, Any] = {number: of for number, of in simulation.layers.items() if number in self._best.grids}
+        rounded = rounded_weights(simulation, layers, self._training[:count])
+        for number, weight in rounded.items():
+            store_layer(model, number, weight)
+        self._try(self._ranges, self._floats)
+        if self._error < before:
+            return rounded
+        for number in rounded:
+            store_layer(model, number, layers[number].weight)
+        return {}
 
     def _try(self, ranges: Ranges, floats: Collection[int], most_left: float = 1) -> None:
         quantised = self._source.quantised(ranges, floats)

@@ -6,15 +6,13 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from edgekit.bundle.graph import operation_name
-from edgekit.export.int8 import Array, store_values
+from edgekit.export.int8 import Array
 from edgekit.methods.quantization.simulation import Simulation
-from edgekit.models.tflite.ops import WEIGHT_ORDERS
+from edgekit.methods.quantization.weights import LARGEST_WEIGHT, may_move, steps_of, store_layer
 from edgekit.training.distillation import log_errors, relative_error
 from edgekit.training.output_errors import errors_by_channel, total_error
 
@@ -22,10 +20,11 @@ Grids = Mapping[int, tuple[float, int]]
 
 # In int8 steps: a weight's own, or for a bias those of its layer's output.
 LEARNING_RATE = 0.05
+# A filter's weights all move at once, so those of a longer one move less.
+FULL_RATE_INPUTS = 256
 MOST_STEPS, MOST_EPOCHS = 256, 4
 # In multiply-adds, over the forward passes.
 MOST_WORK = 5 * 10**11
-LARGEST_WEIGHT = 127
 
 
 class _Moved(nn.Module):
@@ -42,9 +41,7 @@ class _Moved(nn.Module):
         if not self._is_rounded:
             return tensor + self.steps * self._unit
         start = tensor / self._unit
-        # The largest weight of a filter sets its scale, so it stays as well.
-        is_free = (tensor != 0) & (start.abs() < LARGEST_WEIGHT - 0.01)
-        return _rounded(start + self.steps * is_free, -LARGEST_WEIGHT, LARGEST_WEIGHT, 1) * self._unit
+        return _rounded(start + self.steps * may_move(start), -LARGEST_WEIGHT, LARGEST_WEIGHT, 1) * self._unit
 
 
 def _rounded(values: Tensor, low: float, high: float, step: float) -> Tensor:
@@ -54,24 +51,23 @@ def _rounded(values: Tensor, low: float, high: float, step: float) -> Tensor:
     return clamped
 
 
-def train_quantised(model: Any, simulation: Simulation, grids: Grids, samples: Sequence[Sequence[Array]]) -> None:
-    """Changes the weights in `model`, of which `simulation` was made."""
+def train_quantised(
+    model: Any, simulation: Simulation, grids: Grids, samples: Sequence[Sequence[Array]], starts: Mapping[int, Tensor]
+) -> None:
+    """Changes the weights in `model`, of which `simulation` was made. `starts` has those that are rounded already."""
     ops = {int(op.outputs[0]): op for op in model.subgraphs[0].operators}
     layers: dict[int, Any] = {number: layer for number, layer in simulation.layers.items() if number in grids}
     for number, layer in layers.items():
-        units = layer.weight.abs().amax([*range(1, layer.weight.dim())], True).clamp_min(1e-20) / LARGEST_WEIGHT
-        parametrize.register_parametrization(layer, "weight", _Moved(layer.weight, units, True))
+        units = steps_of(layer.weight)
+        move = _Moved(layer.weight, units, True)
+        move.steps.data += (starts.get(number, layer.weight) - layer.weight) / units
+        parametrize.register_parametrization(layer, "weight", move)
         if _has_bias(ops[number]):
             parametrize.register_parametrization(layer, "bias", _Moved(layer.bias, grids[number][0], False))
     if layers:
         _fit(simulation, grids, {int(ops[number].inputs[0]) for number in layers}, samples)
     for number, layer in layers.items():
-        op, order = ops[number], np.argsort(WEIGHT_ORDERS[operation_name(model, ops[number])])
-        learnt = [layer.weight.detach().numpy().transpose(order), *[layer.bias.detach().numpy()] * _has_bias(op)]
-        for tensor, values in zip(op.inputs[1:], learnt, strict=False):
-            # A constant that several ops share has nothing to learn from just one.
-            if sum(tensor in other.inputs for other in ops.values()) == 1:
-                store_values(model, model.subgraphs[0].tensors[tensor], np.ascontiguousarray(values))
+        store_layer(model, number, layer.weight, layer.bias if _has_bias(ops[number]) else None)
 
 
 def _has_bias(op: Any) -> bool:
@@ -80,7 +76,8 @@ def _has_bias(op: Any) -> bool:
 
 def _fit(simulation: Simulation, grids: Grids, matched: set[int], samples: Sequence[Sequence[Array]]) -> None:
     moves = [module for module in simulation.module.modules() if isinstance(module, _Moved)]
-    optimizer = torch.optim.Adam([move.steps for move in moves], betas=(0.9, 0.99), fused=True)
+    groups = [{"params": [move.steps], "share": min(1, FULL_RATE_INPUTS / move.steps[0].numel())} for move in moves]
+    optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
     shuffled = [sample for epoch in range(MOST_EPOCHS) for sample in random.Random(epoch).sample(samples, len(samples))]
     batch_size = simulation.batch_size
     steps = min(MOST_STEPS, MOST_WORK // (simulation.work * batch_size), len(shuffled) // batch_size)
@@ -101,7 +98,8 @@ def _fit(simulation: Simulation, grids: Grids, matched: set[int], samples: Seque
             return simulation.run(batch, change), features
 
     for step, batch in enumerate(simulation.batches(shuffled[: steps * batch_size])):
-        optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / steps)
+        for group in optimizer.param_groups:
+            group["lr"] = LEARNING_RATE * group["share"] * (1 - step / steps)
         (taught, wanted), (outputs, found) = run(batch, False), run(batch, True)
         torch.autograd.backward(
             log_errors(total_error(errors_by_channel, outputs, taught), relative_error(found, wanted))
