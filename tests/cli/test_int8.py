@@ -72,7 +72,7 @@ def test_the_report_compares_int8_with_every_baseline(quantised, edgekit_command
     pairs = {(speedup["engine"], speedup["baseline"]) for speedup in report["speedups"]}
     assert {("edgekit", "litert-int8"), ("edgekit-int8", "litert-dense"), ("edgekit-int8", "litert-int8")} <= pairs
     assert "edgekit-int8 runs at" in text
-    assert "Accuracy (top1, int8)" in (tmp_path / "report.html").read_text()
+    assert "Accuracy (top-1, int8)" in (tmp_path / "report.html").read_text()
 
 
 def test_a_bundle_without_int8_says_so(bundle, data, edgekit_command):
