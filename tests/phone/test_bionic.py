@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from edgekit.deployment.android.libraries import cached_litert
-from edgekit.runtime import JNI, built
+from edgekit.runtime import APP_WIDE, JNI, built
 from edgekit.runtime.build import FLAGS
 from edgekit.runtime.toolchains import Android, bionic_names
 from tests.support import litert_2
@@ -88,13 +88,14 @@ def test_the_doctor_finds_nothing_wrong(lab, android, tmp_path):
     assert (result.returncode, "pattern3x3/neon-sdot" in result.stdout) == (0, True), result.stdout
 
 
-@pytest.mark.parametrize("way", ["handle", "folder"])
-def test_litert_2_takes_the_accelerator(lab, android, small_bundle, tmp_path, way):
+@pytest.mark.parametrize("library", [JNI, APP_WIDE])
+def test_litert_2_takes_the_accelerator(lab, android, small_bundle, tmp_path, library):
+    """This LiteRT has its GPU accelerator built in, so it never looks for the app-wide library by itself."""
     phone, toolchain = lab.phone("arm64-v8a", system=android, arm_sysroot=android.parent), Android("aarch64", tmp_path)
     home = shutil.copytree(built("android-arm64"), phone.data / "local/tmp/app")
     toolchain.compile(Path(litert_2.__file__).with_name("compiled_user.c"), tmp_path / "user.o", FLAGS)
     toolchain.link([tmp_path / "user.o"], home / "user")
     for path in (cached_litert("arm64-v8a"), small_bundle / "model.tflite"):
         shutil.copy(path, home)
-    command = f"./user ./liblitert-lm.so ./{JNI} model.tflite {way} $PWD"
+    command = f"LD_LIBRARY_PATH=$PWD ./user ./liblitert-lm.so {library} model.tflite handle"
     assert lab.shell(phone, f"cd /data/local/tmp/app && {command}").stdout == "used\n"
