@@ -93,15 +93,19 @@ def frame_of(photo_size: tuple[int, int], spec: InputSpec) -> Frame:
 
 
 def fitted(image: Image.Image, spec: InputSpec) -> Image.Image:
-    size = spec.size[::-1]
-    if spec.stretch:
-        return image.resize(size, RESAMPLING)
-    if not spec.letterbox:
-        return ImageOps.fit(image, size, RESAMPLING)
-    width, height = map(round, frame_of(image.size, spec).scale * image.size)
+    size, frame = spec.size[::-1], frame_of(image.size, spec)
+    if not spec.letterbox or spec.stretch:
+        return _resized(image, size, *np.maximum(0, -frame.offset / frame.scale))
+    width, height = map(round, frame.scale * image.size)
     padded = Image.new("RGB", size, LETTERBOX_GREY)
-    padded.paste(image.resize((width, height), RESAMPLING))
+    padded.paste(_resized(image, (width, height)))
     return padded
+
+
+def _resized(image: Image.Image, size: tuple[int, int], margin_x: float = 0, margin_y: float = 0) -> Image.Image:
+    """The width first, as in an app. Pillow rounds between the axes, and from version 13 picks their order."""
+    narrowed = image.resize((size[0], image.height), RESAMPLING, (margin_x, 0, image.width - margin_x, image.height))
+    return narrowed.resize(size, RESAMPLING, (0, margin_y, size[0], image.height - margin_y))
 
 
 def fit_image(path: Path, spec: InputSpec) -> Image.Image:

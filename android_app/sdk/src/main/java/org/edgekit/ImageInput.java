@@ -96,9 +96,9 @@ public final class ImageInput {
     return values;
   }
 
-  // The luma of ITU-R BT.601.
+  // The luma of ITU-R BT.601, in 16 bits of fraction so that it rounds as Pillow's does.
   private static int grey(int rgb) {
-    return (299 * (rgb >> 16 & 255) + 587 * (rgb >> 8 & 255) + 114 * (rgb & 255) + 500) / 1000;
+    return 19595 * (rgb >> 16 & 255) + 38470 * (rgb >> 8 & 255) + 7471 * (rgb & 255) + (1 << 15) >> 16;
   }
 
   /** The part of a photo that the model sees, and how much of the input it fills. */
