@@ -1,9 +1,13 @@
 """Each failure gets one message with its cause and cure, leaves no report, and does not harm the next run."""
 
 import signal
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from edgekit.deployment.adb.server import ServerConnection
+from edgekit.deployment.adb.transport import DisconnectedError
 from tests.support.phone.lab import finish, wait_until
 
 
@@ -157,3 +161,15 @@ def test_ctrl_c_or_sigterm(lab, start, fails, works, transport, count, number):
         assert "Interrupted by SIGTERM" in process.communicate()[1] and process.returncode == 143
     wait_until(lambda: all(is_idle(lab, phone) for phone in phones))
     works("--device", phones[0].serial, *transport)
+
+
+def test_closing_while_a_command_starts_ends_that_command_too(monkeypatch):
+    connection, popen = ServerConnection(Path("adb"), "serial"), subprocess.Popen
+
+    def start_during_close(_, **options):
+        connection.close()
+        return popen(["yes"], **options)
+
+    monkeypatch.setattr(subprocess, "Popen", start_during_close)
+    with pytest.raises(DisconnectedError):
+        next(connection.stream("a long run"))

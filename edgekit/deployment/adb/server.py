@@ -122,6 +122,9 @@ class ServerConnection:
         ) as client:
             self._clients.add(client)
             try:
+                # Another thread may have closed the connection while the client was starting.
+                if self._is_closed:
+                    raise DisconnectedError(self.serial)
                 yield client
             finally:
                 self._clients.remove(client)
