@@ -75,7 +75,8 @@ def _examine(name: str, link: Transport, libraries: LibraryChoice, app: bool, ap
             checks.append(
                 Check(name="MNN", status="absent" if programs.why_no_mnn else "ok", detail=programs.why_no_mnn or "")
             )
-            checks += kernel_checks(opened, programs)
+            for check in kernel_checks(opened, programs):
+                checks.append(check)
     except (EdgekitError, OSError) as error:
         checks.append(Check(name="running on it", status="failed", detail=str(error)))
     return DeviceChecks(name=name, record=record, state=state, checks=checks)

@@ -55,3 +55,12 @@ def test_cleaning_restores_them_after_the_phones_shell_was_killed(lab, phone, me
     finish(process)
     assert lab.edgekit("deploy", "--clean", "--device", phone.serial).returncode == 0
     assert settings_of(phone) == {STAY_ON: "0"}
+
+
+def test_a_setting_that_cannot_be_read_is_left_alone(lab, small_bundle, tmp_path):
+    (system := tmp_path / "system/bin").mkdir(parents=True)
+    (system / "settings").write_text('#!/bin/sh\necho "$1" >>/data/asked; exit 255')
+    (system / "settings").chmod(0o755)
+    phone = lab.phone(system=system.parent)
+    lab.deploy(small_bundle, tmp_path, "--device", phone.serial)
+    assert set((phone.data / "asked").read_text().split()) == {"get"}

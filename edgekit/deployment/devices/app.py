@@ -35,6 +35,7 @@ class PhoneApp(Phone):
         records = f"{_BUNDLES}/{name}/records.tsv"
         self.keep(name, files)
         self._stop_app()
+        self._shell.script(screen.RESTORE)
         self._as_app.run("rm", "-f", records, f"{_BUNDLES}/{name}/layers.tsv")
         said = self._shell.run("am", "start", "-n", f"{PACKAGE}/.DeployActivity", "--es", "bundle", name)
         if "Error" in said:

@@ -12,7 +12,7 @@ _THERMAL = "/sys/class/thermal/thermal_zone*"
 # Prints each readable file as PATH:CONTENT.
 SCRIPT = f"grep -sH . {_FILES} {_THERMAL}/type {_THERMAL}/temp; grep -iE '^(features|model name)' /proc/cpuinfo; true"
 # The shell often may not read the thermal zones, and Android 10 and later tell their temperatures this way too.
-PHONE_SCRIPT = f"{SCRIPT}; dumpsys battery; dumpsys thermalservice; true"
+PHONE_SCRIPT = f"{SCRIPT}; ls /vendor/lib64/libOpenCL*.so; dumpsys battery; dumpsys thermalservice; true"
 # Zones named like cpu-hw-trip-0 hold a limit, and not a reading.
 _CPU_SENSOR = re.compile(r"^(?!.*trip).*(cpu|big|little|soc|tsens|x86_pkg|k10temp)", re.IGNORECASE)
 _ANDROID_CPU_TYPE = "0"
@@ -24,6 +24,7 @@ class Hardware:
     has_fp16: bool
     cpu_name: str | None
     state: DeviceState
+    has_vendor_opencl: bool = False
 
     def tiers(self) -> list[list[int]]:
         """Cores of equal speed, fastest first."""
@@ -80,6 +81,7 @@ def parse_hardware(text: str) -> Hardware:
         },
         has_fp16="asimdhp" in (field("Features") or "").split(),
         cpu_name=field("model name"),
+        has_vendor_opencl=bool(re.search(r"^/vendor/lib64/libOpenCL[\w-]*\.so$", text, re.MULTILINE)),
         state=DeviceState(
             cpu_celsius=max(degrees, default=None),
             core_mhz={core: int(khz) // 1000 for core, khz in by_number(r"/cpu(\d+)/.*cur_freq:(\d+)$").items()},

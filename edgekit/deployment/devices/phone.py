@@ -71,7 +71,7 @@ class Phone:
             yield from self._shell.lines(screen.with_screen_on(command))
         except CommandFailedError as error:
             said = error.said.rpartition("; ")[2]
-            cause = f"status {error.status}" if "\t" in said or not said else said
+            cause = f"status {error.status}" if "\t" in said or not said or screen.is_state(said) else said
             raise EdgekitError(
                 f"the runner crashed on {self.record.name} ({cause}): close other apps and try again;"
                 " 'adb logcat -b crash' has the details"
@@ -81,7 +81,7 @@ class Phone:
         """The shell has no screen."""
 
     def clean(self) -> None:
-        self._shell.script(f"{{ {screen.RESTORE}; }} >/dev/null 2>&1; rm -rf {HOME}")
+        self._shell.script(f"{screen.RESTORE}; rm -rf {HOME}")
         if self._installed_apk():
             self._shell.run("pm", "uninstall", PACKAGE)
 

@@ -22,8 +22,9 @@ from edgekit.deployment.doctor.probe_model import ProbeModel
 _MODEL, _EXPECTED = "probe.tflite", "probe.expected"
 # Kernels may round a step apart, and that grows a little over the layers.
 _INT8_TOLERANCE = 4 / 127
-# What the delegate says of an instruction set or a precision that the device lacks, and the runner of a missing GPU.
-_ABSENT = ("this CPU has", "needs NEON with", "no OpenCL", "has no fp16")
+# What the delegate says of an instruction set or a precision that the device lacks.
+_ABSENT = ("this CPU has", "needs NEON with", "has no fp16")
+_NO_OPENCL = "no OpenCL"
 
 
 class _Variant(NamedTuple):
@@ -36,7 +37,7 @@ class _Variant(NamedTuple):
         return f"{where}, {self.precision}"
 
 
-def kernel_checks(device: Device, programs: Programs) -> list[Check]:
+def kernel_checks(device: Device, programs: Programs) -> Iterator[Check]:
     is_arm = device.record.abi.lower().startswith(("arm", "aarch"))
     isas = ["reference", *(["neon", "armv8"] if is_arm else ["avx2", "avx512"])]
     floats = [_Variant("fp32", None), *(_Variant("fp32", {"isa": isa}) for isa in isas if isa != "armv8")]
@@ -44,11 +45,12 @@ def kernel_checks(device: Device, programs: Programs) -> list[Check]:
     int8 = [_Variant("int8", None), *(_Variant("int8", {"isa": isa}) for isa in isas)]
     on_gpu = {"backend": "gpu", "cache": programs.program_cache}
     gpu = [_Variant(name, on_gpu | {"precision": name}) for name in ("fp32", "fp16")]
-    return [
-        *_run(device, programs, ProbeModel(int8=False), floats),
-        *_run(device, programs, ProbeModel(int8=True), int8),
-        *_run(device, programs, ProbeModel(int8=False, with_head=False), gpu),
-    ]
+    yield from _run(device, programs, ProbeModel(int8=False), floats)
+    yield from _run(device, programs, ProbeModel(int8=True), int8)
+    # Where the vendor has a library, it is a fault that it does not load.
+    may_lack_gpu = not device.read_hardware().has_vendor_opencl
+    for check in _run(device, programs, ProbeModel(int8=False, with_head=False), gpu):
+        yield check.model_copy(update={"status": "absent"}) if may_lack_gpu and _NO_OPENCL in check.detail else check
 
 
 def _run(device: Device, programs: Programs, model: ProbeModel, variants: Sequence[_Variant]) -> Iterator[Check]:
