@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,10 +13,11 @@ from edgekit.core.errors import printable
 @click.option("--bundle", type=PATH, help="Also write a class that runs this bundle's model on a bitmap.")
 @click.option("--class-name", show_default="after the bundle", help="That class's name, as in com.example.FlowerModel.")
 @click.option("--int8", is_flag=True, help="Have the class run the bundle's int8 file.")
+@click.option("--dense", is_flag=True, help="Have the class run the unpruned model.")
 @json_option
-def sdk(output: Path, bundle: Path | None, class_name: str | None, int8: bool, as_json: bool) -> None:
+def sdk(output: Path, as_json: bool, **arguments: Any) -> None:
     """Write the AARs, a Maven repository and the C library for your own Android app."""
-    files = [printable(str(path)) for path in edgekit.sdk(output, bundle=bundle, class_name=class_name, int8=int8)]
+    files = [printable(str(path)) for path in edgekit.sdk(output, **arguments)]
     if as_json:
         echo_json(files)
     else:

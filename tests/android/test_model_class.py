@@ -64,8 +64,7 @@ def test_a_photo_becomes_the_same_input(jvm_bridge, photos, tmp_path, fields):
     lines = [*map(json.loads, run_on_photos(tmp_path / "sdk", jvm_bridge, "my.app.Same", body, photos, tmp_path))]
     for photo, values, point in zip(photos, lines[::2], lines[1::2], strict=True):
         levels = np.abs(np.reshape(values, (20, 28, -1)) - load_input(photo, spec)) * min(spec.std) * 255
-        # Of 255. Pillow rounds between its two passes, and from version 13 shrinks a tall photo's height first.
-        assert levels.max() < (0.01 if photo == photos[0] else 1.01)
+        assert levels.max() < 0.01
         frame = frame_of(Image.open(photo).size, spec)
         assert point * frame.scale + frame.offset == pytest.approx([5, 7], abs=1e-3)
 
@@ -82,7 +81,11 @@ def test_an_edited_class_is_never_replaced(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [(["--class-name", "../Up"], "not the name of a Java class"), (["--int8"], "has no model.int8.tflite")],
+    [
+        (["--class-name", "../Up"], "not the name of a Java class"),
+        (["--class-name", "a.CompiledModel"], "that the model's class uses"),
+        (["--int8", "--dense"], "has no dense.int8.tflite"),
+    ],
 )
 def test_what_cannot_be_written_is_refused(edgekit_command, tmp_path, options, words):
     result = edgekit_command("sdk", "-o", tmp_path / "sdk", "--bundle", classifier(tmp_path / "b"), *options)

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import jinja2
 from ai_edge_litert import schema_py_generated as schema
 
-from edgekit.bundle.folder import MODEL_INT8, MODEL_TFLITE, Bundle
+from edgekit.bundle.folder import Bundle
 from edgekit.bundle.graph import read_flatbuffer
 from edgekit.core.errors import EdgekitError, printable
 
 DEFAULT_PACKAGE = "org.edgekit.models"
+_TEMPLATE = "model.java.jinja"
 # Java's type, and its name in the methods of LiteRT's TensorBuffer.
 _TYPES = {
     schema.TensorType.FLOAT32: ("float", "Float"),
@@ -25,6 +26,10 @@ _TYPES = {
     schema.TensorType.UINT8: ("byte", "Int8"),
 }
 _CLASS_NAME = re.compile(r"([a-z][a-z0-9_]*\.)*[A-Z][A-Za-z0-9_]*")
+_KEYWORDS = """abstract assert boolean break byte case catch char class const continue default do double else enum
+    extends false final finally float for goto if implements import instanceof int interface long native new null
+    package private protected public return short static strictfp super switch synchronized this throw throws
+    transient true try void volatile while"""
 
 
 class _Tensor(NamedTuple):
@@ -38,11 +43,11 @@ class _Tensor(NamedTuple):
         return math.prod(self.shape)
 
 
-def model_files(bundle: Bundle, class_name: str | None, int8: bool) -> dict[str, Path | str]:
+def model_files(bundle: Bundle, class_name: str | None, file: str) -> dict[str, Path | str]:
     """A file to copy or a text, by its place in an app's src/main."""
     package, _, name = _checked(class_name or _name_for(bundle)).rpartition(".")
     package, asset = package or DEFAULT_PACKAGE, f"edgekit/{name}"
-    path, manifest = bundle.file(MODEL_INT8 if int8 else MODEL_TFLITE), bundle.manifest
+    path, manifest = bundle.file(file), bundle.manifest
     signature, inputs, outputs = _interface(path)
     image, labels = manifest.input, manifest.labels or manifest.class_names
     if image and [(tensor.type, tensor.shape) for tensor in inputs] != [("float", [1, *image.size, image.channels])]:
@@ -71,19 +76,33 @@ def _template() -> jinja2.Template:
     templates = jinja2.Environment(
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    return templates.get_template("model.java.jinja")
+    return templates.get_template(_TEMPLATE)
 
 
 def _name_for(bundle: Bundle) -> str:
     plain = unicodedata.normalize("NFKD", bundle.folder.resolve().name).encode("ascii", "ignore").decode()
     words = "".join(word[0].upper() + word[1:] for word in re.findall(r"[A-Za-z][A-Za-z0-9]*", plain))
-    return f"{words.removesuffix('Model')[:64] or 'Edgekit'}Model"
+    name = f"{words.removesuffix('Model')[:64] or 'Edgekit'}Model"
+    return f"My{name}" if _is_taken(name) else name
 
 
 def _checked(name: str) -> str:
     if not _CLASS_NAME.fullmatch(name):
         raise EdgekitError(f"{name!r} is not the name of a Java class; expected one like com.example.FlowerModel")
+    *package, last = name.split(".")
+    if _is_taken(last) or not set(package).isdisjoint(_KEYWORDS.split()):
+        raise EdgekitError(f"{name!r} has a word of Java's, or the name of a class that the model's class uses")
     return name
+
+
+def _is_taken(name: str) -> bool:
+    code = re.sub(
+        r'/\*.*?\*/|//[^\n]*|"[^"\n]*"',
+        "",
+        Path(__file__).with_name(_TEMPLATE).read_text(encoding="utf-8"),
+        flags=re.DOTALL,
+    )
+    return name in re.findall(r"\w+", code)
 
 
 def _interface(path: Path) -> tuple[str, list[_Tensor], list[_Tensor]]:
