@@ -1,14 +1,5 @@
 #ifdef __APPLE__
-#include <fcntl.h>
 #include <sys/sysctl.h>
-
-#undef socketpair
-
-int socketpair_closed_on_exec(int domain, int type, int protocol, int ends[2]) {
-  if (socketpair(domain, type, protocol, ends)) return -1;
-  for (int i = 0; i < 2; i++) fcntl(ends[i], F_SETFD, FD_CLOEXEC);
-  return 0;
-}
 
 static unsigned long bits_if(const char *feature, unsigned long bits) {
   int is_present = 0;

@@ -2,15 +2,9 @@
 #pragma once
 
 #include <stddef.h>
-#include <sys/socket.h>
 
 #define st_mtim st_mtimespec
 #define MADV_HUGEPAGE MADV_NORMAL
-
-#undef SOCK_CLOEXEC
-#define SOCK_CLOEXEC 0
-#define socketpair socketpair_closed_on_exec
-int socketpair_closed_on_exec(int domain, int type, int protocol, int ends[2]);
 
 // Gives the bits that cpu/dispatch.c reads.
 enum { AT_HWCAP, AT_HWCAP2 };

@@ -21,11 +21,20 @@ static _Noreturn void become(char *const *command, const char *folder, int socke
   _exit(CANNOT_START);
 }
 
+// A socket and not pipes, because writing to it can be told not to raise SIGPIPE.
+static bool open_sockets(int ends[2]) {
+#ifdef __APPLE__
+  return !socketpair(AF_UNIX, SOCK_STREAM, 0, ends) && !fcntl(ends[0], F_SETFD, FD_CLOEXEC) &&
+         !fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+#else
+  return !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
+#endif
+}
+
 Process start_process(char *const *command, const char *folder, const char *log_path) {
   const int log = open(log_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-  // A socket and not pipes, because writing to it can be told not to raise SIGPIPE.
   int ends[2] = {-1, -1};
-  const int id = log < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+  const int id = log < 0 || !open_sockets(ends) ? -1 : fork();
   if (id == 0) become(command, folder, ends[1], log);
   if (id < 0 && ends[0] >= 0) close(ends[0]);
   if (ends[1] >= 0) close(ends[1]);
