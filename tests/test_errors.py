@@ -38,7 +38,7 @@ def test_ordinary_text_of_any_language_is_left_alone():
     assert printable(text) == text
 
 
-@pytest.mark.parametrize("arguments", [("report", NAME), ("report", "a", "b", NAME), (f"--{NAME}",), (NAME,)])
+@pytest.mark.parametrize("arguments", [("report", NAME), ("eval", "a", NAME, "--data", "b"), (f"--{NAME}",), (NAME,)])
 def test_errors_and_usage_errors_pass_on_no_escapes(edgekit_command, arguments):
     said = edgekit_command(*arguments).stderr
     assert SHOWN in said and said.replace("\n", "").isprintable()

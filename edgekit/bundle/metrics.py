@@ -24,6 +24,8 @@ class Metric(NamedTuple):
     form: str = "{:.1%}"
     usual_loss: float = 2
     exact: float | None = None
+    # A user's own may be an error too, so any change from the dense model's counts as a loss.
+    has_direction: bool = True
 
     @property
     def is_share(self) -> bool:
@@ -33,10 +35,16 @@ class Metric(NamedTuple):
         return "" if value is None else "exact" if math.isinf(value) else self.form.format(value)
 
     def loss(self, before: float, after: float) -> float:
+        if before == after:
+            return 0
         if self.name == "snr_db":
             before, after = (-(10 ** (-value / 20)) for value in (before, after))
         # Rounded, as one image in a hundred must count as exactly a point.
-        return round((before - after) * (1 if self.name == "psnr" else 100), 4)
+        loss = round((before - after) * (1 if self.name == "psnr" else 100), 4)
+        return loss if self.has_direction else abs(loss)
+
+    def loss_text(self, loss: float) -> str:
+        return f"{loss:.{1 if loss >= 1 else 2}f} {self.unit}"
 
 
 # The most telling comes first.
@@ -44,6 +52,7 @@ METRICS = {
     metric.name: metric
     for metric in (
         Metric("score", "score", "hundredths of the score", "{:.4g}"),
+        Metric("metric", "metric", "hundredths of the metric", "{:.4g}", has_direction=False),
         Metric("top1", "top-1", "points"),
         Metric("map", "mAP", "points of mAP"),
         Metric("miou", "mean IoU", "points of mean IoU"),

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -56,8 +57,8 @@ def test_the_users_own_file_is_the_baseline_beside_its_dense_expansion(tmp_path,
         "mnn-sparse",
     ]
     assert report.bundle.dense_bytes == source.stat().st_size < bundle.file("dense.tflite").stat().st_size / 2
-    assert "times the speed of litert-sparse (your file)" in format_report(report)
-    assert "your file has" in (tmp_path / "report" / "report.html").read_text()
+    assert re.search(r"(the speed of|no measurable gain over) litert-sparse \(your file\)", format_report(report))
+    assert "the size of your file" in (tmp_path / "report" / "report.html").read_text()
     assert {"stem", "pruned"} < {layer.name for layer in report.engines[-1].layers}
 
 

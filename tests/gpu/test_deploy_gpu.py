@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 
@@ -82,8 +83,8 @@ def test_without_a_driver_no_time_has_a_gpus_name(edgekit_command, small, tmp_pa
     printed = edgekit_command("deploy", small, *ON_GPU, "-o", tmp_path).stdout
     report = Report.model_validate_json((tmp_path / "report.json").read_bytes())
     assert ([engine.name for engine in report.engines][:2], report.speedups) == (["edgekit", "litert-dense"], [])
-    assert "edgekit-gpu was skipped: it fell back to the CPU, as no OpenCL driver offers a device" in printed
-    assert "litert-gpu was skipped: LiteRT finds no GPU driver" in printed
+    assert re.search(r"\nedgekit-gpu, .* were skipped: it fell back to the CPU, as no OpenCL driver offers", printed)
+    assert "litert-gpu and litert-gpu-fp16 were skipped: LiteRT finds no GPU driver" in printed
     assert "did not run on a GPU" in printed
     tuned = edgekit_command("tune", small, *ON_GPU, "-o", tmp_path / "tuning")
     assert (tuned.exit_code, "no OpenCL driver" in tuned.stderr) == (1, True)

@@ -73,7 +73,7 @@ def write(run, tmp_path):
             "1.1 points below",
         ),
         ((5, 10, 10, 4, 4), (0.95, 0.94, 0.949, 0.939), "the dense int8 file", "edgekit adds nothing here"),
-        ((5, 10, 10, 2, 4), (0.95, 0.94, 0.949, 0.80), "the dense int8 file", "loses 15 points"),
+        ((5, 10, 10, 2, 4), (0.95, 0.94, 0.949, 0.80), "the dense int8 file", "loses 15.0 points"),
         (
             (5, 10, 10, 2, 4),
             (0.95, 0.94, 0.85, 0.85),
@@ -94,6 +94,7 @@ def test_a_report_opens_with_what_to_ship(edgekit_command, write, times, scores,
     ("metric", "scores", "engine"),
     [
         ("psnr", (33.4, 33.2, 33.0, 32.9), "edgekit"),
+        ("metric", (0.3, 0.31, 0.4, 0.2), "edgekit"),
         ("snr_db", (None, 40, 20, 18), "edgekit"),
         ("agreement", (None, 0.5, 0.6, 0.5), "litert-dense"),
     ],
@@ -101,6 +102,13 @@ def test_a_report_opens_with_what_to_ship(edgekit_command, write, times, scores,
 def test_each_metric_has_its_own_unit(write, tmp_path, metric, scores, engine):
     (device,) = edgekit.choose(write("b", (5, 10, 10, 2, 4), scores, metric), output=tmp_path / "page.html")
     assert [row.engine for row in device.rows if row.is_chosen] == [engine]
+
+
+def test_scores_against_different_dense_models_decide_nothing(write):
+    one, other = (write(name, (5, 10, 10, 2, 4), (None, 0.99, 0.99, 0.99), "agreement") for name in "ab")
+    assert "different models" in edgekit.choose([one, other])[0].ship
+    unscored = [write(name, (5000, 10000, 10000, 2000, 4000), (None,) * 4) for name in "ab"]
+    assert all(words in edgekit.choose(unscored)[0].ship for words in ("No accuracy was measured", " ms, which"))
 
 
 def test_like_is_compared_with_like_and_noise_is_no_gain(edgekit_command, write):

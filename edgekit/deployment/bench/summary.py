@@ -32,6 +32,7 @@ class Summary:
             model=re.split(r"[/\\]", str(settings["model"]).rstrip("/\\"))[-1] if settings.get("model") else None,
             model_sha256=settings.get("weights_sha256"),
             data_sha256=settings.get("data_sha256"),
+            scored_examples=split.images if (split := manifest.splits.get("report")) else None,
             rate=manifest.compression.rate,
             decoder_rate=manifest.compression.decoder_rate,
             point=self._model.point,

@@ -48,7 +48,9 @@ def _accuracy(report: Report) -> Iterator[Card]:
         details = [f"dense{kind} {metric.text(before)}"] * (before is not None)
         if change := report.bundle.difference.get(metric.name + suffix):
             value, low, high = (100 * number for number in (change.value, *change.ci95))
-            details.append(f"{value:+.1f} {metric.unit} ({low:+.1f} to {high:+.1f}){' against fp32' * bool(suffix)}")
+            details.append(
+                f"{value:+.1f} {metric.unit} ({low:+.1f} to {high:+.1f}){' against its float file' * bool(suffix)}"
+            )
         yield Card(f"Accuracy ({metric.title}{kind and ', int8'})", metric.text(after), "; ".join(details))
 
 

@@ -16,7 +16,7 @@ from edgekit.deployment.report.table import table
 from edgekit.deployment.report.templates import render
 
 NUMBER_COLUMNS = range(3, 7)
-_PICTURE_ROWS, _PICTURE_LINE_LENGTH = 8, 100
+_PICTURE_ROWS, _PICTURE_LINE_LENGTH = 12, 100
 
 
 class Row(Record):
@@ -44,9 +44,11 @@ class DeviceChoices(Record):
 
 def decide_by_device(reports: Sequence[Report], max_drop: float | None) -> list[Decision]:
     groups: dict[tuple[str, str], list[Report]] = {}
+    # One phone has another serial over Wi-Fi, so serials count only where a report has two phones of one kind.
+    by_serial = any(len({of.device.model for of in report.per_device()}) <= len(report.others) for report in reports)
     for entry in (entry for report in _named_apart(reports) for entry in report.per_device()):
-        # One phone has another serial over Wi-Fi, and every computer is called host.
-        groups.setdefault((entry.device.model or "", entry.device.cpu), []).append(entry)
+        device = entry.device
+        groups.setdefault((device.name if by_serial else device.model or "", device.cpu), []).append(entry)
     return [decide(group, max_drop) for group in groups.values()]
 
 
@@ -67,7 +69,8 @@ def _named_apart(reports: Sequence[Report]) -> list[Report]:
 def warnings_of(decision: Decision) -> list[str]:
     first, *others = reports = decision.reports
     found = [text for other in others for text in setting_differences(first, other)]
-    if len({report.bundle.data_sha256 for report in reports} - {None}) > 1:
+    data = zip(*((report.bundle.data_sha256, report.bundle.scored_examples) for report in reports), strict=True)
+    if any(len(set(marks) - {None}) > 1 for marks in data):
         found.append("The bundles were scored on different data, so their scores may not compare.")
     if decision.metric and (unscored := {of.report.bundle.name for of in decision.options if of.score is None}):
         found.append(
@@ -150,7 +153,14 @@ def choices_plot(decision: Decision) -> str:
     def mark(option: Option) -> Mark:
         label = option.kind.replace("compressed int8", "int8").replace("compressed", "float") * (option in labelled)
         detail = f"{option.engine.file} in {option.engine.name}"
-        return Mark(option.ms, option.score or 0, label, is_hollow=not option.uses_delegate, detail=detail)
+        return Mark(
+            option.ms,
+            option.score or 0,
+            label,
+            is_hollow=not option.uses_delegate,
+            detail=detail,
+            is_label_below=not option.is_compressed,
+        )
 
     series = [
         Series(report.bundle.name, [mark(option) for option in shown if option.report is report], is_joined=False)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from edgekit.bundle.metrics import Metric
 from edgekit.core.errors import printable
-from edgekit.deployment.report.options import Option, metric_of, options_of
+from edgekit.deployment.report.options import Option, are_of_one_model, metric_of, options_of
 from edgekit.deployment.report.schema import Report
 
 # A smaller gain is not worth another library in an app, or a loss of accuracy.
@@ -27,7 +27,10 @@ class Decision:
     def loss(self, option: Option) -> float | None:
         if self.metric is None or option.score is None:
             return None
-        return self.metric.loss(max(of.score for of in self.options if of.score is not None), option.score)
+        scored = [of for of in self.options if of.score is not None]
+        if not self.metric.has_direction:
+            scored = [of for of in scored if of.kind == "dense"] or scored
+        return self.metric.loss(max(of.score or 0 for of in scored), option.score)
 
     @property
     def acceptable(self) -> list[Option]:
@@ -35,9 +38,17 @@ class Decision:
         scored = [(option, loss) for option in self.options if (loss := self.loss(option)) is not None]
         return [option for option, loss in scored if loss <= self.max_drop] if scored else self.options
 
+    @property
+    def why_none(self) -> str | None:
+        if not self.options or any(report.device.emulated for report in self.reports):
+            return "these times are not those of real hardware"
+        if self.metric and self.metric.exact and not are_of_one_model(self.reports):
+            return f"these are different models, and each one's {self.metric.title} is only against its own dense file"
+        return None
+
     @cached_property
     def choice(self) -> Option | None:
-        if not self.options or any(report.device.emulated for report in self.reports):
+        if self.why_none:
             return None
         fastest, *_ = acceptable = self.acceptable
         as_fast = [option for option in acceptable if not _is_clearly_faster(fastest, option)]
@@ -45,8 +56,14 @@ class Decision:
 
     def text(self) -> str:
         if (choice := self.choice) is None:
-            return "No file is recommended, since these times are not those of real hardware."
-        parts = [self._headline(choice), self._gain(choice), self._accuracy(choice), self._passed_over(choice)]
+            return f"No file is recommended, since {self.why_none}."
+        parts = [
+            self._headline(choice),
+            self._gain(choice),
+            self._accuracy(choice),
+            _which_network(choice),
+            self._passed_over(choice),
+        ]
         return printable(" ".join(filter(None, parts)))
 
     def _name(self, option: Option) -> str:
@@ -66,17 +83,21 @@ class Decision:
     def _gain(self, choice: Option) -> str:
         plain = [option for option in (*self.acceptable, *self.options) if not option.needs_edgekit]
         if not (choice.needs_edgekit and plain):
-            return f"It takes {choice.ms:.3g} ms."
+            return f"It takes {_ms(choice)}."
         return (
-            f"It takes {choice.ms:.3g} ms, which is {plain[0].ms / choice.ms:.2f} times as fast as the best without"
+            f"It takes {_ms(choice)}, which is {plain[0].ms / choice.ms:.2f} times as fast as the best without"
             f" edgekit, {self._name(plain[0])} in {plain[0].engine.name}."
         )
 
     def _accuracy(self, choice: Option) -> str:
         if self.metric is None or (loss := self.loss(choice)) is None:
             are_alike = len({(option.is_compressed, option.engine.precision) for option in self.options}) == 1
+            are_alike &= are_of_one_model(self.reports)
             return "" if are_alike else "No accuracy was measured, so check that before you ship it."
-        against = f"{loss:.2g} {self.metric.unit} below the best" if loss else "the best that was measured"
+        worse, same = "below the best", "the best that was measured"
+        if not self.metric.has_direction:
+            worse, same = "from the dense model's", "which is the dense model's"
+        against = f"{self.metric.loss_text(loss)} {worse}" if loss else same
         return f"Its {self.metric.title} is {self.metric.text(choice.score)}, {against}."
 
     def _passed_over(self, choice: Option) -> str:
@@ -85,14 +106,30 @@ class Decision:
             loss = self.loss(fastest)
             flaw = "has no score"
             if self.metric and loss is not None:
-                flaw = f"loses {loss:.2g} {self.metric.unit}, and 'edgekit report --max-drop' allows {self.max_drop:g}"
-            return f"{self._name(fastest)} in {fastest.engine.name} takes only {fastest.ms:.3g} ms, but {flaw}."
+                flaw = f"loses {self.metric.loss_text(loss)}, and 'edgekit report --max-drop' allows {self.max_drop:g}"
+            return f"{self._name(fastest)} in {fastest.engine.name} takes only {_ms(fastest)}, but {flaw}."
         sizes = [(option.file_bytes, option) for option in self.acceptable if option.file_bytes]
         if choice.needs_edgekit or not (choice.file_bytes and sizes):
             return ""
         size, smallest = min(sizes, key=lambda pair: pair[0])
         gain = choice.file_bytes / size
         return f"If size matters more, {self._name(smallest)} is {gain:.1f} times smaller." * (gain >= LEAST_SIZE_GAIN)
+
+
+def _ms(option: Option) -> str:
+    return f"{option.ms:.3g} ms" if option.ms < 100 else f"{option.ms:.0f} ms"
+
+
+def _which_network(choice: Option) -> str:
+    """Of several in the file."""
+    report = choice.report
+    if choice.is_compressed and report.bundle.point:
+        fitting = report.budget and report.budget.point
+        other = f", or {fitting} for your budget" if fitting and fitting != report.bundle.point else ""
+        return f"These figures are the point {report.bundle.point}'s: cut it out with 'edgekit export --point'{other}."
+    if choice.is_compressed and report.levels:
+        return "That score is over all levels, and that time is the middle level's with its kernels cached."
+    return ""
 
 
 def _is_clearly_faster(option: Option, other: Option) -> bool:

@@ -1,9 +1,10 @@
 """Each way to ship a model that a report has measured: one file in one engine."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from edgekit.bundle.metrics import SCORED_FILES, Metric, main_metric
+from edgekit.bundle.metrics import METRICS, SCORED_FILES, Metric
 from edgekit.deployment.bench.speedup import speedup
 from edgekit.deployment.report.schema import EngineRecord, Report, Speedup
 
@@ -59,7 +60,19 @@ class Option:
 
 
 def metric_of(reports: Sequence[Report]) -> Metric | None:
-    return next(filter(None, (main_metric(report.metrics) for report in reports)), None)
+    """The most telling of those that the most reports have."""
+    counts = {name: sum(name in report.metrics.get("compressed", {}) for report in reports) for name in METRICS}
+    name = max(counts, key=counts.__getitem__)
+    return METRICS[name] if counts[name] else None
+
+
+def are_of_one_model(reports: Sequence[Report]) -> bool:
+    first, *others = (
+        {report.bundle.model_sha256, *(digest for file, digest in report.files.items() if file.endswith(".tflite"))}
+        - {None}
+        for report in reports
+    )
+    return all(first & other for other in others)
 
 
 def options_of(reports: Sequence[Report], metric: Metric | None) -> list[Option]:
@@ -80,7 +93,8 @@ def _hash(report: Report, engine: EngineRecord) -> str | None:
 
 def _score(metrics: Mapping[str, Mapping[str, float]], engine: EngineRecord, metric: Metric | None) -> float | None:
     """An ONNX file was checked to give what its TFLite twin does, and so was the user's own file."""
-    if metric is None or main_metric(metrics) != metric:
+    if metric is None or metric.name not in metrics.get("compressed", {}):
         return None
     key = _KEY_OF_FILE.get(engine.file.replace(".onnx", ".tflite"), "dense")
-    return metrics.get(key, {}).get(metric.name, metric.exact if key == "dense" else None)
+    score = metrics.get(key, {}).get(metric.name, metric.exact if key == "dense" else None)
+    return None if score is None or math.isnan(score) else score

@@ -20,6 +20,7 @@ class Mark(NamedTuple):
     label: str = ""
     is_hollow: bool = False
     detail: str = ""
+    is_label_below: bool = False
 
 
 class Series(NamedTuple):

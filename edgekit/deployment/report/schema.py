@@ -64,6 +64,7 @@ class BundleRecord(Record):
     model: str | None = None
     model_sha256: str | None = None
     data_sha256: str | None = None
+    scored_examples: int | None = None
     rate: float
     decoder_rate: float | None = None
     point: str | None = None  # the one of a mixture's that the engines run

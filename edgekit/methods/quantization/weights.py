@@ -103,4 +103,4 @@ def _round(layer: Any, patches: Tensor) -> Tensor:
             slopes.addcmul_(gram[:, :, place, None], (after[:, place] - before[:, place])[:, None])
         errors.baddbmm_(read.transpose(1, 2), after - before)
         rounded[:, block] = after
-    return rounded.transpose(1, 2).reshape(layer.weight.shape) * steps
+    return steps.mul(rounded.transpose(1, 2).reshape(layer.weight.shape))
