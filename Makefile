@@ -15,7 +15,7 @@ demo: setup
 	$(BIN)/edgekit demo
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 fuzz: setup
 	$(BIN)/python -m tests.runtime.fuzz.fuzzers

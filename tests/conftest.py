@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -24,7 +25,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-WORKERS = {"phone": "android", "android": "android", "runtime": "native"}
+# Exporting makes millions of objects, and by default a sixth of its time goes into looking through them.
+gc.set_threshold(100_000)
+LONGEST_FOLDERS = ["phone", "runtime", "cli"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -45,10 +48,11 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker mostly waits for phones, and two compute. The GPU's files go to whichever is free first."""
+    """Each worker starts on a long folder. The other files go to whichever is free first."""
+    items.sort(key=lambda item: item.path.parent.name not in LONGEST_FOLDERS)
     for item in items:
         folder = item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group(item.path.stem if folder == "gpu" else WORKERS.get(folder, "python")))
+        item.add_marker(pytest.mark.xdist_group(folder if folder in LONGEST_FOLDERS else f"{folder}-{item.path.stem}"))
         if folder == "phone":
             item.add_marker(pytest.mark.phone)
 

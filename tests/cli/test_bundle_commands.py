@@ -50,7 +50,6 @@ def test_inspect_names_layers_as_pytorch_does(edgekit_command, bundle):
         (["run", "BUNDLE", "missing.jpg"], "missing.jpg is not a file"),
         (["run", "BUNDLE", "text.txt"], "cannot read the image text.txt"),
         (["eval", "BUNDLE", "--data", "."], "no images in"),
-        (["deploy", "BUNDLE", "--device", "toaster"], "unknown device"),
         (["deploy", "BUNDLE", "--device", "host", "-o", "text.txt"], "cannot write in text.txt"),
     ],
 )

@@ -1,5 +1,9 @@
-"""The C parts under a sanitiser. Zig has no runtime for the address sanitiser, so Debian's clang builds them."""
+"""The C parts under a sanitiser. Zig has no runtime for the address sanitiser, so Debian's clang builds them.
 
+As a program it compiles them ahead of the tests. It needs no package, so it can do that while pip is still installing.
+"""
+
+import fcntl
 import hashlib
 import os
 import platform
@@ -7,8 +11,6 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-from filelock import FileLock
 
 from edgekit.runtime import DELEGATE, RUNNER
 from edgekit.runtime.build import FLAGS, KERNELS, PRODUCTS, SOURCES, VARIANTS, compile_jobs, part_of
@@ -65,7 +67,9 @@ def compile_objects(sanitiser):
         if not output.exists():
             clang(sanitiser, *flags, *own_flags, *guidance, "-c", source, "-o", output)
 
-    with FileLock(CACHE / f"{sanitiser}.lock"), ThreadPoolExecutor(os.cpu_count()) as pool:
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / f"{sanitiser}.lock").open("w") as lock, ThreadPoolExecutor(os.cpu_count()) as pool:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
             shutil.rmtree(folder.parent, ignore_errors=True)
             folder.mkdir(parents=True)
@@ -78,3 +82,8 @@ def link_products(sanitiser, objects, folder):
     for name, kind in {DELEGATE: ["-shared"], RUNNER: []}.items():
         members = [path for path, part in objects.items() if part in PRODUCTS[name]]
         clang(sanitiser, *runtime, *kind, *members, "-lm", "-o", folder / name)
+
+
+if __name__ == "__main__":
+    for sanitiser in CHECKS:
+        compile_objects(sanitiser)
