@@ -90,6 +90,17 @@ def test_training_that_does_harm_is_undone(tmp_path, monkeypatch):
     assert baseline.stem.weight.equal(networks.pretrained().stem.weight)
 
 
+def test_a_baseline_that_got_worse_trains_again_at_a_lower_rate(tmp_path, monkeypatch):
+    stages, fit, scores = [], Trainer.fit, iter([0, 2, 2, 1, 2, 3])
+    monkeypatch.setattr(Trainer, "fit", lambda self, model, stage: stages.append(stage) or fit(self, model, stage))
+    monkeypatch.setattr(Trainer, "validate", lambda *arguments: Validation(next(scores), 0))
+    start = networks.pretrained()
+    baseline = prepare_dense(start, True, make_trainer(tmp_path, dense_epochs=1, epochs=2))
+    _, first, second = stages
+    assert second.epochs == 2 and second.learning_rate < first.learning_rate
+    assert not baseline.stem.weight.equal(start.stem.weight)
+
+
 @pytest.mark.parametrize(("library", "patterns"), [("paper", None), ("frequent", 3), ("random", 6)])
 def test_pruning_meets_the_rate_with_the_librarys_shapes_and_keeps_the_stem(tmp_path, library, patterns):
     trainer = make_trainer(tmp_path, rate=6, library=library, patterns=patterns, epochs=4)

@@ -20,6 +20,8 @@ SCRATCH_EPOCHS, SCRATCH_LEARNING_RATE = 15, 0.05
 FINE_TUNING_EPOCHS, FINE_TUNING_LEARNING_RATE = 4, 0.0025
 # Batch norm that trains makes up for larger steps.
 LEARNING_RATE_WITH_NORMS = 0.01
+# Going back to the full rate can undo more than the baseline's epochs regain.
+LOWER_RATE_SHARE = 0.25
 # The statistics of a smaller batch are mostly noise.
 LEAST_BATCH_FOR_NORMS = 16
 HEAD_IMAGES, HEAD_IMAGES_PER_CLASS = 1500, 30
@@ -43,7 +45,8 @@ def prepare_dense(model: nn.Module, is_trained: bool, trainer: Trainer) -> nn.Mo
     if not epochs:
         return model
     baseline = copy.deepcopy(model)
-    _fine_tune(baseline, trainer, "baseline", trainer.settings.epochs)
+    if not _fine_tune(baseline, trainer, "baseline", trainer.settings.epochs) and not trainer.settings.learning_rate:
+        _fine_tune(baseline, trainer, "baseline at a lower rate", trainer.settings.epochs, LOWER_RATE_SHARE)
     return baseline
 
 
@@ -57,18 +60,20 @@ def _loss(model: nn.Module) -> Callable[[Tensor, Tensor], Tensor]:
     return lambda images, labels: cross_entropy(model(images).float(), labels)
 
 
-def _fine_tune(model: nn.Module, trainer: Trainer, title: str, epochs: int) -> None:
-    """Undone if it does not help on validation data."""
+def _fine_tune(model: nn.Module, trainer: Trainer, title: str, epochs: int, rate_share: float = 1) -> bool:
+    """Returns whether it helped on validation data, and is undone if not."""
     if not epochs:
-        return
+        return False
     untuned, before = copy.deepcopy(model.state_dict()), trainer.validate(model, f"before {title}")
     trains_norms = trainer.batch_size >= LEAST_BATCH_FOR_NORMS and _can_train_norms(model, trainer)
-    learning_rate = LEARNING_RATE_WITH_NORMS if trains_norms else FINE_TUNING_LEARNING_RATE
+    learning_rate = rate_share * (LEARNING_RATE_WITH_NORMS if trains_norms else FINE_TUNING_LEARNING_RATE)
     trainer.fit(model, Stage(title, epochs, learning_rate, _loss(model), trains_norms=trains_norms))
     after = trainer.validate(model, f"after {title}")
     if (after.top1, -after.loss) < (before.top1, -before.loss):
         say(f"{title} did not help, so the model stays as it was before")
         model.load_state_dict(untuned)
+        return False
+    return True
 
 
 def _can_train_norms(model: nn.Module, trainer: Trainer) -> bool:
