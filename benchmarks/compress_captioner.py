@@ -1,4 +1,4 @@
-"""One whole run of the LSTM captioner on Flickr8k: scores, time, and agreement with PyTorch."""
+"""One whole run of the LSTM captioner on Flickr8k with default settings: scores, time, and agreement with PyTorch."""
 
 import time
 from pathlib import Path
@@ -36,13 +36,9 @@ def count_equal_captions(bundle: Bundle, data: Path) -> int:
 @click.command(help=__doc__)
 @click.argument("data", type=Path)
 @click.argument("output", metavar="BUNDLE", type=Path)
-@click.option("--sparsity", default=0.975)
-@click.option("--rate", type=float, help="Also prune the encoder.")
-def main(data: Path, output: Path, sparsity: float, rate: float | None) -> None:
+def main(data: Path, output: Path) -> None:
     started = time.monotonic()
-    bundle = edgekit.compress(
-        "captioner-lstm", method="gates", sparsity=sparsity, rate=rate, input_size=160, data=data, output=output
-    )
+    bundle = edgekit.compress("captioner-lstm", input_size=160, data=data, output=output, resume=True)
     click.echo(f"{format_bundle(bundle)}\n{(time.monotonic() - started) / 60:.1f} minutes")
     click.echo(f"greedy captions equal to PyTorch's: {count_equal_captions(bundle, data)} of {COMPARED_IMAGES}")
 

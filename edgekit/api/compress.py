@@ -69,6 +69,7 @@ def compress(
     hidden_size: int | None = None,
     beam: int | None = None,
     fine_tune_epochs: int | None = None,
+    dense_encoder: bool = False,
     depth: int | None = None,
     scales: int | None = None,
     width: int | None = None,
@@ -110,7 +111,7 @@ def compress(
     options |= given(depth=depth, scales=scales, width=width, rule=rule, sampling=sampling, classes=classes)
     options |= given(ignore_label=ignore_label, backbone=backbone, levels=levels, complexity=complexity)
     options |= given(adapt_parameters=adapt_parameters, adapt_depth=adapt_depth, augment=augment)
-    options |= given(decode=decode, score=score)
+    options |= given(dense_encoder=dense_encoder or None, decode=decode, score=score)
     check_arguments(arguments := sources | pruning | training | images | precisions | search | options)
 
     goal, settings = validated(Goal, search), validated(CompressSettings, pruning | training | images)

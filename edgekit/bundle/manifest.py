@@ -72,7 +72,7 @@ class Compression(Record):
 
 
 class Captioning(Record):
-    """`sample_steps` is how many steps the longer of the two models' searches takes on the sample."""
+    """`sample_steps` is how many steps the longest of the files' searches takes on the sample."""
 
     beam: int
     sample_steps: int

@@ -35,7 +35,13 @@ from edgekit.core.settings import (
     Library,
 )
 from edgekit.core.toml_files import read_toml
-from edgekit.tasks.captioning.settings import CAPTIONER_EPOCHS, LARGEST_HIDDEN_SIZE, WIDEST_BEAM, CaptionerSettings
+from edgekit.tasks.captioning.settings import (
+    CAPTIONER_EPOCHS,
+    ENCODER_RATE,
+    LARGEST_HIDDEN_SIZE,
+    WIDEST_BEAM,
+    CaptionerSettings,
+)
 from edgekit.tasks.conflicts import find_conflict
 from edgekit.tasks.generic.settings import LARGEST_BATCH, UNLABELLED_RATE, UNLABELLED_STEPS
 from edgekit.tasks.mixture.settings import MIXTURE_DEFAULTS, MOST_SCALES, MOST_STAGES, MixtureSettings, Rule
@@ -102,7 +108,8 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 @click.option(
     "--rate",
     type=click.FloatRange(LEAST_RATE),
-    show_default=f"for pattern, {DEFAULT_RATE:g}, or {UNLABELLED_RATE:g} with no labels or many classes",
+    show_default=f"for pattern, {DEFAULT_RATE:g}, or {UNLABELLED_RATE:g} with no labels or many classes;"
+    f" {ENCODER_RATE:g} beside a pruned decoder",
     help="Weights before over weights after, in the 3x3 layers that would gain. In a captioner, the encoder's.",
 )
 @click.option(
@@ -212,6 +219,7 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
     show_default=str(CAPTIONER.fine_tune_epochs),
     help="Epochs of a captioner's encoder and decoder together.",
 )
+@click.option("--dense-encoder", is_flag=True, help="Prune only a captioner's decoder.")
 @click.option(
     "--depth",
     type=click.IntRange(1, MOST_LAYERS),

@@ -35,15 +35,25 @@ def tflite_inputs(sample: Sample) -> list[Array]:
     return [*map(as_tflite_input, arrays_of(sample))]
 
 
-class Quantiser:
-    """This one gives each activation its whole range over the samples."""
+class FloatLayers(NamedTuple):
+    """The layers whose names start with `prefix` pass on floats. They need no samples, so any signature may have them.
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
-        self.samples = [*map(tflite_inputs, samples)]
+    With `is_dynamic`, the linear ones have int8 weights, and quantise each input as it comes.
+    """
+
+    prefix: str
+    is_dynamic: bool = False
+
+
+class Quantiser:
+    """This one gives each activation its whole range over the samples, which are for the main graph."""
+
+    def __init__(self, samples: Sequence[Sample], float_layers: FloatLayers | None = None) -> None:
+        self.samples, self.float_layers = [*map(tflite_inputs, samples)], float_layers
 
     def __call__(self, float_model: bytes) -> Any:
         """`float_model` stores its weights densely. Returns LiteRT's schema objects."""
-        return read_model(CalibratedModel(float_model, self.samples).quantised().content)
+        return read_model(CalibratedModel(float_model, self.samples, self.float_layers).quantised().content)
 
 
 class Quantised(NamedTuple):
@@ -56,24 +66,29 @@ class Quantised(NamedTuple):
 class CalibratedModel:
     """`model` is the float one, whose weights may be changed between quantisations."""
 
-    def __init__(self, float_model: bytes, samples: Sequence[Sequence[Array]]) -> None:
+    def __init__(
+        self, float_model: bytes, samples: Sequence[Sequence[Array]], float_layers: FloatLayers | None = None
+    ) -> None:
         # Imported here because it takes seconds.
         from ai_edge_quantizer import calibrator  # noqa: PLC0415
         from ai_edge_quantizer.utils.qsv_utils import min_max_update  # noqa: PLC0415
 
         self.model = model = read_model(float_model)
+        self._float_layers = float_layers
         # The quantiser tells tensors apart by name, and several carry that of one layer.
         for number, tensor in enumerate(tensor for graph in model.subgraphs for tensor in graph.tensors):
             tensor.name = b"%s%s%d" % (tensor.name or b"", _NUMBERED, number)
-        (signature,), graph = model.signatureDefs, model.subgraphs[0]
+        (signature,), graph = (of for of in model.signatureDefs if of.subgraphIndex == 0), model.subgraphs[0]
         by_tensor = {entry.tensorIndex: entry.name.decode() for entry in signature.inputs}
         fed = [dict(zip(map(by_tensor.get, graph.inputs), of, strict=True)) for of in samples[:RANGE_SAMPLES]]
         # The default is a moving average of each image's extremes, which clips the top score of many.
         watcher = calibrator.Calibrator(serialised(model), os.cpu_count(), qsv_update_func=min_max_update)
-        watcher.calibrate({signature.signatureKey.decode(): fed}, _recipe(()))
+        watcher.calibrate({signature.signatureKey.decode(): fed}, _recipe((), float_layers))
         self._extremes, self._names = watcher.get_model_qsvs(), [tensor.name.decode() for tensor in graph.tensors]
         computed = [*graph.inputs, *(int(tensor) for op in graph.operators or () for tensor in op.outputs)]
         found = {number: self._extremes.get(self._names[number]) for number in computed}
+        # The ops of `float_layers`, by the tensors that they write.
+        self.floats = {of for of in computed if float_layers and self._names[of].startswith(float_layers.prefix)}
         self.ranges = {
             number: (float(np.min(of["min"])), float(np.max(of["max"]))) for number, of in found.items() if of
         }
@@ -87,7 +102,7 @@ class CalibratedModel:
             of_tensor = extremes[self._names[number]]
             of_tensor["min"], of_tensor["max"] = (np.full_like(of_tensor["min"], end) for end in ends)
         _bound_pool_padding(own, extremes)
-        tool = quantizer.Quantizer(serialised(own), _recipe(floats).get_quantization_recipe())
+        tool = quantizer.Quantizer(serialised(own), _recipe(floats, self._float_layers).get_quantization_recipe())
         result = tool.quantize(extremes, enable_progress_bar=False, enable_progress_report=False)
         quantised, grids = read_model(result.quantized_model), dict[int, tuple[float, int]]()
         _make_room_for_biases(own, quantised)
@@ -100,7 +115,7 @@ class CalibratedModel:
         return Quantised(serialised(quantised), grids)
 
 
-def _recipe(floats: Collection[int]) -> Any:
+def _recipe(floats: Collection[int], layers: FloatLayers | None) -> Any:
     from ai_edge_quantizer import qtyping, recipe, recipe_manager  # noqa: PLC0415
 
     steps, operations = recipe_manager.RecipeManager(), qtyping.TFLOperationName
@@ -110,6 +125,11 @@ def _recipe(floats: Collection[int]) -> Any:
     if floats:
         scope = rf"{_NUMBERED.decode()}({'|'.join(map(str, sorted(floats)))})\b"
         steps.add_quantization_config(scope, operations.ALL_SUPPORTED, algorithm_key="no_quantize")
+    if layers:
+        scope = f"^{re.escape(layers.prefix)}"
+        steps.add_quantization_config(scope, operations.ALL_SUPPORTED, algorithm_key="no_quantize")
+        if layers.is_dynamic:
+            steps.add_dynamic_config(scope, operations.FULLY_CONNECTED, 8)
     return steps
 
 

@@ -34,7 +34,7 @@ def check_arguments(given: Mapping[str, Any]) -> None:
 
 def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     given = {name for name, value in arguments.items() if value is not None}
-    given -= {flag for flag in ("int8", "float16", "from_scratch", "bgr") if not arguments.get(flag)}
+    given -= {flag for flag in ("int8", "float16", "from_scratch", "bgr", "dense_encoder") if not arguments.get(flag)}
     method, is_captioner = arguments.get("method") or "pattern", arguments.get("model") in CAPTIONERS
     for name, (model, _, _) in sorted(_OWN_MODELS.items(), key=lambda item: item[0] != method):
         if (method == name) != (arguments.get("model") == model):
@@ -78,14 +78,21 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
         return "--criterion is for --method hard"
     if method != "pattern" and "rate" in given and not is_captioner:
         return f"--rate is for patterns; --method {method} goes by --sparsity"
-    if method != "pattern" and "patterns" in given and "rate" not in given:
-        return "--patterns is for --method pattern, or for a captioner's encoder with --rate"
+    if method != "pattern" and "patterns" in given and (not is_captioner or "dense_encoder" in given):
+        return "--patterns is for --method pattern, or for a captioner's pruned encoder"
     if is_captioner and (misplaced := given & _FOR_OUTPUTS):
         return f"{first_flag(misplaced)} does not apply to a captioner"
-    misplaced = given & ({"int8", "from_scratch"} if is_captioner else set(CaptionerSettings.model_fields))
+    if is_captioner and "dense_encoder" in given and _prunes_encoder(arguments):
+        return "--dense-encoder leaves the encoder unpruned, so it needs a --method for the decoder and no --rate"
+    misplaced = given & ({"from_scratch"} if is_captioner else set(CaptionerSettings.model_fields))
     if misplaced:
         return f"{first_flag(misplaced)} is for {'classifiers' if is_captioner else 'captioners'}"
     return None
+
+
+def _prunes_encoder(arguments: Mapping[str, Any]) -> bool:
+    method = arguments.get("method") or (arguments.get("sparsity") and "pattern")
+    return method == "pattern" or arguments.get("rate") is not None
 
 
 def _puppet_conflict(given: Mapping[str, Any]) -> str | None:

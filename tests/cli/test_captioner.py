@@ -2,19 +2,26 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.schema_py_generated import TensorType
 from safetensors.torch import load_file, load_model
+from torch import nn
 
 import edgekit
 from edgekit.bundle.folder import open_bundle
+from edgekit.bundle.graph import operation_name, read_flatbuffer
+from edgekit.core.settings import CompressSettings
 from edgekit.data.images import load_input
 from edgekit.deployment.devices.host import Host
 from edgekit.deployment.devices.process import EngineProcess
 from edgekit.deployment.engines.mnn_files import mnn_file
 from edgekit.tasks.captioning.export import torch_stages
 from edgekit.tasks.captioning.network import Captioner, Decoder, Lstm
-from edgekit.tasks.captioning.running import open_captioner
+from edgekit.tasks.captioning.running import Stages, open_captioner
+from edgekit.tasks.captioning.strengths import with_strengths
 from edgekit.tasks.captioning.words import LONGEST
+from edgekit.training.job import Job
 from edgekit.training.loop import Loop
 from tests.support import captions
 
@@ -96,6 +103,54 @@ def test_deploy_times_the_whole_loop(edgekit_command, captioner, tmp_path):
         assert all(part in text for part in ("per token", "decoder.output (x6)", RED, "CIDEr" * text.startswith("<")))
 
 
+def test_deploy_refuses_an_engine_whose_later_words_are_off(edgekit_command, captioner, tmp_path, monkeypatch):
+    right = Stages.word_probabilities
+
+    def last_word_off(*arguments):
+        found = right(*arguments)
+        found[-1] *= 0.99
+        return found
+
+    monkeypatch.setattr(Stages, "word_probabilities", last_word_off)
+    result = edgekit_command("deploy", captioner.folder, "--device", "host", "--profile", "quick", "-o", tmp_path)
+    assert result.exit_code == 1
+    assert f"the edgekit engine failed: it gives the caption '{RED}' the probability" in result.stderr
+
+
+def test_int8_is_for_the_encoder_and_for_a_dense_decoders_weights(captioner, caption_data):
+    def weight_types(name):
+        model = read_flatbuffer(captioner.file(name))
+        return {
+            graph.tensors[op.outputs[0]].name.decode(): graph.tensors[op.inputs[1]].type
+            for graph in model.subgraphs
+            for op in graph.operators
+            if operation_name(model, op) in ("CONV_2D", "FULLY_CONNECTED")
+        }
+
+    dense, pruned = weight_types("dense.int8.tflite"), weight_types("model.int8.tflite")
+    assert {dense["encoder.2"], pruned["encoder.2"], dense["decoder.from_input"]} == {TensorType.INT8}
+    assert pruned["decoder.from_input"] == TensorType.FLOAT32
+    assert edgekit.run(captioner.folder, [caption_data / "images" / "test 0é.png"], int8=True)[0].caption == RED
+    assert set(captioner.manifest.difference) == {"cider", "cider_int8"}
+
+
+@pytest.mark.parametrize(
+    ("given", "encoder", "chosen"),
+    [
+        ({}, captions.encoder(), ("gates", 0.975, 4)),
+        ({}, None, ("gates", 0.975, None)),
+        ({}, nn.Conv2d(3, 32, 1), ("gates", 0.975, None)),
+        ({"method": "hard", "sparsity": 0.5}, captions.encoder(), ("hard", 0.5, 4)),
+        ({"method": "pattern"}, captions.encoder(), ("pattern", None, 8)),
+        ({"rate": 6}, captions.encoder(), ("pattern", None, 6)),
+    ],
+)
+def test_both_halves_are_pruned_unless_told_otherwise(tmp_path, given, encoder, chosen):
+    job = Job("captioner-lstm", None, tmp_path, tmp_path / "out", CompressSettings(**given), resume=False)
+    settings = with_strengths(job, encoder, torch.zeros(1, 3, 16, 16)).settings
+    assert (settings.method, settings.sparsity, settings.rate) == chosen
+
+
 def test_inspect_lists_both_signatures(captioner):
     layers = {layer.name: layer for layer in edgekit.inspect(captioner.folder, isa="reference").layers}
     kernels = [layers[name].kernel for name in ("encoder.2", "decoder.embedding", "decoder.from_hidden")]
@@ -104,7 +159,7 @@ def test_inspect_lists_both_signatures(captioner):
 
 def test_a_gru_goes_on_after_an_interruption(edgekit_command, caption_data, tmp_path, monkeypatch):
     command = ["compress", "captioner-gru", "--method", "gradual", "--sparsity", 0.6, "--data", caption_data, *OPTIONS]
-    command += ["-o", tmp_path / "gru", "--beam", 1, "--fine-tune-epochs", 0, "--resume"]
+    command += ["-o", tmp_path / "gru", "--beam", 1, "--fine-tune-epochs", 0, "--dense-encoder", "--resume"]
     train, titles = Loop._train_epoch, []
 
     def interrupting(*arguments):
@@ -120,7 +175,8 @@ def test_a_gru_goes_on_after_an_interruption(edgekit_command, caption_data, tmp_
     assert all(
         part in result.stdout for part in ("decoder.from_input", "60.00% zeros", "over the whole decoder", "CIDEr")
     )
-    assert open_bundle(tmp_path / "gru").manifest.captioning.beam == 1
+    manifest = open_bundle(tmp_path / "gru").manifest
+    assert (manifest.captioning.beam, "encoder_rate" in manifest.compression.details) == (1, False)
     assert list(tmp_path.iterdir()) == [tmp_path / "gru"]
 
 

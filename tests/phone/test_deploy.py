@@ -119,7 +119,8 @@ def test_a_captioner_decodes_on_arm64(lab, targets, captioner, tmp_path):
     build = ["--runtime", neon.binaries, "--litert-lib", neon.litert]
     report, _ = lab.deploy(captioner.folder, tmp_path, "--device", phone.serial, build=build)
     texts = {name: engine["caption"]["text"] for name, engine in engines(report).items()}
-    assert texts == dict.fromkeys([*LITERT_ENGINES, "litert-fp16", "edgekit-fp16"], "look one red ripe tomato")
+    others = [f"{engine}-{precision}" for engine in ("litert", "edgekit") for precision in ("fp16", "int8")]
+    assert texts == dict.fromkeys([*LITERT_ENGINES, *others], "look one red ripe tomato")
     assert report["token_speedups"] == []
 
 

@@ -31,8 +31,14 @@ def measure(
     if parts := model.measure_parts(benchmark, options, inputs):
         benchmark.cool_down()
     candidates = {spec.name: benchmark.candidate(spec, **options) for spec in specs}
-    results = benchmark.run(candidates, inputs, {OURS.name, own_baseline(bundle).name})
+    required = {OURS.name, own_baseline(bundle).name}
+    results = benchmark.run(candidates, inputs, required)
     after = device.read_hardware()
+    for spec in specs:
+        engine = results.engines[spec.name]
+        engine.failure = engine.failure or model.find_fault(spec, engine)
+        if spec.name in required:
+            engine.raise_failure(spec.name)
     skipped += [Skipped(name=name, reason=e.failure) for name, e in results.engines.items() if e.failure]
     finished = [spec for spec in specs if not results.engines[spec.name].failure]
     # A report is about its first engine.

@@ -55,6 +55,10 @@ class ModelUnderTest:
         """Runs benchmarks of its own, and returns more fields for the report."""
         return {}
 
+    def find_fault(self, spec: Engine, results: EngineResults) -> str | None:
+        """In what an engine gave besides the outputs that the device has checked."""
+        return None
+
     def caption_times(self, results: EngineResults) -> CaptionTimes | None:
         return None
 

@@ -30,6 +30,10 @@ class EngineResults:
         placement: Placement = json.loads(self.replies["describe"])
         return placement
 
+    def raise_failure(self, name: str) -> None:
+        if self.failure:
+            raise EngineFailedError(f"the {name} engine failed: {self.failure}")
+
 
 @dataclass
 class Results:
@@ -61,8 +65,8 @@ def read_records(
             on_round(results.rounds[-1])
         elif name:
             _add_to_engine(results.engines[name], kind, value)
-            if name in required and (failure := results.engines[name].failure):
-                raise EngineFailedError(f"the {name} engine failed: {failure}")
+            if name in required:
+                results.engines[name].raise_failure(name)
     if not is_done:
         raise EdgekitError("the runner crashed before it had finished; try again")
     return results

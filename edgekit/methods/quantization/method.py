@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from edgekit.bundle.litert import LiteModel
-from edgekit.export.int8 import Array, CalibratedModel, Quantiser, Ranges, Sample, arrays_of, read_model
+from edgekit.export.int8 import Array, CalibratedModel, FloatLayers, Quantiser, Ranges, Sample, arrays_of, read_model
 from edgekit.methods.quantization.floats import last_ops, noisiest_ops
 from edgekit.methods.quantization.ranges import narrowed_ranges
 from edgekit.methods.quantization.saturation import without_saturation
@@ -37,8 +37,8 @@ def sample_count(sample: Sample) -> int:
 class CarefulQuantiser(Quantiser):
     """It remembers its results, so that a search's trial is the very file that ships."""
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
-        super().__init__(samples)
+    def __init__(self, samples: Sequence[Sample], float_layers: FloatLayers | None = None) -> None:
+        super().__init__(samples, float_layers)
         self._results: dict[bytes, bytes] = {}
 
     def briefer(self) -> Self:
@@ -50,24 +50,24 @@ class CarefulQuantiser(Quantiser):
         if (key := hashlib.sha256(float_model).digest()) not in self._results:
             with torch.random.fork_rng([]), torch.enable_grad(), reusing_memory():
                 torch.manual_seed(0)
-                self._results[key] = _Steps(float_model, self.samples).run()
+                self._results[key] = _Steps(float_model, self.samples, self.float_layers).run()
         return read_model(self._results[key])
 
 
 class _Steps:
-    def __init__(self, float_model: bytes, samples: Sequence[Sequence[Array]]) -> None:
+    def __init__(self, float_model: bytes, samples: Sequence[Sequence[Array]], layers: FloatLayers | None) -> None:
         count = max(1, min(JUDGING_SAMPLES, int(JUDGING_SHARE * len(samples))))
         self._training, self._judging = samples[:-count], samples[-count:]
-        self._source, self._exact = CalibratedModel(float_model, samples), self._outputs(float_model)
+        self._source, self._exact = CalibratedModel(float_model, samples, layers), self._outputs(float_model)
         self._ranges: Ranges = self._source.ranges
-        self._floats: Collection[int] = ()
+        self._floats: Collection[int] = self._source.floats
         self._best = self._source.quantised()
         self._error = self._error_of(self._best.content)
 
     def run(self) -> bytes:
         model = self._source.model
-        if self._error > GOOD_ERROR and (last := last_ops(model)):
-            self._try(self._ranges, last, LEFT_BY_FLOATS)
+        if self._error > GOOD_ERROR and (last := last_ops(model).difference(self._floats)):
+            self._try(self._ranges, {*self._floats, *last}, LEFT_BY_FLOATS)
         if self._error > GOOD_ERROR and (ranges := without_saturation(model, self._ranges)) != self._ranges:
             self._try(ranges, self._floats)
         simulation = None

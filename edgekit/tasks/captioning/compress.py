@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,23 +15,27 @@ from torch import Tensor, nn
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Captioning, Compression, InputSpec, Manifest, SplitRecord
+from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import say
 from edgekit.core.scratch import scratch_folder
-from edgekit.core.settings import CLASSIFIER_EPOCHS, DEFAULT_RATE, CompressSettings, validated
+from edgekit.core.settings import CLASSIFIER_EPOCHS, CompressSettings, validated
 from edgekit.data.folders import Split, Splits, check_readable
 from edgekit.data.images import load_input
 from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES, Array, write_sample_and_weights
+from edgekit.export.int8 import Quantiser
 from edgekit.methods.counting import measure_compression
 from edgekit.methods.pattern.method import PatternPruning
+from edgekit.methods.quantization.method import CarefulQuantiser, sample_count
 from edgekit.methods.weights import WeightPruning
 from edgekit.models.layout import to_channel_first
 from edgekit.tasks.captioning.data import CaptionSplits, read_caption_splits
 from edgekit.tasks.captioning.encoder import FlatFeatures, prepare_encoder
-from edgekit.tasks.captioning.export import export_captioner, read_decoder_rate
+from edgekit.tasks.captioning.export import export_captioner, float_decoder, read_decoder_rate
 from edgekit.tasks.captioning.network import CELLS, Captioner, Decoder
 from edgekit.tasks.captioning.running import first_probabilities, open_captioner
 from edgekit.tasks.captioning.scoring import hash_captions, score_captions
-from edgekit.tasks.captioning.settings import CAPTIONER_EPOCHS, CaptionerSettings
+from edgekit.tasks.captioning.settings import CaptionerSettings
+from edgekit.tasks.captioning.strengths import with_strengths
 from edgekit.tasks.captioning.training import CaptionerTrainer, DecoderTrainer, cache_features, numbered_samples
 from edgekit.tasks.captioning.vocabulary import Vocabulary
 from edgekit.tasks.scores import staged_models
@@ -38,24 +44,18 @@ from edgekit.training.hardware import Hardware
 from edgekit.training.images import Trainer
 from edgekit.training.job import Job, hardware_for, memory_explained, recorded_versions, without_folders
 
-_DEFAULTS: dict[str, dict[str, object]] = {
-    "pattern": {"rate": DEFAULT_RATE},
-    "gates": {"epochs": CAPTIONER_EPOCHS},
-    "gradual": {"epochs": CAPTIONER_EPOCHS},
-    "hard": {"epochs": CAPTIONER_EPOCHS, "criterion": "class-distribution"},
-}
-
 
 def compress_captioner(job: Job) -> Bundle:
-    job, options = job.with_defaults(_DEFAULTS[job.settings.method]), validated(CaptionerSettings, job.options)
     # Whatever can fail is tried before any training.
-    settings, splits = job.settings, read_caption_splits(job.data)
+    options, splits = validated(CaptionerSettings, job.options), read_caption_splits(job.data)
     vocabulary, loaded = Vocabulary(splits.train.captions()), job.load(options.encoder)
     spec = job.input_spec(loaded.image_spec)
     sample = load_input(splits.train.images[0].path, spec)[None]
     image = to_channel_first(torch.from_numpy(sample))
     channels = prepare_encoder(loaded.module, image)
     dense = Captioner(loaded.module, Decoder(CELLS[job.model](), len(vocabulary.words), channels, options.hidden_size))
+    job = with_strengths(job, None if options.dense_encoder else FlatFeatures(dense.encoder), image)
+    settings = job.settings
     patterns = PatternPruning(FlatFeatures(dense.encoder), image, _for_encoder(settings)) if settings.rate else None
     run = (
         job.describe(dense, splits.fingerprint()) | options.model_dump() | {"encoder": without_folders(options.encoder)}
@@ -63,8 +63,7 @@ def compress_captioner(job: Job) -> Bundle:
     checkpoints = job.checkpoints(run)
     check_readable(numbered_samples([image for split in splits.by_role().values() for image in split.images]))
     say("checking that the model can be exported")
-    with scratch_folder() as scratch:
-        export_captioner(dense, sample, options.beam, scratch, DENSE_NAMES)
+    has_int8 = _try_export(dense, sample, options.beam, needs_int8=job.int8)
 
     hardware = hardware_for(FlatFeatures(dense.encoder), image)
     say(f"training on {len(splits.train.captions())} captions with {len(vocabulary.words)} words ({hardware})")
@@ -75,7 +74,9 @@ def compress_captioner(job: Job) -> Bundle:
             compressed, compression = training.run(dense, patterns, options.fine_tune_epochs)
 
         def export() -> Manifest:
-            captioning = write_captioner_files(staged, dense, compressed, sample, options.beam)
+            calibration = _calibration(splits, spec, sample_count(sample) * has_int8, settings.seed)
+            is_pruned = settings.method != "pattern"
+            captioning = _write_files(staged, dense, compressed, sample, options.beam, calibration, is_pruned)
             job.store_weights(staged, first_probabilities)
             seen = np.unique(hash_captions(map(" ".join, splits.train.captions())))
             np.save(staged / files.SEEN_CAPTIONS, seen)
@@ -93,22 +94,49 @@ def compress_captioner(job: Job) -> Bundle:
                 compression=compression.model_copy(
                     update={"decoder_rate": read_decoder_rate(staged / files.MODEL_TFLITE)}
                 ),
-                settings=run | {"hardware": str(hardware)},
+                settings=run | {"hardware": str(hardware), "int8": has_int8},
                 versions=recorded_versions("pycocoevalcap"),
             )
 
         return job.publish(staged, export, checkpoints)
 
 
-def write_captioner_files(
-    folder: Path, dense: Captioner, compressed: Captioner, sample: Array, beam: int
+def _try_export(model: Captioner, sample: Array, beam: int, needs_int8: bool) -> bool:
+    """Returns whether it can be quantised."""
+    with scratch_folder() as scratch:
+        try:
+            export_captioner(model, sample, beam, scratch, DENSE_NAMES, Quantiser([sample], float_decoder(False)))
+        except EdgekitError as error:
+            if needs_int8:
+                raise
+            export_captioner(model, sample, beam, scratch, DENSE_NAMES)
+            say(f"warning: there will be no int8 files, as {error}")
+            return False
+    return True
+
+
+def _calibration(splits: CaptionSplits, spec: InputSpec, count: int, seed: int) -> list[Array]:
+    images = splits.train.images
+    return [load_input(path, spec)[None] for path, _ in random.Random(seed).sample(images, min(count, len(images)))]
+
+
+def _write_files(
+    folder: Path,
+    dense: Captioner,
+    compressed: Captioner,
+    sample: Array,
+    beam: int,
+    calibration: Sequence[Array],
+    is_decoder_pruned: bool,
 ) -> Captioning:
-    say("exporting the dense model")
-    outputs = export_captioner(dense, sample, beam, folder, DENSE_NAMES)
-    say("exporting the compressed model")
-    outputs |= export_captioner(compressed, sample, beam, folder, COMPRESSED_NAMES)
+    outputs = dict[str, Array]()
+    for model, names in ((dense, DENSE_NAMES), (compressed, COMPRESSED_NAMES)):
+        say(f"exporting the {'compressed' if names.is_sparse else 'dense'} model")
+        layers = float_decoder(is_decoder_pruned and names.is_sparse)
+        quantise = CarefulQuantiser(calibration, layers) if calibration else None
+        outputs |= export_captioner(model, sample, beam, folder, names, quantise)
     write_sample_and_weights(folder, compressed, sample, outputs)
-    steps = (open_captioner(folder / name).caption(sample).steps for name in (files.DENSE_TFLITE, files.MODEL_TFLITE))
+    steps = (open_captioner(path).caption(sample).steps for path in staged_models(folder).values())
     return Captioning(beam=beam, sample_steps=max(steps))
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
-from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor, nn
 
 from edgekit.bundle.folder import step_file
@@ -15,6 +14,7 @@ from edgekit.bundle.graph import ENCODE, STEP, read_graph
 from edgekit.core.errors import explained
 from edgekit.core.quiet import quiet
 from edgekit.export.files import Array, Names, check_close, plain_copy
+from edgekit.export.int8 import FloatLayers, Quantiser, serialised
 from edgekit.export.onnx import stage_to_onnx
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import Signature, signatures_to_tflite
@@ -22,10 +22,11 @@ from edgekit.models.layout import to_channel_first
 from edgekit.tasks.captioning.beam import first_words
 from edgekit.tasks.captioning.encoder import feature_map
 from edgekit.tasks.captioning.network import Captioner
-from edgekit.tasks.captioning.running import Stage, Stages, open_captioner
+from edgekit.tasks.captioning.running import Stage, Stages, first_probabilities, open_captioner
 
 # Name the ops that belong to no module.
 _BEGIN_SCOPE, _STEP_SCOPE = "decoder.begin", "decoder.step"
+_NO_TFLITE = "the model cannot be exported to TFLite"
 
 
 class _Stage(nn.Module):
@@ -64,26 +65,51 @@ def torch_stages(model: Captioner, beam: int) -> Stages:
     return Stages(with_arrays(_EncodeChannelLast(plain)), with_arrays(_Step(plain)), beam)
 
 
-def export_captioner(model: Captioner, sample: Array, beam: int, folder: Path, names: Names) -> dict[str, Array]:
+def export_captioner(
+    model: Captioner, sample: Array, beam: int, folder: Path, names: Names, quantise: Quantiser | None = None
+) -> dict[str, Array]:
     """Returns the first step's probabilities from each file, by the file's name."""
-    return {
-        names.tflite: write_tflite(model, sample, beam, folder / names.tflite, names.is_sparse),
+    flatbuffer = _converted(model, sample, beam)
+    stored_densely = serialised(flatbuffer)
+    outputs = {
+        names.tflite: _write_verified(flatbuffer, model, sample, beam, folder / names.tflite, names.is_sparse),
         names.onnx: _write_onnx(model, sample, beam, folder / names.onnx),
     }
+    if quantise:
+        with explained("the model cannot be quantised to int8"), quiet():
+            _write(quantise(stored_densely), folder / names.int8, names.is_sparse)
+            outputs[names.int8] = first_probabilities(folder / names.int8, [sample])
+    return outputs
+
+
+def float_decoder(is_pruned: bool) -> FloatLayers:
+    """A state in int8 would gather rounding at every word. LiteRT cannot read a linear layer's sparse int8 weights."""
+    return FloatLayers("decoder.", is_dynamic=not is_pruned)
 
 
 def write_tflite(model: Captioner, sample: Array, beam: int, path: Path, is_sparse: bool) -> Array:
-    expected = torch_stages(model, beam)
+    return _write_verified(_converted(model, sample, beam), model, sample, beam, path, is_sparse)
+
+
+def _converted(model: Captioner, sample: Array, beam: int) -> Any:
     signatures = {
         ENCODE: Signature(_EncodeChannelLast, _tensors({"image": sample}), _BEGIN_SCOPE),
-        STEP: Signature(_Step, _tensors(first_inputs(expected, sample)), _STEP_SCOPE),
+        STEP: Signature(_Step, _tensors(first_inputs(torch_stages(model, beam), sample)), _STEP_SCOPE),
     }
-    with explained("the model cannot be exported to TFLite"), quiet():
-        flatbuffer = signatures_to_tflite(plain_copy(model), signatures)
-        if is_sparse:
-            encode_sparse_weights(flatbuffer)
-        path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer))
-        return _verified(path.name, open_captioner(path), expected, sample)
+    with explained(_NO_TFLITE), quiet():
+        return signatures_to_tflite(plain_copy(model), signatures)
+
+
+def _write_verified(flatbuffer: Any, model: Captioner, sample: Array, beam: int, path: Path, is_sparse: bool) -> Array:
+    with explained(_NO_TFLITE), quiet():
+        _write(flatbuffer, path, is_sparse)
+        return _verified(path.name, open_captioner(path), torch_stages(model, beam), sample)
+
+
+def _write(flatbuffer: Any, path: Path, is_sparse: bool) -> None:
+    if is_sparse:
+        encode_sparse_weights(flatbuffer)
+    path.write_bytes(serialised(flatbuffer))
 
 
 def first_inputs(stages: Stages, sample: Array) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Captions from a captioner's two stages, in whichever runtime they run."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from edgekit.bundle.graph import ENCODE, STEP
 from edgekit.bundle.litert import MOST_THREADS, open_interpreter
 from edgekit.tasks.captioning.beam import Array, Decoded, beam_search, first_words
+from edgekit.tasks.captioning.words import END
 
 Stage = Callable[..., Mapping[str, Any]]
 
@@ -31,6 +33,16 @@ class Stages:
             return result["probabilities"], result["next_state"]
 
         return beam_search(step, encoded["state"], beam or self.rows, self.rows)
+
+    def word_probabilities(self, image: Array, words: Sequence[int]) -> NDArray[np.float64]:
+        """Of each word, given those before it."""
+        inputs, found = dict(self.encode(image=image)), []
+        inputs["state"] = inputs["state"].repeat(self.rows, 0)
+        for before, word in itertools.pairwise([END, *words]):
+            result = self.step(words=np.full(self.rows, before, np.int32), **inputs)
+            inputs["state"] = result["next_state"]
+            found.append(result["probabilities"][0, word])
+        return np.array(found, np.float64)
 
 
 def open_captioner(path: Path, threads: int = MOST_THREADS) -> Stages:

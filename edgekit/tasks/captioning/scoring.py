@@ -18,6 +18,7 @@ from edgekit.tasks.captioning.running import open_captioner, to_text
 from edgekit.tasks.scores import Scores
 
 RESAMPLES = 2000
+_COMPARED = {"cider": ("dense", "compressed"), "cider_int8": ("compressed", "compressed_int8")}
 
 Hashes = NDArray[np.uint64]
 
@@ -66,5 +67,9 @@ def score_captions(
         for key, model in models.items():
             texts[key].append(to_text(model.caption(image).words, vocabulary))
     judged = {key: judge(texts[key], images, seen) for key in models}
-    difference = bootstrap_difference(judged["dense"].cider_by_image, judged["compressed"].cider_by_image)
-    return Scores({key: result.metrics for key, result in judged.items()}, {"cider": difference})
+    differences = {
+        name: bootstrap_difference(judged[before].cider_by_image, judged[after].cider_by_image)
+        for name, (before, after) in _COMPARED.items()
+        if after in judged
+    }
+    return Scores({key: result.metrics for key, result in judged.items()}, differences)

@@ -62,7 +62,7 @@ class Captioning(Task):
         split, change = evaluation.split, evaluation.difference["cider"]
         rows = [
             [
-                name,
+                name.replace("_", " "),
                 f"{of['bleu4']:.3f}",
                 f"{of['cider']:.3f}",
                 f"{of['caption_words']:.1f}",

@@ -77,5 +77,6 @@ void print_stages(void) {
   fprintf(replies, "{\"encoder_ms\": %.6f, \"steps_ms\": %.6f, \"search_ms\": %.6f, \"words\": [", encoder_ms, steps_ms,
           search_ms);
   for (int i = 0; i < caption->length; i++) fprintf(replies, "%s%d", i ? ", " : "", caption->words[i]);
-  fprintf(replies, "]}");
+  fprintf(replies, "], \"has_ended\": %s, \"probability\": %.9e}", caption == &beam.finished ? "true" : "false",
+          caption->probability);
 }

@@ -9,8 +9,8 @@
 //   costs                 load time, first run's time and peak memory so far
 //   time N                the milliseconds of each of N runs
 //   profile N             makes N runs, and gives the events of each of the last five
-//   stages                the time of each part of the latest run, and a captioner's words. A Puppet-CNN then
-//                         forgets that level's model and runs again, for the times of a first image.
+//   stages                the time of each part of the latest run, and a caption with its probability. A Puppet-CNN
+//                         then forgets that level's model and runs again, for the times of a first image.
 //   level                 of a Puppet-CNN's latest run
 #pragma once
 
