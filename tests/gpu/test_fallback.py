@@ -32,7 +32,7 @@ def small_net(batch=1):
         ({}, {"opencl": "/missing/libOpenCL.so"}, "no OpenCL library can be loaded"),
         ({}, {"opencl": "libm.so.6"}, "not an OpenCL 1.2 library"),
         ({"OCL_ICD_VENDORS": "missing.icd"}, {}, "no OpenCL driver offers a device"),
-        ({"POCL_EXTRA_BUILD_FLAGS": "-Dranges=1"}, {}, "a kernel failed to build .*error"),
+        ({"POCL_EXTRA_BUILD_FLAGS": "-Dnumbers=1"}, {}, "a kernel failed to build .*error"),
         ({"SHIM_MEMORY": "100000"}, {}, "too little memory: the model needs"),
         ({"SHIM_FAULTY": "1"}, {}, "cannot run the model"),
         ({"SHIM_EXHAUSTED": "1"}, {}, "too little memory to run the model"),

@@ -8,17 +8,13 @@ import numpy as np
 import pytest
 
 from edgekit.deployment.devices.host import Host
+from tests.support.activations import squeeze_and_excite
 from tests.support.encodings import store_as_halves
+from tests.support.gpus import kernels_of
 from tests.support.graphs import Net
 from tests.support.tools import require
 
 FP16_STORAGE_TOLERANCE = 5e-3
-
-
-def kernels_of(placement):
-    assert "gpu_fallback" not in placement
-    assert [step["source"] for step in placement["plan"]] == ["edgekit"]
-    return {verdict["kernel"].removesuffix("/opencl") for verdict in placement["verdicts"]}
 
 
 def one_of_each():
@@ -28,7 +24,9 @@ def one_of_each():
     y = net.pointwise(net.depthwise(y), 41, kept=0.1)
     y = net.pool(net.unary("RELU", net.add(y, y)), 3, 1, "same", kind="AVERAGE")
     y = net.pool(y, 3, 2, "same")
-    return net.output(net.dense(net.dense(net.mean(y), net.matrix(70, 41, 0.1), "relu"), net.matrix(5, 70, 1)))
+    y = net.concatenate(squeeze_and_excite(net, net.resize(y, 7, 9)), net.resize(net.unary("TANH", y), 7, 9, False))
+    scores = net.dense(net.dense(net.mean(y), net.matrix(70, 82, 0.1), "relu"), net.matrix(5, 70, 1))
+    return net.output(net.concatenate(net.softmax(scores), scores, axis=1))
 
 
 EVERY_KERNEL = {"dense", "pattern3x3", "depthwise", "conv1x1", "elementwise", "average-pool", "max-pool", "mean"}
@@ -40,7 +38,7 @@ EVERY_KERNEL = {"dense", "pattern3x3", "depthwise", "conv1x1", "elementwise", "a
 )
 def test_every_kernel_at_each_precision_and_way_of_reading(check, shim, tmp_path, precision, memory, tolerance):
     placement = check(one_of_each(), tolerance, precision=precision, memory=memory, **shim)
-    assert kernels_of(placement) == EVERY_KERNEL | {"fc", "sparse-fc"}
+    assert kernels_of(placement) == EVERY_KERNEL | {"fc", "sparse-fc", "resize", "copy", "softmax"}
     assert (placement["gpu"]["precision"], placement["gpu"]["software"]) == (precision, True)
     log = (tmp_path / "shim.log").read_text()
     assert f"-DIMAGES={memory == 'images':d}" in log
@@ -115,8 +113,8 @@ def test_work_groups_keep_within_the_devices_and_the_kernels_limits(check, shim,
 
 def test_only_the_heaviest_run_of_layers_goes_to_the_gpu(check):
     net = Net()
-    x = net.unary("LOGISTIC", net.conv(net.input(8, 8, 16), 24))
-    x = net.unary("LOGISTIC", net.conv(net.conv(x, 40), 40))
+    x = net.unary("ABS", net.conv(net.input(8, 8, 16), 24))
+    x = net.unary("ABS", net.conv(net.conv(x, 40), 40))
     verdicts = check(net.output(net.conv(x, 8)), claim="all")["verdicts"]
     on_gpu = ["opencl" in v["kernel"] for v in sorted(verdicts, key=lambda v: v["node"]) if "tiling" in v]
     assert on_gpu == [False, True, True, False]
@@ -132,7 +130,8 @@ def test_a_nan_is_not_hidden_by_a_relu(pocl, tmp_path):
 def test_events_and_waiting_account_for_every_step(pocl, tmp_path):
     with Host().start_litert(one_of_each().save(tmp_path / "net.tflite"), 1, {"backend": "gpu"}) as engine:
         hosts, events = {verdict["host"] for verdict in engine.placement()["verdicts"]}, engine.profile(1)[0]
-    assert [event["index"] for event in events] == [-1, *sorted(hosts), -2]
+    indices = [event["index"] for event in events]
+    assert (indices[0], set(indices[1:-1]) - {-1}, indices[-1]) == (-1, hosts, -2)
     assert min(event["ms"] for event in events[:-1]) > 0
 
 

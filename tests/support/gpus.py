@@ -40,3 +40,11 @@ def build_shim(folder):
     compiler.compile(source, folder / "shim.o", ["-O2", "-w", "-fPIC"])
     compiler.link([folder / "shim.o"], library)
     return library
+
+
+def kernels_of(placement):
+    """Of a model that must have run on the GPU as a whole."""
+    assert "gpu_fallback" not in placement
+    assert [step["source"] for step in placement["plan"]] == ["edgekit"]
+    assert all(verdict["kernel"].endswith("/opencl") for verdict in placement["verdicts"])
+    return {verdict["kernel"].removesuffix("/opencl") for verdict in placement["verdicts"]}

@@ -88,7 +88,7 @@ static void pack_filter(const GpuStep *step, const Frame *input, const Spread *s
       const int tap = __builtin_ctzll(rest), column = tap % slide.width, taken = lanes[column]++;
       const size_t at = (size_t)(taken / LANES) * LANES * group + taken % LANES;
       weights[column][at] = spread_weight(spread, tap, channel);
-      offsets[column][at] = plane + tap / slide.width * input->pitch;
+      offsets[column][at] = plane + tap / slide.width * slide.dilation_y * input->pitch;
     }
   }
 }

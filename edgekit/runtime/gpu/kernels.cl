@@ -1,4 +1,4 @@
-// The kernels that are the same for every model, and what the generated ones are made of. schedule.h has the words.
+// The bodies of the kernels that are the same for every model, and parts of the others. schedule.h has the words.
 // The build sets HALF_STORAGE, HALF_ARITHMETIC and IMAGES to 0 or 1. Indices are in vectors, but for load1's.
 
 #if HALF_ARITHMETIC
@@ -40,7 +40,7 @@ typedef float4 real4;
 #define read4 load4
 #endif
 
-// The lanes of `from`, `beside` and `to`: where the input, the residual and the result lie.
+// The lanes of `from`, `beside` and `to`: where the input, the operand and the result lie.
 #define origin s0
 #define pitch s1
 #define plane s2
@@ -51,13 +51,10 @@ typedef float4 real4;
 #define across s2
 #define tiles s3
 
-// Every kernel takes the same, so that one function can launch any. `ranges` has the clamps before and after the addition.
+// Every kernel takes the same, so that one function can launch any. `numbers` has the a and b of each step.
 #define ARGUMENTS(Input, Result)                                                                                   \
-  Input input, Planes residual, __global Result *restrict output, Planes weights, Flat bias,                       \
-      __global const int *restrict table, int4 from, int4 beside, int4 to, int4 size, float4 ranges
-#define DESTINATION residual, output, beside, to, size, ranges
-#define DESTINATION_PARAMETERS \
-  Planes residual, __global stored *restrict output, int4 beside, int4 to, int4 size, float4 ranges
+  Input input, Planes operand, __global Result *restrict output, Planes weights, Flat bias,                        \
+      __global const int *restrict table, int4 from, int4 beside, int4 to, int4 size, float16 numbers
 
 // Work-groups go through the filters first, so that those in flight read the same part of the image.
 #define FIND_TILE(rows, filters)                                              \
@@ -76,37 +73,64 @@ typedef float4 real4;
 
 int place(int4 frame, int channel, int y, int x) { return frame.origin + channel * frame.plane + y * frame.pitch + x; }
 
-// Unlike clamp, this lets a NaN through, so that an overflow shows.
-#define bound(value, low, high) ((value) < (low) ? (low) : (value) > (high) ? (high) : (value))
-
-real4 activate(real4 sum, int channel, int y, int x, Planes residual, int4 beside, float4 ranges) {
-  sum = bound(sum, to_real4(ranges.s0000), to_real4(ranges.s1111));
-  if (beside.channels) sum += load4(residual, place(beside, channel, y, x));
-  return bound(sum, to_real4(ranges.s2222), to_real4(ranges.s3333));
-}
+// Before each kernel, source.c defines `finish`, which does its steps in fp32, and makes one of these `operand_at`.
+#define no_operand(channel, row) (float4)0
+#define pixel_operand(channel, row) \
+  (beside.channels ? convert_float4(load4(operand, place(beside, channel, row, x))) : (float4)0)
+#define channel_operand(channel, row) (float4)flat_operand((channel) * beside.plane)
+#define flat_operand(i) (((__global const float *)operand)[i])
+#define finished(sum, channel, row) finish(convert_float4(sum), operand_at(channel, row), numbers)
+#define finished_one(value) finish((float4)(value), (float4)0, numbers).s0
+// For the functions' references.
+#define __builtin_sqrt sqrt
 
 // Lanes beyond the image's edge belong to the frame's zeros.
-void put(real4 sum, int channel, int y, int x, DESTINATION_PARAMETERS) {
-  if (y >= size.height || channel >= to.channels) return;
-  const real4 result = activate(sum, channel, y, x, residual, beside, ranges);
-  const int left = size.width - 4 * x;
-  const real zero = 0;
-  store4(output, place(to, channel, y, x),
-         (real4)(result.s0, left > 1 ? result.s1 : zero, left > 2 ? result.s2 : zero, left > 3 ? result.s3 : zero));
+real4 within(float4 values, int left) {
+  return to_real4((float4)(values.s0, left > 1 ? values.s1 : 0, left > 2 ? values.s2 : 0, left > 3 ? values.s3 : 0));
 }
 
-void put_pooled(real4 upper, real4 lower, int channel, int y, int x, DESTINATION_PARAMETERS) {
-  if (y / 2 >= size.height || channel >= to.channels) return;
-  const real4 larger = fmax(activate(upper, channel, y, x, residual, beside, ranges),
-                            activate(lower, channel, y + 1, x, residual, beside, ranges));
-  const real2 result = fmax(larger.even, larger.odd);
-  store2(output, 2 * place(to, channel, y / 2, 0) + x, (real2)(result.s0, 2 * x + 1 < size.width ? result.s1 : (real)0));
+#define put(sum, channel, row)                          \
+  if ((row) < size.height && (channel) < to.channels) \
+  store4(output, place(to, channel, row, x), within(finished(sum, channel, row), size.width - 4 * x))
+
+#define put_pooled(upper, lower, channel, row)                                                        \
+  if ((row) / 2 < size.height && (channel) < to.channels) {                                           \
+    const float4 larger = fmax(finished(upper, channel, row), finished(lower, channel, (row) + 1));   \
+    store2(output, 2 * place(to, channel, (row) / 2, 0) + x,                                          \
+           within(fmax(larger.s0202, larger.s1313), size.width - 2 * x).lo);                          \
+  }
+
+#define four(load, memory, at) (float4)(load(memory, (at).s0), load(memory, (at).s1), load(memory, (at).s2), load(memory, (at).s3))
+#define load_flat(memory, i) ((memory)[i])
+
+// The table has an offset in the input, in single values, for each channel, then each row and then each column.
+// A negative one stands for padding, which is the one bias.
+#define COPY_PLANES                                                                                 \
+  FIND_TILE(1, 1);                                                                                  \
+  const int source = table[unit];                                                                   \
+  put(source < 0 ? (float4)*bias : convert_float4(load4(input, source / 4 + place(from, 0, y, x))), unit, y)
+
+#define GATHER                                                                                      \
+  FIND_TILE(1, 1);                                                                                  \
+  const int channel = table[unit], row = table[to.channels + y];                                    \
+  const int4 columns = vload4(x, table + to.channels + size.height);                                \
+  const int4 is_padding = (channel | row | columns) < 0;                                            \
+  const int4 at = 4 * from.origin + select(channel + row + columns, (int4)0, is_padding);           \
+  put(select(four(load1, input, at), (float4)*bias, is_padding), unit, y)
+
+// For each row and then each column, the table has the two that it lies between, and the bias the second's share.
+float4 blend_row(Planes input, int start, int8 columns, float4 shares) {
+  const int4 first = 4 * start + columns.even, second = 4 * start + columns.odd;
+  return mix(four(load1, input, first), four(load1, input, second), shares);
 }
 
-__kernel void elementwise(ARGUMENTS(Planes, stored)) {
-  FIND_TILE(1, 1);
-  put(load4(input, place(from, unit, y, x)), unit, y, x, DESTINATION);
-}
+#define BILINEAR                                                                                    \
+  FIND_TILE(1, 1);                                                                                  \
+  const int8 columns = vload8(x, table + 2 * size.height);                                          \
+  const float4 shares = vload4(x, bias + size.height);                                              \
+  put(mix(blend_row(input, place(from, unit, table[2 * y], 0), columns, shares),                    \
+          blend_row(input, place(from, unit, table[2 * y + 1], 0), columns, shares), bias[y]),      \
+      unit, y)
 
 // For a pool, the table has the input's height and width and then a Slide. A max-pool's padding is its one bias.
 float pool_pixel(Planes input, int start, int stride, __global const int *table, int y, int x, float padding,
@@ -124,68 +148,84 @@ float pool_pixel(Planes input, int start, int stride, __global const int *table,
   return averages ? sum / (inside.s0 * inside.s1) : largest;
 }
 
-#define POOL(name, averages)                                                                                \
-  __kernel void name(ARGUMENTS(Planes, stored)) {                                                           \
-    FIND_TILE(1, 1);                                                                                        \
-    float pixels[4];                                                                                        \
-    for (int i = 0; i < 4; i++)                                                                             \
-      pixels[i] = pool_pixel(input, place(from, unit, 0, 0), from.pitch, table, y, 4 * x + i, *bias, averages); \
-    put(to_real4(vload4(0, pixels)), unit, y, x, DESTINATION);                                              \
-  }
-POOL(max_pool, false)
-POOL(average_pool, true)
+#define POOL(averages)                                                                                        \
+  FIND_TILE(1, 1);                                                                                            \
+  float pixels[4];                                                                                            \
+  for (int i = 0; i < 4; i++)                                                                                 \
+    pixels[i] = pool_pixel(input, place(from, unit, 0, 0), from.pitch, table, y, 4 * x + i, *bias, averages); \
+  put(vload4(0, pixels), unit, y)
 
 // The sum of a plane, times the one bias.
-__kernel void mean(ARGUMENTS(Planes, float)) {
-  FIND_TILE(1, 1);
-  float4 sum = 0;
-  for (int row = y; row < table[0]; row++)
-    for (int vector = x; 4 * vector < table[1]; vector++)
-      sum += convert_float4(load4(input, place(from, unit, row, vector)));
-  const float total = dot(sum, (float4)1) * *bias;
-  output[unit] = bound(total, ranges.s2, ranges.s3);
-}
+#define MEAN                                                               \
+  FIND_TILE(1, 1);                                                         \
+  float4 sum = 0;                                                          \
+  for (int row = y; row < table[0]; row++)                                 \
+    for (int vector = x; 4 * vector < table[1]; vector++)                  \
+      sum += convert_float4(load4(input, place(from, unit, row, vector))); \
+  output[unit] = finished_one(dot(sum, (float4)1) * *bias)
+
+// A unit is a row. Its values are scaled by the one bias.
+#define SOFTMAX                                                                                  \
+  FIND_TILE(1, 1);                                                                               \
+  const int first = (unit + x + y) * from.channels, end = first + from.channels;                 \
+  float largest = -INFINITY, sum = 0;                                                            \
+  for (int i = first; i < end; i++) largest = fmax(largest, input[i]);                           \
+  for (int i = first; i < end; i++) sum += output[i] = exp((input[i] - largest) * *bias);        \
+  for (int i = first; i < end; i++) output[i] = finished_one(output[i] / sum)
 
 // A work-group shares a row, and sums in fp32 at any precision.
-void put_row(float4 sum, __local float *parts, __global float *output, Flat bias, float4 ranges) {
-  const int row = get_group_id(0), item = get_local_id(0);
-  parts[item] = dot(sum, (float4)1);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (item) return;
-  float total = bias[row];
-  for (int i = 0; i < (int)get_local_size(0); i++) total += parts[i];
-  output[row] = bound(total, ranges.s2, ranges.s3);
-}
+#define PUT_ROW(sum)                                                     \
+  __local float parts[64];                                               \
+  parts[get_local_id(0)] = dot(sum, (float4)1);                          \
+  barrier(CLK_LOCAL_MEM_FENCE);                                          \
+  if (get_local_id(0)) return;                                           \
+  float total = bias[row];                                               \
+  for (int i = 0; i < (int)get_local_size(0); i++) total += parts[i];    \
+  output[row] = finished_one(total)
 
-__kernel void fully_connected(ARGUMENTS(Flat, float)) {
-  __local float parts[64];
-  const int steps = (from.channels + 3) / 4;
-  float4 sum = 0;
-  for (int step = get_local_id(0); step < steps; step += get_local_size(0))
-    sum += convert_float4(load4(weights, get_group_id(0) * steps + step)) * vload4(step, input);
-  put_row(sum, parts, output, bias, ranges);
-}
+#define MATRIX                                                                           \
+  const int row = get_group_id(0), steps = (from.channels + 3) / 4;                      \
+  float4 sum = 0;                                                                        \
+  for (int step = get_local_id(0); step < steps; step += get_local_size(0))              \
+    sum += convert_float4(load4(weights, row * steps + step)) * vload4(step, input);     \
+  PUT_ROW(sum)
 
 // The table has each row's first step and one more, and then the four columns of each step.
-__kernel void sparse_connected(ARGUMENTS(Flat, float)) {
-  __local float parts[64];
-  const int row = get_group_id(0);
-  float4 sum = 0;
-  for (int step = table[row] + get_local_id(0); step < table[row + 1]; step += get_local_size(0)) {
-    const int4 at = vload4(step, table + to.channels + 1);
-    sum += convert_float4(load4(weights, step)) * (float4)(input[at.s0], input[at.s1], input[at.s2], input[at.s3]);
-  }
-  put_row(sum, parts, output, bias, ranges);
-}
+#define SPARSE_MATRIX                                                                              \
+  const int row = get_group_id(0);                                                                 \
+  float4 sum = 0;                                                                                  \
+  for (int step = table[row] + get_local_id(0); step < table[row + 1]; step += get_local_size(0)) { \
+    const int4 at = vload4(step, table + to.channels + 1);                                         \
+    sum += convert_float4(load4(weights, step)) * four(load_flat, input, at);                      \
+  }                                                                                                \
+  PUT_ROW(sum)
 
-__kernel void to_planes(ARGUMENTS(Flat, stored)) {
-  FIND_TILE(1, 1);
-  const int4 at = (y * size.width + min(4 * x + (int4)(0, 1, 2, 3), size.width - 1)) * to.channels + unit;
-  put(to_real4((float4)(input[at.s0], input[at.s1], input[at.s2], input[at.s3])), unit, y, x, DESTINATION);
-}
+// Lanes beyond the end repeat the last.
+#define COLUMNS min(4 * x + (int4)(0, 1, 2, 3), size.width - 1)
+#define scatter(at, values) \
+  output[(at).s0] = (values).s0, output[(at).s1] = (values).s1, output[(at).s2] = (values).s2, output[(at).s3] = (values).s3
 
-__kernel void to_flat(ARGUMENTS(Planes, float)) {
-  FIND_TILE(1, 1);
-  for (int column = 4 * x; column < min(4 * x + 4, size.width); column++)
-    output[(y * size.width + column) * to.channels + unit] = load1(input, 4 * place(from, unit, y, 0) + column);
-}
+// The table has the number of axes, and where the box starts in the input and in the output. For each axis from the
+// innermost, it then has the length, and the strides of the input, the operand and the output.
+#define COPY_BOX                                                                                        \
+  FIND_TILE(1, 1);                                                                                      \
+  int4 rest = COLUMNS + y, read = table[1], other = 0, written = table[2];                              \
+  for (int axis = 0; axis < table[0]; axis++) {                                                         \
+    const int4 fields = vload4(axis, table + 3), index = rest % fields.s0;                              \
+    rest /= fields.s0, read += index * fields.s1, other += index * fields.s2, written += index * fields.s3; \
+  }                                                                                                     \
+  const float4 second = beside.channels ? four(load_flat, (__global const float *)operand, other) : (float4)0; \
+  const float4 values = finish(four(load_flat, input, read), second, numbers);                          \
+  scatter(written, values)
+
+#define TO_PLANES                                                  \
+  FIND_TILE(1, 1);                                                 \
+  const int4 at = (y * size.width + COLUMNS) * to.channels + unit; \
+  put(four(load_flat, input, at), unit, y)
+
+// The table has the output's stride for each of the input's axes.
+#define TO_FLAT                                                                                 \
+  FIND_TILE(1, 1);                                                                              \
+  for (int column = 4 * x; column < min(4 * x + 4, size.width); column++)                       \
+    output[y * table[1] + column * table[2] + unit * table[3]] =                                \
+        finished_one(load1(input, 4 * place(from, unit, y, 0) + column))

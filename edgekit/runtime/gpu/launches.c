@@ -1,6 +1,7 @@
 #include "launches.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "clock.h"
 #include "packing.h"
@@ -27,13 +28,36 @@ static Where where(const Schedule *schedule, int value, int channels) {
   return (Where){frame_origin(frame), frame->pitch, plane_vectors(frame), channels};
 }
 
+// An operand with one pixel or one channel stands for all.
+static Where operand_place(const Schedule *schedule, const GpuStep *step) {
+  if (step->operand == NO_VALUE) return (Where){0};
+  Where place = where(schedule, step->operand, side_from_end(tensor_of(schedule, step->operand), 0));
+  place.plane = place.channels == 1 ? 0 : place.plane ?: 1;
+  return place;
+}
+
+static void *create_store(Gpu *gpu, const Store *store) {
+  const size_t bytes = store->vectors * LANES * (store->frame == FLAT ? sizeof(float) : stored_bytes(gpu));
+  if (!store->constant) return create_buffer(gpu, bytes, NULL);
+  // Kernels read whole vectors, which go past the model's own copy.
+  void *padded = calloc(1, bytes), *buffer = NULL;
+  if (padded) {
+    memcpy(padded, store->constant->constant, element_count(store->constant) * sizeof(float));
+    buffer = create_buffer(gpu, bytes, padded);
+  } else {
+    gpu_fails(gpu, OUT_OF_HOST_MEMORY);
+  }
+  free(padded);
+  return buffer;
+}
+
 static bool create_stores(Gpu *gpu, const Schedule *schedule, Memory *memories) {
   const Store *stores = schedule->stores;
   for (int i = 0; i < schedule->store_count; i++)
     if (stores[i].frame != FLAT && stores[i].vectors > gpu->largest_image) gpu->reads_images = false;
   for (int i = 0; i < schedule->store_count; i++) {
     const bool is_flat = stores[i].frame == FLAT;
-    void *buffer = create_buffer(gpu, stores[i].vectors * LANES * (is_flat ? sizeof(float) : stored_bytes(gpu)), NULL);
+    void *buffer = create_store(gpu, &stores[i]);
     memories[i] =
         (Memory){buffer, gpu->reads_images && !is_flat ? create_image(gpu, buffer, stores[i].vectors) : buffer};
   }
@@ -42,9 +66,8 @@ static bool create_stores(Gpu *gpu, const Schedule *schedule, Memory *memories) 
 
 // The weights, the bias and the table.
 static bool upload_constants(Gpu *gpu, const Schedule *schedule, const GpuStep *step, void **buffers) {
-  const int frame = schedule->values[step->input].frame;
   Constants constants;
-  if (pack_constants(step, frame == FLAT ? NULL : &schedule->frames[frame], &constants)) {
+  if (pack_constants(schedule, step, &constants)) {
     if (gpu->precision != GPU_FP32) narrow_to_halves(constants.weights, constants.weight_count);
     buffers[0] = create_buffer(gpu, constants.weight_count * stored_bytes(gpu), constants.weights);
     buffers[1] = create_buffer(gpu, constants.bias_count * sizeof(float), constants.bias);
@@ -61,21 +84,26 @@ static bool set_arguments(Gpu *gpu, const Schedule *schedule, const Memory *memo
   const Layer *layer = &step->layer;
   const Memory *input = &memories[schedule->values[step->input].store];
   void *buffers[6] = {is_generated(step->tiling.kernel) ? input->image : input->buffer,
-                      (layer->adds ? &memories[schedule->values[step->residual].store] : input)->buffer,
+                      (step->operand == NO_VALUE ? input : &memories[schedule->values[step->operand].store])->buffer,
                       memories[schedule->values[step->output].store].buffer};
   if (!upload_constants(gpu, schedule, step, buffers + 3)) return false;
 
   const Extent result = result_extent(layer);
-  Where places[] = {where(schedule, step->input, layer->input.channels),
-                    where(schedule, step->residual, result.channels), where(schedule, step->output, result.channels)};
+  Where places[] = {where(schedule, step->input, layer->input.channels), operand_place(schedule, step),
+                    where(schedule, step->output, result.channels)};
   if (is_generated(step->tiling.kernel))
     places[0].origin -= layer->slide.pad_top * places[0].pitch + divide_up(layer->slide.pad_left, LANES);
+  places[2].origin += step->start * places[2].plane;
   const int size[] = {result.height, result.width, tiles_across(layer), tile_count(layer, step->tiling)};
-  const Range ranges[] = {layer->before_add, layer->after_add};
-  const void *vectors[] = {&places[0], &places[1], &places[2], size, ranges};
+  float numbers[MAX_STEPS][2] = {0};
+  static_assert(sizeof numbers == 16 * sizeof(float), "kernels.cl takes them as a float16");
+  for (int i = 0; i < step->epilogue.count; i++)
+    numbers[i][0] = step->epilogue.steps[i].a, numbers[i][1] = step->epilogue.steps[i].b;
+  const void *vectors[] = {&places[0], &places[1], &places[2], size};
   int status = 0;
   for (uint32_t i = 0; i < 6 && !status; i++) status = gpu->cl.SetKernelArg(kernel, i, sizeof *buffers, &buffers[i]);
-  for (uint32_t i = 0; i < 5 && !status; i++) status = gpu->cl.SetKernelArg(kernel, 6 + i, sizeof size, vectors[i]);
+  for (uint32_t i = 0; i < 4 && !status; i++) status = gpu->cl.SetKernelArg(kernel, 6 + i, sizeof size, vectors[i]);
+  if (!status) status = gpu->cl.SetKernelArg(kernel, 10, sizeof numbers, numbers);
   return gpu_did(gpu, "take a kernel's arguments", status);
 }
 

@@ -24,7 +24,7 @@ typedef struct {
   int launch_count, copy_count;
 } Launches;
 
-// The device must be open. PackedRows everything once, as drivers allocate late. A step's work-group may shrink.
+// The device must be open. Runs everything once, as drivers allocate late. A step's work-group may shrink.
 bool prepare_launches(Launches *launches, Schedule *schedule, const char *cache);
 // Closes the device too.
 void release_launches(Launches *launches);

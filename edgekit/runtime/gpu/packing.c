@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "filter_groups.h"
+#include "moves.h"
 
 bool allocate_constants(Constants *constants, size_t weights, size_t biases, size_t table) {
   *constants = (Constants){.weight_count = weights ?: LANES, .bias_count = biases ?: 1, .table_count = table ?: 1};
@@ -77,7 +78,7 @@ static bool pack_window(const GpuStep *step, Constants *constants) {
                        slide.stride_y, slide.stride_x, slide.pad_top, slide.pad_left};
   if (!allocate_constants(constants, 0, 1, sizeof table / sizeof *table)) return false;
   memcpy(constants->table, table, sizeof table);
-  *constants->bias = step->tiling.kernel == GPU_MEAN ? step->node->factor : step->layer.padding;
+  *constants->bias = writes_flat(step->tiling.kernel) ? step->node->factor : step->layer.padding;
   return true;
 }
 
@@ -92,9 +93,23 @@ static bool pack_weights(const GpuStep *step, const Frame *input, const Spread *
   }
 }
 
-bool pack_constants(const GpuStep *step, const Frame *input, Constants *constants) {
+bool pack_constants(const Schedule *schedule, const GpuStep *step, Constants *constants) {
   *constants = (Constants){0};
-  if (!step->node || !step->node->weights.filters) return pack_window(step, constants);
+  switch (step->tiling.kernel) {
+    case GPU_MAX_POOL:
+    case GPU_AVERAGE_POOL:
+    case GPU_MEAN:
+    case GPU_SOFTMAX: return pack_window(step, constants);
+    case GPU_BILINEAR: return pack_bilinear(step, constants);
+    case GPU_COPY_PLANES:
+    case GPU_GATHER: return pack_sources(schedule, step, constants);
+    case GPU_COPY_BOX: return pack_box(schedule, step, constants);
+    case GPU_TO_FLAT: return pack_flat_strides(schedule, step, constants);
+    case GPU_TO_PLANES: return allocate_constants(constants, 0, 0, 0);
+    default: break;
+  }
+  const int frame = schedule->values[step->input].frame;
+  const Frame *input = frame == FLAT ? NULL : &schedule->frames[frame];
   const Weights *weights = &step->node->weights;
   Spread spread;
   const bool is_packed = allocate_spreads(weights, &spread, 1) && pack_weights(step, input, &spread, constants);

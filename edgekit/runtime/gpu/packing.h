@@ -9,8 +9,8 @@ typedef struct {
   size_t weight_count, bias_count, table_count;
 } Constants;
 
-// `input` is the step's, or null if that is flat. False if memory runs out. Free them either way.
-bool pack_constants(const GpuStep *step, const Frame *input, Constants *constants);
+// False if memory runs out. Free them either way.
+bool pack_constants(const Schedule *schedule, const GpuStep *step, Constants *constants);
 void free_constants(Constants *constants);
 
 // Zeros, and never none, as a buffer cannot be empty.

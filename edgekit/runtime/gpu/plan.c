@@ -1,5 +1,6 @@
 #include "plan.h"
 
+#include "ops.h"
 #include "planner/fusion.h"
 #include "tiling.h"
 
@@ -7,10 +8,12 @@ static const char *kernel_name(const GpuStep *step) {
   static const char *const NAMES[] = {
       [GPU_DENSE] = "dense/opencl",       [GPU_DEPTHWISE] = "depthwise/opencl",
       [GPU_MAX_POOL] = "max-pool/opencl", [GPU_AVERAGE_POOL] = "average-pool/opencl",
-      [GPU_MEAN] = "mean/opencl",         [GPU_ELEMENTWISE] = "elementwise/opencl",
+      [GPU_BILINEAR] = "resize/opencl",   [GPU_MEAN] = "mean/opencl",
       [GPU_MATRIX] = "fc/opencl",         [GPU_SPARSE_MATRIX] = "sparse-fc/opencl",
+      [GPU_SOFTMAX] = "softmax/opencl",   [GPU_KERNEL_COUNT] = NULL,
   };
-  if (step->tiling.kernel != GPU_SPARSE) return NAMES[step->tiling.kernel];
+  if (step->node->kind == OP_elementwise) return "elementwise/opencl";
+  if (step->tiling.kernel != GPU_SPARSE) return NAMES[step->tiling.kernel] ?: "copy/opencl";
   if (tap_count(step->layer.slide) == 1) return "conv1x1/opencl";
   const bool has_patterns = step->statistics.loops.taps[MAX_SIDE] && step->node->statistics->four_tap_share > 0.5;
   return has_patterns ? "pattern3x3/opencl" : "unstructured/opencl";
@@ -44,19 +47,8 @@ static bool compile(Launches *launches, const Graph *graph, const Options *optio
   return is_ready;
 }
 
-// A pad that no layer folds in is a max-pool of one pixel.
-static void turn_pads_into_pools(Graph *graph) {
-  for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
-    if (node->kind == OP_pad) {
-      node->kind = OP_max_pool;
-      node->slide.pad_top = node->starts[1];
-      node->slide.pad_left = node->starts[2];
-    }
-}
-
 bool build_gpu_plan(Launches *launches, Graph *graph, const Options *options, bool with_clock, Placed *placed) {
-  fuse_layers(graph);
-  turn_pads_into_pools(graph);
+  if (!fuse_for_gpu(graph, has_gpu_steps)) return gpu_fails(&launches->gpu, OUT_OF_HOST_MEMORY);
   if (compile(launches, graph, options, with_clock, false, placed)) return true;
   if (!launches->gpu.reads_images || options->gpu.reading != READ_AS_SUITS) return false;
   release_launches(launches);

@@ -87,7 +87,8 @@ static void save(Gpu *gpu, void *program, uint64_t key, const char *path) {
 
 void *build_program(Gpu *gpu, const char *source, const char *folder) {
   char flags[128], path[PATH_BYTES + FILE_NAME_BYTES];
-  snprintf(flags, sizeof flags, "-cl-mad-enable -DHALF_STORAGE=%d -DHALF_ARITHMETIC=%d -DIMAGES=%d",
+  snprintf(flags, sizeof flags,
+           "-cl-mad-enable -cl-single-precision-constant -DHALF_STORAGE=%d -DHALF_ARITHMETIC=%d -DIMAGES=%d",
            gpu->precision != GPU_FP32, gpu->precision == GPU_FP16, gpu->reads_images);
   if (!*folder) return compile(gpu, source, flags);
 

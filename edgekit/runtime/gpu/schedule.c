@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
+#include "ops.h"
+#include "ops/rowwise.h"
 #include "tiling.h"
 
-// A layer may need both of its inputs in both layouts, and its output too.
-enum { MOST_PER_LAYER = 6 };
+// A node may need each tensor that it reads or writes in both layouts.
+enum { MOST_PER_TENSOR = 2 };
 
 typedef struct {
   Schedule *schedule;
@@ -26,9 +28,10 @@ static int add_value(const Scheduler *scheduler, int tensor, bool is_flat) {
   Value *value = &schedule->values[schedule->value_count];
   if (is_flat) {
     *value = (Value){tensor, FLAT, schedule->store_count++};
-    schedule->stores[value->store] = (Store){FLAT, (element_count(given) + LANES - 1) / LANES};
+    schedule->stores[value->store] =
+        (Store){FLAT, (element_count(given) + LANES - 1) / LANES, .constant = given->constant ? given : NULL};
   } else {
-    *value = (Value){tensor, frame_of(schedule, extent_of(given)), .channels = extent_of(given).channels};
+    *value = (Value){tensor, frame_of(schedule, extent_of(given)), NO_STORE, extent_of(given).channels};
   }
   return schedule->value_count++;
 }
@@ -40,7 +43,7 @@ static int find_value(const Schedule *schedule, int tensor, bool is_flat) {
 }
 
 static void add_step(Schedule *schedule, GpuStep step) {
-  const int values[] = {step.input, step.residual, step.output};
+  const int values[] = {step.input, step.operand, step.output};
   for (int i = 0; i < 3; i++)
     if (values[i] != NO_VALUE) schedule->values[values[i]].last_step = schedule->step_count;
   schedule->steps[schedule->step_count++] = step;
@@ -54,46 +57,127 @@ static void add_transfer(const Scheduler *scheduler, int value, bool is_upload) 
       (Transfer){tensor->id, flat->store, element_count(tensor) * sizeof(float), is_upload};
 }
 
+static bool lies_in_planes(const Schedule *schedule, int tensor) {
+  return find_value(schedule, tensor, false) != NO_VALUE;
+}
+
 // The tensor in this layout, uploaded or converted if need be.
 static int need(const Scheduler *scheduler, int tensor, bool is_flat) {
   Schedule *schedule = scheduler->schedule;
-  if (find_value(schedule, tensor, true) == NO_VALUE && find_value(schedule, tensor, false) == NO_VALUE)
-    add_transfer(scheduler, add_value(scheduler, tensor, true), true);
+  if (find_value(schedule, tensor, true) == NO_VALUE && !lies_in_planes(schedule, tensor)) {
+    const int given = add_value(scheduler, tensor, true);
+    if (!scheduler->tensors[tensor].constant) add_transfer(scheduler, given, true);
+  }
   const int found = find_value(schedule, tensor, is_flat);
   if (found != NO_VALUE) return found;
   const Extent extent = extent_of(&scheduler->tensors[tensor]);
-  GpuStep step = {.layer = {.input = extent, .output = extent, .before_add = UNBOUNDED, .after_add = UNBOUNDED},
+  GpuStep step = {.layer = {.input = extent, .output = extent},
                   .input = find_value(schedule, tensor, !is_flat),
-                  .residual = NO_VALUE,
+                  .operand = NO_VALUE,
                   .output = add_value(scheduler, tensor, is_flat)};
   step.tiling = plain_tiling(scheduler->gpu, is_flat ? GPU_TO_FLAT : GPU_TO_PLANES, &step.layer);
   add_step(schedule, step);
   return step.output;
 }
 
-static bool add_layer(const Scheduler *scheduler, const Node *node, const Options *options) {
+// An op that has a kernel for either layout follows its inputs.
+static bool stays_in_planes(const Schedule *schedule, const Node *node) {
+  bool has_planes = false;
+  for (int read = 0; read < read_count(node); read++) has_planes |= lies_in_planes(schedule, tensor_read(node, read));
+  for (int i = 0; i < node->step_count; i++)
+    if (node->steps[i].broadcast == OTHER_BROADCAST) return false;
+  const Tensor *input = input_of(schedule->graph, node), *output = output_of(schedule->graph, node);
+  return has_planes && is_one_image(input) && is_one_image(output) &&
+         (node->kind != OP_elementwise || same_shape(input, output)) &&
+         (node->kind != OP_concatenate || node->axis == IMAGE_RANK - 1);
+}
+
+// A convolution's and a matrix's may yet become the sparse one.
+static GpuKernel kernel_for(const Schedule *schedule, const Node *node) {
+  const Tensor *input = input_of(schedule->graph, node), *output = output_of(schedule->graph, node);
+  const bool has_same_pixels = input->dims[1] == output->dims[1] && input->dims[2] == output->dims[2];
+  const GpuKernel copy = has_same_pixels ? GPU_COPY_PLANES : GPU_GATHER;
+  switch (node->kind) {
+    case OP_convolution: return GPU_DENSE;
+    case OP_depthwise: return GPU_DEPTHWISE;
+    case OP_max_pool: return GPU_MAX_POOL;
+    case OP_average_pool: return GPU_AVERAGE_POOL;
+    case OP_mean: return GPU_MEAN;
+    case OP_fully_connected: return GPU_MATRIX;
+    case OP_softmax: return GPU_SOFTMAX;
+    case OP_resize: return node->resizing.is_bilinear ? GPU_BILINEAR : GPU_GATHER;
+    case OP_transpose: return lies_in_planes(schedule, node->inputs[0]) ? GPU_TO_FLAT : GPU_COPY_BOX;
+    case OP_concatenate:
+    case OP_elementwise:
+    case OP_slice: return stays_in_planes(schedule, node) ? copy : GPU_COPY_BOX;
+    case OP_gather_channels:
+    case OP_pad: return copy;
+    default: return GPU_GATHER;
+  }
+}
+
+// Most layers have a clamp or an addition at most. They all get the same steps, so that they share their kernels.
+static Epilogue epilogue_of(const Node *node, const Layer *layer) {
+  if (layer->step_count == node->step_count) {
+    const Step add = {FUNCTION_add, .broadcast = PER_ELEMENT,
+                      .operand = layer->adds ? node->steps[layer->residual_step].operand : NO_TENSOR};
+    return (Epilogue){{clamp_step(layer->before_add), add, clamp_step(layer->after_add)}, 3};
+  }
+  Epilogue epilogue = {.count = node->step_count};
+  for (int i = 0; i < node->step_count; i++) epilogue.steps[i] = node->steps[i];
+  return epilogue;
+}
+
+static int need_operand(const Scheduler *scheduler, const Epilogue *epilogue, GpuKernel kernel) {
+  for (const Step *step = epilogue->steps; step < epilogue->steps + epilogue->count; step++)
+    if (has_operand(step) && step->operand != NO_TENSOR)
+      return need(scheduler, step->operand, writes_flat(kernel) || step->broadcast == PER_CHANNEL);
+  return NO_VALUE;
+}
+
+// `written` is the output, or a concatenation's part of it.
+static Extent covered_extent(const GpuStep *step, const Tensor *input, const Tensor *written) {
+  switch (step->tiling.kernel) {
+    case GPU_MATRIX: return (Extent){1, 1, step->node->weights.filters};
+    case GPU_MEAN: return (Extent){1, 1, step->layer.input.channels};
+    case GPU_SOFTMAX: return (Extent){1, 1, (int)row_count(input)};
+    case GPU_COPY_BOX: return (Extent){1, (int)element_count(written), 1};
+    case GPU_COPY_PLANES: return extent_of(written);
+    case GPU_TO_FLAT: return extent_of(input);
+    default: return step->layer.output;
+  }
+}
+
+static bool add_node_steps(const Scheduler *scheduler, const Node *node, const Options *options) {
   Schedule *schedule = scheduler->schedule;
-  const OpKind kind = node->kind;
-  GpuStep step = {node, layer_of(schedule->graph, node, true), .residual = NO_VALUE};
-  step.input = need(scheduler, node->inputs[0], kind == OP_fully_connected || kind == OP_reshape);
-  if (kind == OP_reshape) {
-    schedule->values[schedule->value_count++] = (Value){node->output, FLAT, schedule->values[step.input].store};
+  if (node->kind == OP_reshape) {
+    const int store = schedule->values[need(scheduler, node->inputs[0], true)].store;
+    schedule->values[schedule->value_count++] = (Value){node->output, FLAT, store};
     return true;
   }
-  if (step.layer.adds) step.residual = need(scheduler, node->steps[step.layer.residual_step].operand, false);
-  if (kind == OP_fully_connected) step.layer.input = (Extent){1, 1, node->weights.channels};
-  if (kind == OP_fully_connected) step.layer.output = (Extent){1, 1, node->weights.filters};
-  if (kind == OP_mean) step.layer.output = (Extent){1, 1, step.layer.input.channels};
-  step.output = add_value(scheduler, node->output, kind == OP_fully_connected || kind == OP_mean);
-  const bool is_tiled = choose_tiling(scheduler->gpu, options, schedule->graph, &step);
-  add_step(schedule, step);
-  return is_tiled;
+  const GpuKernel kernel = kernel_for(schedule, node);
+  const bool joins = node->kind == OP_concatenate;
+  const int output = add_value(scheduler, node->output, writes_flat(kernel));
+  for (int part = 0, start = 0; part < node->input_count; part++) {
+    const Tensor *input = &scheduler->tensors[node->inputs[part]];
+    GpuStep step = {node, layer_of(schedule->graph, node, true), {kernel}, .output = output, .start = start};
+    step.epilogue = epilogue_of(node, &step.layer);
+    step.input = need(scheduler, node->inputs[part], reads_flat(kernel));
+    step.operand = need_operand(scheduler, &step.epilogue, kernel);
+    if (kernel == GPU_MATRIX) step.layer.input = (Extent){1, 1, node->weights.channels};
+    step.layer.output = covered_extent(&step, input, joins ? input : output_of(schedule->graph, node));
+    const bool is_tiled = choose_tiling(scheduler->gpu, options, schedule->graph, &step);
+    add_step(schedule, step);
+    if (!is_tiled) return false;
+    if (joins) start += input->dims[node->axis];
+  }
+  return true;
 }
 
 static void make_room(Frame *frame, const GpuStep *step) {
   const Layer *layer = &step->layer;
   const Slide slide = layer->slide;
-  const int bottom = slide.height - 1 - slide.pad_top, right = slide.width - 1 - slide.pad_left;
+  const int bottom = reach_down(slide) - 1 - slide.pad_top, right = reach_across(slide) - 1 - slide.pad_left;
   const int tiled_rows = tiles_down(layer, step->tiling.rows) * step->tiling.rows;
   frame->top = max_int(frame->top, slide.pad_top);
   frame->left = max_int(frame->left, divide_up(slide.pad_left, LANES));
@@ -116,7 +200,7 @@ static void size_frames(Schedule *schedule) {
 static void share_stores(Schedule *schedule) {
   for (int number = 0; number < schedule->step_count; number++) {
     Value *value = &schedule->values[schedule->steps[number].output];
-    if (value->frame == FLAT) continue;
+    if (value->store != NO_STORE) continue;
     Store *store = schedule->stores, *end = store + schedule->store_count;
     while (store < end && (store->frame != value->frame || store->last_step >= number)) store++;
     if (store == end) schedule->stores[schedule->store_count++] = (Store){value->frame};
@@ -130,7 +214,8 @@ static void share_stores(Schedule *schedule) {
 }
 
 bool make_schedule(Schedule *schedule, const Graph *graph, const Gpu *gpu, const Options *options) {
-  const size_t most = (size_t)graph->node_count * MOST_PER_LAYER;
+  size_t most = 0;
+  for (int i = 0; i < graph->node_count; i++) most += MOST_PER_TENSOR * ((size_t)graph->nodes[i].input_count + 2);
   *schedule = (Schedule){graph,
                          calloc(most, sizeof(GpuStep)),
                          calloc(most, sizeof(Frame)),
@@ -141,7 +226,7 @@ bool make_schedule(Schedule *schedule, const Graph *graph, const Gpu *gpu, const
     return false;
   const Scheduler scheduler = {schedule, graph->tensors, gpu};
   for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-    if (!add_layer(&scheduler, node, options)) return false;
+    if (!add_node_steps(&scheduler, node, options)) return false;
     if (output_of(graph, node)->is_output) add_transfer(&scheduler, need(&scheduler, node->output, true), false);
   }
   size_frames(schedule);

@@ -3,7 +3,7 @@
 //   vector  four neighbouring pixels of a row, which is one aligned load and one texel
 //   frame   how all images of one height and width are laid out: a plane for each channel, with zeros around the
 //           pixels, so that a convolution tests no bounds. The zeros are never written.
-//   flat    the host's channel-last layout, in fp32: for inputs, outputs and fully connected layers
+//   flat    the host's channel-last layout, in fp32: for inputs, outputs, constants and what is not one image
 //   store   a buffer, which images of one frame take turns to use
 #pragma once
 
@@ -12,21 +12,30 @@
 #include "device.h"
 #include "loops.h"
 
-enum { FLAT = -1, NO_VALUE = -1 };
+enum { FLAT = -1, NO_VALUE = -1, NO_STORE = -1 };
 
-// The first three are generated, and the others stand in kernels.cl.
+// The bodies of the first three are generated, and the others' stand in kernels.cl.
 typedef enum {
+  // From a frame to a frame.
   GPU_SPARSE,
   GPU_DENSE,
   GPU_DEPTHWISE,
   GPU_MAX_POOL,
   GPU_AVERAGE_POOL,
-  GPU_ELEMENTWISE,
+  GPU_BILINEAR,
+  GPU_COPY_PLANES,
+  GPU_GATHER,
+  // From a frame to flat.
   GPU_MEAN,
+  GPU_TO_FLAT,
+  // From flat to flat.
   GPU_MATRIX,
   GPU_SPARSE_MATRIX,
+  GPU_SOFTMAX,
+  GPU_COPY_BOX,
+  // From flat to a frame.
   GPU_TO_PLANES,
-  GPU_TO_FLAT,
+  GPU_KERNEL_COUNT,
 } GpuKernel;
 
 // A work-item computes a tile, `rows` vectors high, for one unit: a channel, or the four filters of a dense kernel.
@@ -47,6 +56,7 @@ typedef struct {
   int frame;
   size_t vectors;
   int channels, last_step;
+  const Tensor *constant;  // that it starts with, or null
 } Store;
 
 // One tensor in one layout.
@@ -55,12 +65,21 @@ typedef struct {
   int channels, last_step;
 } Value;
 
+// What a kernel does to each result before it stores it. At most one of the steps has an operand.
+typedef struct {
+  Step steps[MAX_STEPS];
+  int count;
+} Epilogue;
+
+// A concatenation has a step for each input.
 typedef struct {
   const Node *node;  // null for a change of layout
-  Layer layer;
+  Layer layer;       // its output is what the work-items cover
   GpuTiling tiling;
   LoopStatistics statistics;
-  int input, residual, output;  // values
+  Epilogue epilogue;
+  int input, operand, output;  // values
+  int start;                   // of the input on a concatenation's axis
 } GpuStep;
 
 typedef struct {
@@ -84,9 +103,15 @@ bool make_schedule(Schedule *schedule, const Graph *graph, const Gpu *gpu, const
 void free_schedule(Schedule *schedule);
 
 static inline bool is_generated(GpuKernel kernel) { return kernel <= GPU_DEPTHWISE; }
+static inline bool reads_flat(GpuKernel kernel) { return kernel >= GPU_MATRIX; }
+static inline bool writes_flat(GpuKernel kernel) { return kernel >= GPU_MEAN && kernel != GPU_TO_PLANES; }
 static inline int filters_of_unit(GpuKernel kernel) { return kernel == GPU_DENSE ? LANES : 1; }
 static inline int plane_vectors(const Frame *frame) { return frame->rows * frame->pitch; }
 static inline int frame_origin(const Frame *frame) { return frame->top * frame->pitch + frame->left; }
+
+static inline const Tensor *tensor_of(const Schedule *schedule, int value) {
+  return &schedule->graph->tensors[schedule->values[value].tensor];
+}
 
 // A fused pool drops an odd last row or column, so no tile covers those.
 static inline int covered(const Layer *layer, int side) { return layer->pools ? side & ~1 : side; }

@@ -30,15 +30,30 @@ __attribute__((format(printf, 2, 3))) static void append(Text *text, const char 
   text->length += length;
 }
 
-static const char *const PLAIN_NAMES[] = {
-    [GPU_MAX_POOL] = "max_pool",   [GPU_AVERAGE_POOL] = "average_pool", [GPU_ELEMENTWISE] = "elementwise",
-    [GPU_MEAN] = "mean",           [GPU_MATRIX] = "fully_connected",    [GPU_SPARSE_MATRIX] = "sparse_connected",
-    [GPU_TO_PLANES] = "to_planes", [GPU_TO_FLAT] = "to_flat",
+// Macros of kernels.cl.
+static const char *const BODIES[] = {
+    [GPU_MAX_POOL] = "POOL(false)",    [GPU_AVERAGE_POOL] = "POOL(true)", [GPU_BILINEAR] = "BILINEAR",
+    [GPU_COPY_PLANES] = "COPY_PLANES", [GPU_GATHER] = "GATHER",           [GPU_MEAN] = "MEAN",
+    [GPU_TO_FLAT] = "TO_FLAT",         [GPU_MATRIX] = "MATRIX",           [GPU_SPARSE_MATRIX] = "SPARSE_MATRIX",
+    [GPU_SOFTMAX] = "SOFTMAX",         [GPU_COPY_BOX] = "COPY_BOX",       [GPU_TO_PLANES] = "TO_PLANES",
 };
 
-// All that a generated kernel depends on. It has only ints, so that memcmp can compare two.
+// A function's reference is an expression of OpenCL's vectors too.
+#define FUNCTION(name, role, code, cost, reference, ...) #reference,
+static const char *const EXPRESSIONS[] = {
+#include "ops/functions/all.h"
+};
+#undef FUNCTION
+
+// All that a kernel's text depends on. It has only ints, so that memcmp can compare two.
 typedef struct {
   GpuKernel kernel;
+  struct {
+    FunctionId function;
+    Broadcast broadcast;
+  } steps[MAX_STEPS];
+  int step_count;
+  // For a generated one.
   Slide slide;
   int rows, pools, pitch;
   Loops loops;
@@ -46,17 +61,18 @@ typedef struct {
 
 // Which pixel a tile's output reads for a tap, counted from the start of the tile's first vector of input.
 static int input_column(Slide slide, int tap, int output) {
-  return output * slide.stride_x + tap % slide.width + round_up(slide.pad_left, LANES) - slide.pad_left;
+  return output * slide.stride_x + tap % slide.width * slide.dilation_x + round_up(slide.pad_left, LANES) -
+         slide.pad_left;
 }
 
 // The row of the tile that reads this row of input through the tap, or -1.
 static int output_row(Slide slide, int tap, int rows, int input_row) {
-  const int distance = input_row - tap / slide.width;
+  const int distance = input_row - tap / slide.width * slide.dilation_y;
   return distance >= 0 && distance % slide.stride_y == 0 && distance / slide.stride_y < rows ? distance / slide.stride_y
                                                                                              : -1;
 }
 
-static int input_rows(Slide slide, int rows) { return (rows - 1) * slide.stride_y + slide.height; }
+static int input_rows(Slide slide, int rows) { return (rows - 1) * slide.stride_y + reach_down(slide); }
 
 // One bit for each.
 static unsigned vectors_of_row(Slide slide, uint64_t taps, int rows, int input_row) {
@@ -134,9 +150,9 @@ static void write_dense_loop(Text *out, const Recipe *recipe) {
   append(out, "  }\n");
 }
 
-static void write_kernel(Text *out, const Recipe *recipe, const char *name) {
+static void write_convolution(Text *out, const Recipe *recipe) {
   const int filters = filters_of_unit(recipe->kernel);
-  append(out, "\n__kernel void %s(ARGUMENTS(Source, stored)) {\n  FIND_TILE(%d, %d);\n", name, recipe->rows, filters);
+  append(out, "  FIND_TILE(%d, %d);\n", recipe->rows, filters);
   append(out, "  const int corner = from.origin + y * %d * from.pitch + x * %d;\n", recipe->slide.stride_y,
          recipe->slide.stride_x);
   if (recipe->kernel == GPU_SPARSE) append(out, "  FIND_FILTER_GROUP(%d);\n", LOOP_COUNT);
@@ -150,19 +166,49 @@ static void write_kernel(Text *out, const Recipe *recipe, const char *name) {
     for (int row = 0; row < recipe->rows; row += 1 + recipe->pools) {
       if (recipe->pools) append(out, "  put_pooled(sum%d_%d, sum%d_%d", filter, row, filter, row + 1);
       else append(out, "  put(sum%d_%d", filter, row);
-      append(out, ", filter + %d, y + %d, x, DESTINATION);\n", filter, row);
+      append(out, ", filter + %d, y + %d);\n", filter, row);
     }
-  append(out, "}\n");
+}
+
+// Defines `finish` and `operand_at` for the kernel that follows.
+static void write_epilogue(Text *out, const Recipe *recipe, const char *name) {
+  const char *reader = "no_operand";
+  append(out, "\nfloat4 finish_%s(float4 x, float4 operand, float16 numbers) {\n", name);
+  for (int i = 0; i < recipe->step_count; i++) {
+    const Broadcast broadcast = recipe->steps[i].broadcast;
+    if (broadcast == BY_VALUE) append(out, "#define a ((float4)numbers.s%x)\n", 2 * i);
+    else append(out, "#define a operand\n");
+    append(out, "#define b ((float4)numbers.s%x)\n  x = %s;\n#undef a\n#undef b\n", 2 * i + 1,
+           EXPRESSIONS[recipe->steps[i].function]);
+    if (broadcast != BY_VALUE) reader = broadcast == PER_CHANNEL ? "channel_operand" : "pixel_operand";
+  }
+  append(out, "  return x;\n}\n#define finish finish_%s\n#define operand_at %s\n", name, reader);
+}
+
+static void write_kernel(Text *out, const Recipe *recipe, const char *name) {
+  const GpuKernel kernel = recipe->kernel;
+  const char *input = is_generated(kernel) ? "Source" : reads_flat(kernel) ? "Flat" : "Planes";
+  write_epilogue(out, recipe, name);
+  append(out, "__kernel void %s(ARGUMENTS(%s, %s)) {\n", name, input, writes_flat(kernel) ? "float" : "stored");
+  if (is_generated(kernel)) write_convolution(out, recipe);
+  else append(out, "  %s;\n", BODIES[kernel]);
+  append(out, "}\n#undef finish\n#undef operand_at\n");
 }
 
 static Recipe recipe_of(const Schedule *schedule, const GpuStep *step) {
-  Recipe recipe = {step->tiling.kernel, step->layer.slide, step->tiling.rows, step->layer.pools};
+  Recipe recipe = {step->tiling.kernel, .step_count = step->epilogue.count};
+  for (int i = 0; i < recipe.step_count; i++) {
+    recipe.steps[i].function = step->epilogue.steps[i].function;
+    recipe.steps[i].broadcast = step->epilogue.steps[i].broadcast;
+  }
+  if (!is_generated(recipe.kernel)) return recipe;
+  recipe.slide = step->layer.slide, recipe.rows = step->tiling.rows, recipe.pools = step->layer.pools;
   // The rest of the padding only moves the origin.
   recipe.slide.pad_top = 0;
   recipe.slide.pad_left %= LANES;
   if (recipe.kernel == GPU_SPARSE) recipe.loops = step->statistics.loops;
   // As a constant, it spares each load the arithmetic for its address.
-  if (is_generated(recipe.kernel)) recipe.pitch = schedule->frames[schedule->values[step->input].frame].pitch;
+  recipe.pitch = schedule->frames[schedule->values[step->input].frame].pitch;
   return recipe;
 }
 
@@ -178,12 +224,8 @@ char *write_source(const Schedule *schedule, Label *names) {
   append(out, "%s", COMMON_SOURCE);
   for (int i = 0; i < schedule->step_count; i++) {
     const Recipe recipe = recipe_of(schedule, &schedule->steps[i]);
-    if (!is_generated(recipe.kernel)) {
-      snprintf(names[i].text, sizeof names[i].text, "%s", PLAIN_NAMES[recipe.kernel]);
-      continue;
-    }
     const int first = first_with_recipe(schedule, &recipe);
-    snprintf(names[i].text, sizeof names[i].text, "convolve%d", first);
+    snprintf(names[i].text, sizeof names[i].text, "step%d", first);
     if (first == i) write_kernel(out, &recipe, names[i].text);
   }
   if (!out->has_failed) return out->characters;

@@ -1,5 +1,6 @@
-// Writes the program: kernels.cl, and a kernel for each distinct convolution. Sizes are arguments and not constants,
-// so layers with the same window, tile and shapes share a kernel, which keeps the driver's compiler short.
+// Writes the program: kernels.cl, and a kernel for each distinct step. Sizes are arguments and not constants,
+// so layers with the same window, tile, patterns and activation share a kernel, which keeps the driver's compiler
+// short.
 #pragma once
 
 #include "schedule.h"

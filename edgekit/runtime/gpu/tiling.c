@@ -39,7 +39,8 @@ void limit_tiling(GpuTiling *tiling, size_t most_items) {
 GpuTiling plain_tiling(const Gpu *gpu, GpuKernel kernel, const Layer *layer) {
   GpuTiling tiling = {kernel, 1, MOST_ITEMS_OF_ROW, 1};
   if (kernel != GPU_MATRIX && kernel != GPU_SPARSE_MATRIX) {
-    tiling.across = min_int(USUAL_ACROSS, power_above(tile_count(layer, tiling)));
+    const int widest = max_int(USUAL_ACROSS, USUAL_ITEMS / power_above(layer->output.channels));
+    tiling.across = min_int(widest, power_above(tile_count(layer, tiling)));
     tiling.group = USUAL_ITEMS / tiling.across;
   }
   limit_tiling(&tiling, gpu->most_items);
@@ -111,7 +112,7 @@ static int compare_costs(const void *a, const void *b) {
 static bool choose_generated(const Gpu *gpu, const Options *options, const Graph *graph, GpuStep *step) {
   const Node *node = step->node;
   Candidate candidates[MOST_CANDIDATES];
-  int count = list_candidates(gpu, step, node->kind == OP_convolution ? GPU_DENSE : GPU_DEPTHWISE, candidates);
+  int count = list_candidates(gpu, step, step->tiling.kernel, candidates);
   if (node->kind == OP_convolution && !options->gpu.is_dense && density(&node->weights) <= DENSEST_SPARSE_CONVOLUTION) {
     if (!count_loops(&node->weights, step->layer.slide, &step->statistics)) return false;
     count += list_candidates(gpu, step, GPU_SPARSE, candidates + count);
@@ -124,22 +125,12 @@ static bool choose_generated(const Gpu *gpu, const Options *options, const Graph
   return true;
 }
 
-static GpuKernel plain_kernel(const Options *options, const GpuStep *step) {
-  switch (step->node->kind) {
-    case OP_fully_connected:
-      return options->gpu.is_dense || density(&step->node->weights) > DENSEST_SPARSE_MATRIX ? GPU_MATRIX
-                                                                                            : GPU_SPARSE_MATRIX;
-    case OP_mean: return GPU_MEAN;
-    case OP_average_pool: return GPU_AVERAGE_POOL;
-    case OP_max_pool: return GPU_MAX_POOL;
-    default: return GPU_ELEMENTWISE;
-  }
-}
-
 bool choose_tiling(const Gpu *gpu, const Options *options, const Graph *graph, GpuStep *step) {
-  if (step->node->kind == OP_convolution || step->node->kind == OP_depthwise)
-    return choose_generated(gpu, options, graph, step);
-  step->tiling = plain_tiling(gpu, plain_kernel(options, step), &step->layer);
+  GpuKernel kernel = step->tiling.kernel;
+  if (is_generated(kernel)) return choose_generated(gpu, options, graph, step);
+  if (kernel == GPU_MATRIX && !options->gpu.is_dense && density(&step->node->weights) <= DENSEST_SPARSE_MATRIX)
+    kernel = GPU_SPARSE_MATRIX;
+  step->tiling = plain_tiling(gpu, kernel, &step->layer);
   return true;
 }
 

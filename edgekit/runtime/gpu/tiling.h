@@ -6,7 +6,7 @@
 // kernels.cl has this much local memory for the sums of a fully connected layer's row.
 enum { MOST_ITEMS_OF_ROW = 64 };
 
-// Fills in the step's tiling and statistics. False if memory runs out.
+// Completes the step's tiling, whose kernel may become the sparse one, and its statistics. False if memory runs out.
 bool choose_tiling(const Gpu *gpu, const Options *options, const Graph *graph, GpuStep *step);
 
 // For a kernel that is not generated.

@@ -48,6 +48,8 @@ static inline bool is_dilated(Slide slide) { return slide.dilation_y > 1 || slid
 
 // The pixels from a window's first tap to its last.
 static inline int reach_of(int size, int dilation) { return (size - 1) * dilation + 1; }
+static inline int reach_down(Slide slide) { return reach_of(slide.height, slide.dilation_y); }
+static inline int reach_across(Slide slide) { return reach_of(slide.width, slide.dilation_x); }
 
 static inline float clamp(float value, Range range) {
   return value < range.low ? range.low : value > range.high ? range.high : value;

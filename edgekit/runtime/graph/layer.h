@@ -1,5 +1,5 @@
 // The part of a node that a sliding-window kernel does before its sums leave the registers. On a CPU, any further
-// steps follow while the results are in L1. The GPU has no further steps, and an int8 layer no addition.
+// steps follow while the results are in L1. An int8 layer has no addition.
 #pragma once
 
 #include "graph.h"

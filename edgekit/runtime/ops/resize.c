@@ -1,13 +1,9 @@
-// Nearest and bilinear resizing of the two axes from `axis` on, with TFLite's ways to place the pixels.
+// Nearest and bilinear resizing of the two axes from `axis` on.
+#include "resize.h"
+
 #include <string.h>
 
 #include "op.h"
-
-// The two inputs that an output lies between.
-typedef struct {
-  int first, second;
-  float share_of_second;
-} Between;
 
 // Images, rows, columns and what lies inside a pixel.
 typedef struct {
@@ -25,7 +21,7 @@ static const char *check(const Graph *graph, const Node *node) {
   return input->dims[0] == output->dims[0] && input->dims[3] == output->dims[3] ? NULL : BAD_SHAPE;
 }
 
-static Between locate(Resizing how, int place, int inputs, int outputs) {
+Between locate_resized(Resizing how, int place, int inputs, int outputs) {
   const bool aligns = how.aligns_corners && outputs > 1;
   const float scale = (float)(inputs - aligns) / (float)(outputs - aligns), half = how.has_half_pixels ? 0.5f : 0;
   const float scaled = ((float)place + half) * scale;
@@ -43,9 +39,9 @@ static void run_plainly(const Kernel *kernel, const Operands *operands, int task
   const Sides from = sides_of(kernel_input(kernel), node->axis), to = sides_of(kernel_output(kernel), node->axis);
   const size_t row_length = (size_t)to.width * to.depth;
   for (int row = task; row < to.images * to.height; row += kernel->tasks) {
-    const Between y = locate(node->resizing, row % to.height, from.height, to.height);
+    const Between y = locate_resized(node->resizing, row % to.height, from.height, to.height);
     for (size_t i = 0; i < row_length; i++) {
-      const Between x = locate(node->resizing, (int)(i / to.depth), from.width, to.width);
+      const Between x = locate_resized(node->resizing, (int)(i / to.depth), from.width, to.width);
       double sum = 0;
       for (int corner = 0; corner < 4; corner++) {
         const double share = (corner / 2 ? y.share_of_second : 1.0 - y.share_of_second) *
@@ -71,7 +67,7 @@ static bool prepare(Kernel *kernel, Pool *pool) {
   const Node *node = kernel->node;
   const Sides from = sides_of(kernel_input(kernel), node->axis), to = sides_of(kernel_output(kernel), node->axis);
   Between *columns = kernel->packed = POOL_ARRAY(pool, Between, to.width);
-  for (int x = 0; columns && x < to.width; x++) columns[x] = locate(node->resizing, x, from.width, to.width);
+  for (int x = 0; columns && x < to.width; x++) columns[x] = locate_resized(node->resizing, x, from.width, to.width);
   // Two resized rows, and in int8 room for a row of either side as floats.
   kernel->scratch_bytes = (2 * (size_t)to.width + max_int(from.width, to.width)) * to.depth * sizeof(float);
   return columns;
@@ -111,7 +107,7 @@ static void run(const Kernel *kernel, const Operands *operands, int task, void *
   float *wide = (float *)scratch + 2 * row_length;
   int kept[2] = {-1, -1};
   for (int row = share_start(rows, task, kernel->tasks); row < end; row++) {
-    const Between y = locate(node->resizing, row % to.height, from.height, to.height);
+    const Between y = locate_resized(node->resizing, row % to.height, from.height, to.height);
     if (as_int8 && !blends_int8(kernel)) {
       repeat_bytes(kernel, operands->input.data + (row / to.height * from.height + y.first) * input_length,
                    operands->output.data + row * row_length, to.width, (size_t)to.depth);

@@ -9,12 +9,8 @@
 static const double EXPANSION_COST = 14, SHARED_CACHE_COST = 3, MEMORY_COST = 16;
 static const double SHARED_CACHE_BYTES = 4 << 20;
 
-static int reach_down(const Kernel *middle) {
-  return reach_of(middle->layer.slide.height, middle->layer.slide.dilation_y);
-}
-
 static int ring_rows(const Kernel *middle, int band_rows) {
-  return (band_rows - 1) * middle->layer.slide.stride_y + reach_down(middle);
+  return (band_rows - 1) * middle->layer.slide.stride_y + reach_down(middle->layer.slide);
 }
 
 static int wide_units(const Kernel *middle) {
@@ -42,7 +38,7 @@ static double whole_tensor_cost(const Kernel *middle) {
 // Of the expansion's rows. With one patch from top to bottom, the rows beyond the ends are padding.
 static double repeated_share(const Kernel *middle, int tasks) {
   const Layout layout = middle->tiling.input;
-  const int overlap = max_int(0, reach_down(middle) - middle->layer.slide.stride_y);
+  const int overlap = max_int(0, reach_down(middle->layer.slide) - middle->layer.slide.stride_y);
   return (double)overlap * (tasks - (layout.grid_height == 1)) / layout.patch_height;
 }
 
@@ -126,7 +122,7 @@ bool find_chain(Kernel *kernels, int number, const bool *is_taken, int threads, 
   if (!chain->kernels[EXPANSION] && !chain->kernels[PROJECTION]) return false;
   size_bands(chain, threads);
   // Short tasks let a fast core help a slow one. A helper starts the ring anew, so they are no shorter than that.
-  const int overlap = chain->kernels[EXPANSION] ? reach_down(middle) : 1;
+  const int overlap = chain->kernels[EXPANSION] ? reach_down(middle->layer.slide) : 1;
   const int bands = divide_up(divide_up(height, threads), chain->band_rows);
   chain->tasks_per_share = threads == 1 ? 1 : divide_up(bands, divide_up(overlap, chain->band_rows));
   chain->tasks = threads * chain->tasks_per_share;
@@ -190,10 +186,11 @@ void run_chain(const Chain *chain, const Operands *operands, int task, int *next
   const int stride = middle->layer.slide.stride_y, first = first_row_of(chain, task),
             end = first_row_of(chain, task + 1);
   if (first == end) return;
-  int expanded = first && first == *next_row ? (first - 1) * stride + reach_down(middle) : 0;
+  int expanded = first && first == *next_row ? (first - 1) * stride + reach_down(middle->layer.slide) : 0;
   *next_row = end;
   for (int row = first; row < end; row += chain->band_rows) {
-    const int band_end = min_int(row + chain->band_rows, end), needed = (band_end - 1) * stride + reach_down(middle);
+    const int band_end = min_int(row + chain->band_rows, end),
+              needed = (band_end - 1) * stride + reach_down(middle->layer.slide);
     if (chain->kernels[EXPANSION]) expand_lines(&bands, max_int(expanded, row * stride), needed);
     expanded = needed;
     if (chain->kernels[PROJECTION])

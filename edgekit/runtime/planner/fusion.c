@@ -7,10 +7,6 @@
 #include "rewrites.h"
 #include "spelling.h"
 
-static bool is_one_layer(const Graph *graph, const Node *node) {
-  return layer_of(graph, node, true).step_count == node->step_count;
-}
-
 static bool can_take(const Graph *graph, const Node *root, const Step *step) {
   // A clamp gives the same before a max-pool as after it.
   if (root->pools) return step->function == FUNCTION_clamp;
@@ -26,8 +22,7 @@ static void replace(Graph *graph, Node *root, Node *next, const Node *fused) {
   *next = *fused;
 }
 
-// `options` is null for a backend that has only layers.
-static bool fuse_steps(Graph *graph, Node *next, bool swaps, const Options *options) {
+static bool fuse_steps(Graph *graph, Node *next, bool swaps, CanRun can_run) {
   Step first = next->steps[0];
   if (swaps && (!has_operand(&first) || !swap_operands(&first))) return false;
   const int tensor = swaps ? first.operand : next->inputs[0];
@@ -45,9 +40,7 @@ static bool fuse_steps(Graph *graph, Node *next, bool swaps, const Options *opti
     if (!can_take(graph, root, step) || !append_step(&fused, *step)) return false;
   }
   fused.output = next->output;
-
-  const bool slides = root->kind != OP_fully_connected && root->kind != OP_mean;
-  if (!options && (!slides || !is_one_layer(graph, &fused))) return false;
+  if (can_run && !can_run(graph, &fused)) return false;
   replace(graph, root, next, &fused);
   return true;
 }
@@ -84,7 +77,8 @@ static void fuse_pool(Graph *graph, Node *pool, const Options *options) {
   if (is_worth_fusing(graph, root, pool, &fused, options)) replace(graph, root, pool, &fused);
 }
 
-static void fuse(Graph *graph, const Options *options) {
+// The CPU gives `options`, and another backend `can_run`.
+static void fuse(Graph *graph, const Options *options, CanRun can_run) {
   for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     if (node->kind == OP_max_pool) {
       fuse_pool(graph, node, options);
@@ -92,7 +86,7 @@ static void fuse(Graph *graph, const Options *options) {
       // Of two that could take it, the later one stays next to the nodes that feed it.
       const Step *step = node->steps;
       const bool swaps = has_operand(step) && graph->tensors[step->operand].producer > input_of(graph, node)->producer;
-      if (!fuse_steps(graph, node, swaps, options)) fuse_steps(graph, node, !swaps, options);
+      if (!fuse_steps(graph, node, swaps, can_run)) fuse_steps(graph, node, !swaps, can_run);
     }
   }
   index_graph(graph);
@@ -102,12 +96,14 @@ bool fuse_for_cpu(Graph *graph, const Options *options, bool will_run) {
   fold_pads(graph);
   if (!make_images(graph)) return false;
   find_heads(graph);
-  if (!simplify(graph) || !name_activations(graph, will_run ? options->int8 : NULL)) return false;
-  fuse(graph, options);
+  if (!simplify(graph, true) || !name_activations(graph, will_run ? options->int8 : NULL)) return false;
+  fuse(graph, options, NULL);
   return true;
 }
 
-void fuse_layers(Graph *graph) {
+bool fuse_for_gpu(Graph *graph, CanRun can_run) {
   fold_pads(graph);
-  fuse(graph, NULL);
+  if (!simplify(graph, false) || !name_activations(graph, NULL)) return false;
+  fuse(graph, NULL, can_run);
+  return true;
 }

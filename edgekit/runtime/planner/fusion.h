@@ -8,5 +8,7 @@
 // estimates. False if memory runs out.
 bool fuse_for_cpu(Graph *graph, const Options *options, bool will_run);
 
-// No more than a layer has (graph/layer.h), which is what the GPU's kernels do.
-void fuse_layers(Graph *graph);
+typedef bool (*CanRun)(const Graph *, const Node *);
+
+// A node takes on further steps only if the GPU `can_run` the result. False if memory runs out.
+bool fuse_for_gpu(Graph *graph, CanRun can_run);

@@ -7,4 +7,5 @@
 void fold_pads(Graph *graph);
 
 // Gives some nodes, and some chains of them, a cheaper op or order. False if memory runs out.
-bool simplify(Graph *graph);
+// Unless the backend `resizes_any_axes`, resized images stay channel-last.
+bool simplify(Graph *graph, bool resizes_any_axes);
