@@ -83,7 +83,11 @@ def test_random_graphs(check, monkeypatch, seed):
     net, choices = Net(seed), random.Random(seed)
     unary = net.unary
     # The one op that would cut the graph.
-    monkeypatch.setattr(net, "unary", lambda name, *more, **options: unary(name.replace("ABS", "NEG"), *more, **options))
+    monkeypatch.setattr(
+        net, "unary", lambda name, *more, **options: unary(name.replace("ABS", "NEG"), *more, **options)
+    )
     for _ in range(4):
-        grow_at_random(net, choices, [net.input(choices.randint(1, 30), choices.randint(1, 30), choices.randint(1, 12))])
+        grow_at_random(
+            net, choices, [net.input(choices.randint(1, 30), choices.randint(1, 30), choices.randint(1, 12))]
+        )
     kernels_of(check(net))

@@ -85,15 +85,15 @@ def test_the_baseline_trains_its_norms_and_for_as_long_as_the_pruned_model(tmp_p
 
 def test_training_that_does_harm_is_undone(tmp_path, monkeypatch):
     scores = itertools.count()
-    monkeypatch.setattr(Trainer, "validate", lambda *arguments: Validation(-next(scores), 0))
+    monkeypatch.setattr(Trainer, "validate", lambda *arguments: Validation(0.5, next(scores)))
     baseline = prepare_dense(networks.pretrained(), True, make_trainer(tmp_path, dense_epochs=1, epochs=1))
     assert baseline.stem.weight.equal(networks.pretrained().stem.weight)
 
 
 def test_a_baseline_that_got_worse_trains_again_at_a_lower_rate(tmp_path, monkeypatch):
-    stages, fit, scores = [], Trainer.fit, iter([0, 2, 2, 1, 2, 3])
+    stages, fit, scores = [], Trainer.fit, iter([(0, 9), (2, 5), (2, 5), (1, 6), (2, 5), (1, 4)])
     monkeypatch.setattr(Trainer, "fit", lambda self, model, stage: stages.append(stage) or fit(self, model, stage))
-    monkeypatch.setattr(Trainer, "validate", lambda *arguments: Validation(next(scores), 0))
+    monkeypatch.setattr(Trainer, "validate", lambda *arguments: Validation(*next(scores)))
     start = networks.pretrained()
     baseline = prepare_dense(start, True, make_trainer(tmp_path, dense_epochs=1, epochs=2))
     _, first, second = stages

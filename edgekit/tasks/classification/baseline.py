@@ -61,7 +61,7 @@ def _loss(model: nn.Module) -> Callable[[Tensor, Tensor], Tensor]:
 
 
 def _fine_tune(model: nn.Module, trainer: Trainer, title: str, epochs: int, rate_share: float = 1) -> bool:
-    """Returns whether it helped on validation data, and is undone if not."""
+    """Returns whether it is kept. It is undone if it does harm on validation data."""
     if not epochs:
         return False
     untuned, before = copy.deepcopy(model.state_dict()), trainer.validate(model, f"before {title}")
@@ -69,7 +69,8 @@ def _fine_tune(model: nn.Module, trainer: Trainer, title: str, epochs: int, rate
     learning_rate = rate_share * (LEARNING_RATE_WITH_NORMS if trains_norms else FINE_TUNING_LEARNING_RATE)
     trainer.fit(model, Stage(title, epochs, learning_rate, _loss(model), trains_norms=trains_norms))
     after = trainer.validate(model, f"after {title}")
-    if (after.top1, -after.loss) < (before.top1, -before.loss):
+    # Top-1 alone is too noisy: a few images would throw away the training that makes a baseline fair.
+    if after.top1 <= before.top1 and after.loss > before.loss:
         say(f"{title} did not help, so the model stays as it was before")
         model.load_state_dict(untuned)
         return False
