@@ -38,7 +38,7 @@ EVERY_KERNEL = {"dense", "pattern3x3", "depthwise", "conv1x1", "elementwise", "a
 )
 def test_every_kernel_at_each_precision_and_way_of_reading(check, shim, tmp_path, precision, memory, tolerance):
     placement = check(one_of_each(), tolerance, precision=precision, memory=memory, **shim)
-    assert kernels_of(placement) == EVERY_KERNEL | {"fc", "sparse-fc", "resize", "copy", "softmax"}
+    assert kernels_of(placement) - {"view"} == EVERY_KERNEL | {"fc", "sparse-fc", "resize", "copy", "softmax"}
     assert (placement["gpu"]["precision"], placement["gpu"]["software"]) == (precision, True)
     log = (tmp_path / "shim.log").read_text()
     assert f"-DIMAGES={memory == 'images':d}" in log
@@ -129,7 +129,8 @@ def test_a_nan_is_not_hidden_by_a_relu(pocl, tmp_path):
 
 def test_events_and_waiting_account_for_every_step(pocl, tmp_path):
     with Host().start_litert(one_of_each().save(tmp_path / "net.tflite"), 1, {"backend": "gpu"}) as engine:
-        hosts, events = {verdict["host"] for verdict in engine.placement()["verdicts"]}, engine.profile(1)[0]
+        verdicts, events = engine.placement()["verdicts"], engine.profile(1)[0]
+    hosts = {verdict["host"] for verdict in verdicts if verdict["kernel"] != "view/opencl"}
     indices = [event["index"] for event in events]
     assert (indices[0], set(indices[1:-1]) - {-1}, indices[-1]) == (-1, hosts, -2)
     assert min(event["ms"] for event in events[:-1]) > 0

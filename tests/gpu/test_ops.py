@@ -59,6 +59,23 @@ def test_moves_in_either_layout(check):
     assert {"copy", "softmax"} <= kernels_of(check(net))
 
 
+@pytest.mark.parametrize("memory", ["buffers", "images"])
+def test_channels_are_split_and_joined_where_they_lie(check, memory):
+    net = Net()
+
+    def layer(x):
+        return net.conv(x, 3, shapes=None, kept=1)
+
+    first, second = net.split(in_planes(net, 6), 3, 3)
+    stage = net.concatenate(first, second, net.add(layer(second), second))
+    nested = net.concatenate(layer(stage), stage)
+    placement = check(net.output(layer(nested), layer(net.channels(net.channels(nested, 1, 9), 2, 7))), memory=memory)
+    assert ("copy" in kernels_of(placement)) == (memory == "images")
+    x = layer(nested)
+    net.output(layer(net.concatenate(x, x, second, first)), layer(net.concatenate(layer(x), x)))
+    assert {"copy", "view"} <= kernels_of(check(net, memory=memory))
+
+
 def test_resizing(check):
     net, sizes = Net(), [(14, 18), (1, 1), (5, 4), (20, 31)]
     for size, bilinear, pixels in itertools.product(sizes, [False, True], ["half", "corners", "neither"]):

@@ -25,7 +25,8 @@ static Where where(const Schedule *schedule, int value, int channels) {
   if (value == NO_VALUE) return (Where){0};
   if (schedule->values[value].frame == FLAT) return (Where){.channels = channels};
   const Frame *frame = &schedule->frames[schedule->values[value].frame];
-  return (Where){frame_origin(frame), frame->pitch, plane_vectors(frame), channels};
+  const int plane = plane_vectors(frame);
+  return (Where){frame_origin(frame) + schedule->values[value].first_channel * plane, frame->pitch, plane, channels};
 }
 
 // An operand with one pixel or one channel stands for all.

@@ -21,11 +21,14 @@ static const char *kernel_name(const GpuStep *step) {
 
 static void describe(const Schedule *schedule, const Gpu *gpu, const Options *options, Placed *placed) {
   const Graph *graph = schedule->graph;
-  // A reshape is the one node that has no step.
-  for (int i = 0; i < graph->node_count; i++) placed[graph->nodes[i].source] = (Placed){"reshape/opencl"};
+  // For the nodes that have no step.
+  for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+    placed[node->source] = (Placed){node->kind == OP_reshape ? "reshape/opencl" : "view/opencl"};
   for (const GpuStep *step = schedule->steps; step < schedule->steps + schedule->step_count; step++) {
     if (!step->node) continue;
     Placed *entry = &placed[step->node->source];
+    // Of a source's several nodes, a convolution speaks for it.
+    if (*entry->key.text) continue;
     entry->kernel = kernel_name(step);
     if (!is_generated(step->tiling.kernel)) continue;
     entry->key = gpu_layer_key(gpu, options, graph, step->node);

@@ -33,6 +33,7 @@ static int add_value(const Scheduler *scheduler, int tensor, bool is_flat) {
   } else {
     *value = (Value){tensor, frame_of(schedule, extent_of(given)), NO_STORE, extent_of(given).channels};
   }
+  value->whole = schedule->value_count;
   return schedule->value_count++;
 }
 
@@ -148,28 +149,61 @@ static Extent covered_extent(const GpuStep *step, const Tensor *input, const Ten
   }
 }
 
+// With all the values that lie in it.
+static void move_into(Schedule *schedule, int moved, int other, int first_channel) {
+  const Value target = schedule->values[other];
+  for (Value *value = schedule->values; value < schedule->values + schedule->value_count; value++)
+    if (value->whole == moved)
+      value->whole = target.whole, value->first_channel += target.first_channel + first_channel;
+}
+
+// Returns whether this part of a concatenation needs no copy. Its whole moves into the output if the parts from this
+// one on are all of that whole's planes, in their order.
+static bool join_in_place(Schedule *schedule, const GpuStep *step, int part) {
+  const Value *input = &schedule->values[step->input];
+  const int whole = input->whole;
+  int matched = 0;
+  for (int i = part; whole != step->output && i < step->node->input_count; i++) {
+    const int next = find_value(schedule, step->node->inputs[i], false);
+    if (next == NO_VALUE || schedule->values[next].whole != whole || schedule->values[next].first_channel != matched)
+      break;
+    matched += schedule->values[next].channels;
+  }
+  if (matched == schedule->values[whole].channels) move_into(schedule, whole, step->output, step->start);
+  return input->whole == step->output && input->first_channel == step->start;
+}
+
 static bool add_node_steps(const Scheduler *scheduler, const Node *node, const Options *options) {
   Schedule *schedule = scheduler->schedule;
   if (node->kind == OP_reshape) {
     const int store = schedule->values[need(scheduler, node->inputs[0], true)].store;
-    schedule->values[schedule->value_count++] = (Value){node->output, FLAT, store};
+    const int view = schedule->value_count++;
+    schedule->values[view] = (Value){node->output, FLAT, store, .whole = view};
     return true;
   }
   const GpuKernel kernel = kernel_for(schedule, node);
   const bool joins = node->kind == OP_concatenate;
   const int output = add_value(scheduler, node->output, writes_flat(kernel));
+  const bool only_moves_planes = kernel == GPU_COPY_PLANES && !node->step_count;
+  if (only_moves_planes && node->kind == OP_slice && node->strides[IMAGE_RANK - 1] == 1) {
+    move_into(schedule, output, need(scheduler, node->inputs[0], false), node->starts[IMAGE_RANK - 1]);
+    return true;
+  }
+  // A kernel may not read an image of the buffer that it writes.
+  const bool joins_in_place = joins && only_moves_planes && !scheduler->gpu->reads_images;
   for (int part = 0, start = 0; part < node->input_count; part++) {
     const Tensor *input = &scheduler->tensors[node->inputs[part]];
     GpuStep step = {node, layer_of(schedule->graph, node, true), {kernel}, .output = output, .start = start};
-    step.epilogue = epilogue_of(node, &step.layer);
+    if (joins) start += input->dims[node->axis];
     step.input = need(scheduler, node->inputs[part], reads_flat(kernel));
+    if (joins_in_place && join_in_place(schedule, &step, part)) continue;
+    step.epilogue = epilogue_of(node, &step.layer);
     step.operand = need_operand(scheduler, &step.epilogue, kernel);
     if (kernel == GPU_MATRIX) step.layer.input = (Extent){1, 1, node->weights.channels};
     step.layer.output = covered_extent(&step, input, joins ? input : output_of(schedule->graph, node));
     const bool is_tiled = choose_tiling(scheduler->gpu, options, schedule->graph, &step);
     add_step(schedule, step);
     if (!is_tiled) return false;
-    if (joins) start += input->dims[node->axis];
   }
   return true;
 }
@@ -198,8 +232,11 @@ static void size_frames(Schedule *schedule) {
 }
 
 static void share_stores(Schedule *schedule) {
+  Value *values = schedule->values;
+  for (Value *value = values; value < values + schedule->value_count; value++)
+    values[value->whole].last_step = max_int(values[value->whole].last_step, value->last_step);
   for (int number = 0; number < schedule->step_count; number++) {
-    Value *value = &schedule->values[schedule->steps[number].output];
+    Value *value = &values[values[schedule->steps[number].output].whole];
     if (value->store != NO_STORE) continue;
     Store *store = schedule->stores, *end = store + schedule->store_count;
     while (store < end && (store->frame != value->frame || store->last_step >= number)) store++;
@@ -211,6 +248,8 @@ static void share_stores(Schedule *schedule) {
     store->vectors = (frame->top + rows) * frame->pitch + frame->left + frame->last_vector;
     value->store = (int)(store - schedule->stores);
   }
+  for (Value *value = values; value < values + schedule->value_count; value++)
+    value->store = values[value->whole].store;
 }
 
 bool make_schedule(Schedule *schedule, const Graph *graph, const Gpu *gpu, const Options *options) {

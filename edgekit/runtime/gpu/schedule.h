@@ -59,10 +59,11 @@ typedef struct {
   const Tensor *constant;  // that it starts with, or null
 } Store;
 
-// One tensor in one layout.
+// One tensor in one layout. A slice's output and a concatenation's input may be some planes of another, their `whole`.
 typedef struct {
   int tensor, frame, store;
   int channels, last_step;
+  int whole, first_channel;
 } Value;
 
 // What a kernel does to each result before it stores it. At most one of the steps has an operand.

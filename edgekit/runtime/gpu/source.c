@@ -121,18 +121,23 @@ static void write_taps(Text *out, const Recipe *recipe, uint64_t taps, int first
   }
 }
 
+// With few sums, each multiply-add would wait for the one before it. So there each step starts from zero.
 static void write_sparse_loops(Text *out, const Recipe *recipe) {
+  const int fresh_sums = recipe->rows <= 2 ? recipe->rows : 0;
   for (int loop = 0; loop < LOOP_COUNT; loop++) {
     if (!recipe->loops.taps[loop]) continue;
     const int offsets = is_column_loop(loop) ? LANES : 1;
     append(out, "  for (int n = lengths[%d]; n > 0; n--, step += group, offsets += %d * group) {\n", loop, offsets);
     if (is_column_loop(loop)) append(out, "    const int4 places = corner + vload4(member, offsets);\n");
+    for (int row = 0; row < fresh_sums; row++)
+      append(out, "    const real4 earlier%d = sum0_%d;\n    sum0_%d = 0;\n", row, row, row);
     for (int i = 0; i < offsets; i++) {
       if (is_column_loop(loop)) append(out, "   {const int at = places.s%d;\n", i);
       else append(out, "   {const int at = corner + offsets[member];\n");
       write_taps(out, recipe, recipe->loops.taps[loop], i);
       append(out, "   }\n");
     }
+    for (int row = 0; row < fresh_sums; row++) append(out, "    sum0_%d += earlier%d;\n", row, row);
     append(out, "  }\n");
   }
 }

@@ -13,6 +13,8 @@ enum { USUAL_SUMS = 8, MOST_SUMS = 16, MOST_ROWS = 8, MOST_CANDIDATES = 256 };
 enum { ITEMS_TO_FILL_UNIT = 512 };
 // In multiply-adds of a vector.
 static const double LOAD_COST = 2, STORE_COST = 6;
+// Of a work-item finding its tile and its filter, which takes a division and several dependent loads.
+static const double START_COST = 30;
 static const double DENSEST_SPARSE_CONVOLUTION = 0.6, DENSEST_SPARSE_MATRIX = 0.3;
 
 typedef struct {
@@ -57,7 +59,8 @@ static double tile_cost(const GpuStep *step, GpuKernel kernel, int rows, double 
   const Layer *layer = &step->layer;
   const uint64_t all_taps = (1ull << tap_count(layer->slide)) - 1;
   const int filters = layer->output.channels;
-  double cost = STORE_COST * rows * filters, total_steps = 0, runs = 0;
+  double cost = STORE_COST * rows * filters + START_COST * divide_up(filters, filters_of_unit(kernel)), total_steps = 0,
+         runs = 0;
   if (kernel == GPU_DEPTHWISE) cost += filters * taps_cost(layer->slide, all_taps, rows, 1);
   if (kernel == GPU_DENSE)
     cost += taps_cost(layer->slide, all_taps, rows, LANES) * divide_up(filters, LANES) * layer->input.channels;
