@@ -102,6 +102,8 @@ class EarlyExit(Record):
     flops: int
     metrics: dict[str, float]
     validation: dict[str, float]
+    # False if it saves too little to make up for running in stages.
+    is_offered: bool = True
 
 
 class MixtureRecord(Record):

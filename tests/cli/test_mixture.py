@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ from PIL import Image
 import edgekit
 from edgekit.api.export import export
 from edgekit.bundle.folder import open_bundle
-from edgekit.deployment.report.points import budget_text
+from edgekit.deployment.report.points import budget_text, early_exit_text
 from edgekit.deployment.report.schema import Report
 from edgekit.tasks.mixture.measuring import fit_budget
+from edgekit.tasks.table import format_bundle
 from edgekit.training.loop import Loop
 
 QUICKLY = ["--device", "host", "--profile", "quick"]
@@ -55,6 +57,17 @@ def test_run_stops_at_a_confident_exit_or_takes_a_point(edgekit_command, mixture
     assert edgekit_command("run", mixture.folder, photo, "--point", last.id).stdout.endswith(", from exit 3\n")
 
 
+def test_run_takes_the_default_point_where_leaving_early_does_not_pay(mixture, data, tmp_path):
+    path = shutil.copytree(mixture.folder, tmp_path / "m") / "manifest.json"
+    manifest, photo = json.loads(path.read_bytes()), data / "val" / "red" / "0.png"
+    manifest["mixture"] |= {"default_point": manifest["points"][-1]["id"]}
+    manifest["mixture"]["early_exit"]["is_offered"] = False
+    path.write_text(json.dumps(manifest))
+    assert edgekit.run(path.parent, photo)[0].exit == 3
+    assert "early exit" in format_bundle(mixture)
+    assert "early exit" not in format_bundle(open_bundle(path.parent))
+
+
 def test_run_paints_masks_of_the_images_size(edgekit_command, segmenter, scenes, tmp_path):
     photos = [scenes / split / "images" / "scène 0.jpg" for split in ("val", "test")]
     results = json.loads(edgekit_command("run", segmenter.folder, *photos, "-o", tmp_path / "out", "--json").stdout)
@@ -79,6 +92,9 @@ def test_deploy_measures_every_point_and_meets_a_budget(edgekit_command, either,
     assert fit_budget(bundle, slow, 1, is_emulated=False).point == "p1"
     assert fit_budget(bundle, slow, 1, is_emulated=True).point is None
     too_tight = report.model_copy(update={"points": slow, "budget": fit_budget(bundle, slow, 0.5, is_emulated=False)})
+    for mean_ms in (0, 1000):
+        timed = report.model_copy(update={"early_exit": report.early_exit.model_copy(update={"mean_ms": mean_ms})})
+        assert early_exit_text(timed).endswith("use a point instead.") == bool(mean_ms)
     assert budget_text(too_tight) == "No point fits 0.5 ms. The fastest, p1, takes 1.000 ms at p90."
 
 
@@ -105,7 +121,7 @@ def test_mistakes_get_one_message(edgekit_command, mixture, bundle, data, tmp_pa
 def test_a_resumed_run_gives_the_same_mixture(edgekit_command, data, tmp_path, monkeypatch):
     command = ["compress", "cnmm", "--method", "mixture", "--data", data, "--epochs", 3, "--batch-size", 16]
     command += ["--depth", 2, "--scales", 2, "--width", 8, "--rule", "greedy", "-o"]
-    assert "early exit at" in edgekit_command(*command, tmp_path / "unbroken").stdout
+    assert "MFLOPs" in edgekit_command(*command, tmp_path / "unbroken").stdout
     train = Loop._train_epoch
 
     def interrupting(*arguments):

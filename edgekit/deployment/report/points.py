@@ -52,10 +52,12 @@ def early_exit_text(report: Report) -> str:
     times = report.early_exit
     assert times
     exits = ", ".join(f"{share:.0%} after {ms:.3f} ms" for share, ms in zip(times.shares, times.exits_ms, strict=True))
+    whole = report.points[-1]
+    is_slower = times.mean_ms >= whole.median_ms and not report.device.emulated
     return (
         f"Stopping at a confidence of {times.threshold:g} gives a {title_of(times.metrics)} of"
         f" {percent(score_of(times.metrics))} in {times.mean_ms:.3f} ms on average. Of the validation images, {exits}."
-    )
+    ) + f" That is no faster than the whole mixture, {whole.id}, so use a point instead." * is_slower
 
 
 def budget_text(report: Report) -> str:

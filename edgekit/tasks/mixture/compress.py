@@ -102,10 +102,12 @@ def _choose_early_exit(model: Mixture, trainer: MixtureTrainer) -> EarlyExit:
     threshold = frontier.choose_threshold(confidences, tallies)
     taken = frontier.exits_taken(confidences, threshold)
     shares = np.bincount(taken, minlength=model.grid.depth) / len(taken)
+    flops = round(shares @ np.cumsum([stage.flops() for stage in folding.stages(model)]))
     return EarlyExit(
         threshold=threshold,
         shares=shares.tolist(),
-        flops=round(shares @ np.cumsum([stage.flops() for stage in folding.stages(model)])),
+        flops=flops,
+        is_offered=flops <= frontier.MOST_FLOPS_LEAVING_EARLY * model.grid.flops(model.whole),
         metrics={},
         validation={metric_name(model.grid.segments): metric(tallies[taken, np.arange(len(taken))])},
     )

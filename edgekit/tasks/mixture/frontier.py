@@ -19,6 +19,8 @@ SHRINK = 0.88
 LEAST_SHARE_OF_SCORE = 0.6
 # What the default point, and leaving early, may lose against the whole mixture.
 TOLERATED_LOSS = 0.005
+# Stages copy their features and score every exit, which took half as long again for each FLOP in a segmenter.
+MOST_FLOPS_LEAVING_EARLY = 2 / 3
 _THRESHOLDS = np.linspace(0, 1, 201)
 
 

@@ -20,7 +20,8 @@ def format_mixture(bundle: Bundle) -> str:
     ]
     held, compressed = "one point", manifest.points[0].id
     if mixture := manifest.mixture:
-        rows.append([f"early exit at {mixture.early_exit.threshold:g}", "", "", *figures(mixture.early_exit)])
+        if (early_exit := mixture.early_exit).is_offered:
+            rows.append([f"early exit at {early_exit.threshold:g}", "", "", *figures(early_exit)])
         held, compressed = "every point and stage", mixture.default_point
     headers = ["point", "exit", "blocks", "MFLOPs", "validation", title_of(manifest.points[0].metrics)]
     return (

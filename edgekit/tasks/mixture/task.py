@@ -85,6 +85,8 @@ def _scorer(bundle: Bundle, options: RunOptions) -> Scorer:
     point = None if options.point is None else find_point(bundle, options.point)
     if (mixture := bundle.manifest.mixture) is None:
         return plain_scorer(options.file)
+    if point is None and not mixture.early_exit.is_offered:
+        point = find_point(bundle, mixture.default_point)
     signatures = Signatures(options.file)
     names, threshold = ([point.id], NEVER) if point else (stage_names(mixture.depth), mixture.early_exit.threshold)
 
