@@ -18,10 +18,24 @@ def imports_by_part():
     found = defaultdict(set)
     for path in set(ROOT.rglob("*.py")) - {ROOT / "__init__.py"}:
         part = path.relative_to(ROOT).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("edgekit."):
-                found[part] |= {node.module.split(".")[1]} - {part}
+        found[part] |= imported_parts(path.read_text()) - {part}
     return found
+
+
+def imported_parts(source):
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, "a relative import would hide its part"
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+    return {name.split(".")[1] for name in names if name.startswith("edgekit.")}
+
+
+def test_every_form_of_import_counts():
+    source = "import edgekit.cli.run as a, os.path\nfrom edgekit import api\ndef f(): from edgekit.data.masks import b"
+    assert imported_parts(source) == {"cli", "api", "data"}
 
 
 def test_imports_run_one_way():

@@ -11,7 +11,9 @@ from safetensors.numpy import load_file
 
 import edgekit
 from edgekit.bundle.folder import open_bundle
+from edgekit.bundle.litert import LiteModel
 from edgekit.bundle.tolerance import relative_error
+from edgekit.data.images import load_input
 from edgekit.export.files import COMPRESSED_NAMES, export_and_verify
 from edgekit.export.int8 import Quantiser
 from edgekit.tasks.table import format_bundle
@@ -50,7 +52,13 @@ def test_the_int8_files_are_standard_small_and_as_accurate(quantised, data, edge
     manifest = open_bundle(quantised).manifest
     assert manifest.metrics["compressed_int8"] == manifest.metrics["dense_int8"] == {"top1": 1}
     assert edgekit.eval(quantised, data=data).metrics == manifest.metrics
+    images = [load_input(path, manifest.input)[None] for path in sorted(data.glob("val/*/*"))]
     for name in ("model.int8.tflite", "dense.int8.tflite"):
+        # Top-1 is perfect on these images even with a poor file, and the scores themselves are not.
+        found, exact = (
+            np.concatenate([*map(LiteModel(quantised / file), images)]) for file in (name, name.replace(".int8", ""))
+        )
+        assert 0 < np.linalg.norm(found - exact) < 0.03 * np.linalg.norm(exact)
         interpreter = Interpreter(str(quantised / name))
         assert [end[0]["dtype"] for end in (interpreter.get_input_details(), interpreter.get_output_details())] == [
             np.float32

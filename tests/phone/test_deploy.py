@@ -109,7 +109,8 @@ def test_arm64_under_qemu_gives_the_hosts_outputs_and_claims_no_speed(lab, trans
     assert 1e-5 < found["edgekit-fp16"]["relative_error"] < 5e-2
     assert "pattern3x3/neon-fp16" in {layer["kernel"] for layer in found["edgekit-fp16"]["layers"]}
     assert (report["device"]["emulated"], report["speedups"]) == (True, [])
-    assert all("releases/download" in skipped["reason"] for skipped in report["skipped"]) and report["skipped"]
+    without_download = {skipped["name"] for skipped in report["skipped"] if "releases/download" in skipped["reason"]}
+    assert without_download == {skipped["name"] for skipped in report["skipped"]} == {*MNN_ENGINES, "mnn-fp16"}
     assert "times the speed" not in (tmp_path / "report.html").read_text()
 
 
