@@ -27,7 +27,7 @@ def run(
     """Run a bundle's compressed TFLite file on images, for labels, boxes, masks, captions or larger pictures.
 
     Each prediction lists its `top` likeliest labels. `beam` narrows a captioner's search, and 1 is greedy.
-    A mixture stops at its first confident exit, or runs the operating point `point`.
+    A mixture stops at its first confident exit where that pays, or runs the operating point `point`.
     Masks and pictures go in the folder `output`.
     A Puppet-CNN takes each image's own level, or the level `point`.
     If some files fail, the others still run, and `IncompleteRunError` carries their predictions.

@@ -92,7 +92,9 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
     "--recipe", type=PATH, is_eager=True, expose_value=False, callback=_read_recipe, help="Settings in a TOML file."
 )
 @click.option(
-    "--method", type=click.Choice(METHOD_NAMES), show_default="pattern, or channel where zeros would gain little"
+    "--method",
+    type=click.Choice(METHOD_NAMES),
+    show_default="pattern, or channel where zeros would gain little; gates for a captioner with no strength",
 )
 @click.option(
     "--data",
@@ -198,7 +200,9 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
     help="For every stage, or a captioner's decoder; relative to each tensor's root mean square.",
 )
 @click.option("--flip/--no-flip", default=DEFAULTS.flip, help="Train on mirrored images too.")
-@click.option("--int8", is_flag=True, help="Also write int8 files, calibrated on the training images.")
+@click.option(
+    "--int8", is_flag=True, help="Also write int8 files, calibrated on the training images. A captioner always does."
+)
 @float16_option
 @click.option("--encoder", metavar="MODEL", show_default=CAPTIONER.encoder, help="A captioner's image model.")
 @click.option(

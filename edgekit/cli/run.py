@@ -24,7 +24,7 @@ from edgekit.tasks.predictions import IncompleteRunError, Prediction
 @click.option(
     "--point",
     metavar="ID",
-    show_default="each image chooses",
+    show_default="each image chooses, where that pays",
     help="A mixture's operating point, or a Puppet-CNN's level.",
 )
 @click.option(

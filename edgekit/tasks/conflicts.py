@@ -70,7 +70,7 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
         return "for --method channel, --sparsity and --channels mean the same; leave out --method to have zeros too"
     if "speed_up" in given and (method != "pattern" or "sparsity" in given):
         return "--speed-up chooses the zeros of --method pattern, so it goes with no --sparsity"
-    if method not in ("pattern", "channel") and "sparsity" not in given:
+    if method not in ("pattern", "channel") and "sparsity" not in given and not is_captioner:
         return f"--method {method} needs --sparsity, the share of weights to remove, such as 0.9"
     if "block" in given and not given & {"sparsity", "speed_up"} and not goals:
         return BLOCK_NEEDS_SPARSITY
@@ -78,7 +78,7 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
         return "--criterion is for --method hard"
     if method != "pattern" and "rate" in given and not is_captioner:
         return f"--rate is for patterns; --method {method} goes by --sparsity"
-    if method != "pattern" and "patterns" in given and (not is_captioner or "dense_encoder" in given):
+    if "patterns" in given and ("dense_encoder" in given if is_captioner else method != "pattern"):
         return "--patterns is for --method pattern, or for a captioner's pruned encoder"
     if is_captioner and (misplaced := given & _FOR_OUTPUTS):
         return f"{first_flag(misplaced)} does not apply to a captioner"

@@ -16,6 +16,7 @@ from edgekit.data.images import load_input
 from edgekit.deployment.devices.host import Host
 from edgekit.deployment.devices.process import EngineProcess
 from edgekit.deployment.engines.mnn_files import mnn_file
+from edgekit.methods.quantization.method import CarefulQuantiser
 from edgekit.tasks.captioning.export import torch_stages
 from edgekit.tasks.captioning.network import Captioner, Decoder, Lstm
 from edgekit.tasks.captioning.running import Stages, open_captioner
@@ -141,6 +142,7 @@ def test_int8_is_for_the_encoder_and_for_a_dense_decoders_weights(captioner, cap
         ({}, None, ("gates", 0.975, None)),
         ({}, nn.Conv2d(3, 32, 1), ("gates", 0.975, None)),
         ({"method": "hard", "sparsity": 0.5}, captions.encoder(), ("hard", 0.5, 4)),
+        ({"method": "gradual"}, captions.encoder(), ("gradual", 0.975, 4)),
         ({"method": "pattern"}, captions.encoder(), ("pattern", None, 8)),
         ({"rate": 6}, captions.encoder(), ("pattern", None, 6)),
     ],
@@ -169,8 +171,10 @@ def test_a_gru_goes_on_after_an_interruption(edgekit_command, caption_data, tmp_
         return train(*arguments)
 
     monkeypatch.setattr(Loop, "_train_epoch", interrupting)
+    monkeypatch.setattr(CarefulQuantiser, "__call__", lambda *arguments: 1 / 0)
     assert edgekit_command(*command).exit_code == 1
     result = edgekit_command(*command)
+    assert "warning: there are no int8 files, as the model cannot be quantised" in result.stderr
     assert len(titles) == len(set(titles)) + 1
     assert all(
         part in result.stdout for part in ("decoder.from_input", "60.00% zeros", "over the whole decoder", "CIDEr")

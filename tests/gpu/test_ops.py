@@ -47,6 +47,7 @@ def test_moves_in_either_layout(check):
         lambda x: net.strided_slice(net.reshape(x, 80, 12), slice(5, 70, 4), slice(2, 5)),
         lambda x: net.pad(net.pad_channels(x, 2, 1, 1.5), 1, 0, 2, 3, -0.5),
         lambda x: net.shuffle(net.gather(x, 5, 0, 0, 3, 11, 7), 2),
+        lambda x: net.shuffle(net.reshape(x, 2, 4, 10, 12), 3),
         lambda x: net.depth_to_space(x, 2),
         lambda x: net.space_to_depth(x, 2),
         lambda x: net.transpose(net.reshape(x, 2, 4, 5, 2, 12), 3, 0, 4, 2, 1),
@@ -93,6 +94,11 @@ def test_dilated_transposed_and_block_sparse_layers_and_large_pools(check):
     blocks = net.random.normal(0, 0.3, (16, 1, 1, 24)) * (net.random.random((16, 1, 1, 6)) < 0.2).repeat(4, 3)
     net.output(net.conv(x, 16, shared=net.constant(blocks.astype("float32"))))
     assert {"pattern3x3", "unstructured", "dense", "depthwise", "conv1x1"} <= kernels_of(check(net))
+
+
+def test_a_transposed_convolution_counts_as_work(check):
+    net = Net()
+    assert kernels_of(check(net.output(net.transposed_conv(net.input(5, 7, 6), 3, 2)))) == {"dense"}
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -80,7 +80,7 @@ def why_no_gain(layer: Layer, pixels: int) -> str | None:
     if isinstance(layer, nn.Conv2d) and (
         max(layer.stride) > LARGEST_STRIDE or (max(layer.dilation) > 1 and not is_pointwise)
     ):
-        return "the GPU has no kernel for its stride or dilation"
+        return "edgekit does not prune a layer with its stride or dilation"
     if is_pointwise and pixels < FEWEST_PIXELS:
         return "its image is too small to fill a vector"
     if is_pointwise and layer.weight.numel() < LEAST_INTENSITY * sum(layer.weight.shape[:2]):

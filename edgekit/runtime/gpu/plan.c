@@ -52,6 +52,8 @@ static bool compile(Launches *launches, const Graph *graph, const Options *optio
 
 bool build_gpu_plan(Launches *launches, Graph *graph, const Options *options, bool with_clock, Placed *placed) {
   if (!fuse_for_gpu(graph, has_gpu_steps)) return gpu_fails(&launches->gpu, OUT_OF_HOST_MEMORY);
+  for (int i = 0; i < graph->node_count; i++)
+    if (!runs_on_gpu(graph, &graph->nodes[i])) return gpu_fails(&launches->gpu, "a fused layer has no GPU kernel");
   if (compile(launches, graph, options, with_clock, false, placed)) return true;
   if (!launches->gpu.reads_images || options->gpu.reading != READ_AS_SUITS) return false;
   release_launches(launches);

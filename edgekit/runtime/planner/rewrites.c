@@ -100,11 +100,12 @@ static void absorb_transpose(Graph *graph, Node *product) {
   remove_node(graph, transpose, product);
 }
 
-bool simplify(Graph *graph, bool resizes_any_axes) {
+bool simplify(Graph *graph, bool is_for_cpu) {
   for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-    if (node->kind == OP_reshape && !find_shuffle(graph, node)) return false;
+    if (node->kind == OP_reshape && (is_for_cpu || output_of(graph, node)->dims[0] == 1) && !find_shuffle(graph, node))
+      return false;
     if (node->kind == OP_matrix_product) absorb_transpose(graph, node);
-    if (resizes_any_axes && node->kind == OP_transpose && permutes(node, graph, IMAGE_RANK, (int[]){0, 3, 1, 2}))
+    if (is_for_cpu && node->kind == OP_transpose && permutes(node, graph, IMAGE_RANK, (int[]){0, 3, 1, 2}))
       move_before_resize(graph, node);
     if (!is_pointwise_convolution(graph, node)) continue;
     const Extent input = extent_of(input_of(graph, node));

@@ -7,5 +7,5 @@
 void fold_pads(Graph *graph);
 
 // Gives some nodes, and some chains of them, a cheaper op or order. False if memory runs out.
-// Unless the backend `resizes_any_axes`, resized images stay channel-last.
-bool simplify(Graph *graph, bool resizes_any_axes);
+// Only the CPU can resize a channel-first image, or gather the channels of a batch.
+bool simplify(Graph *graph, bool is_for_cpu);

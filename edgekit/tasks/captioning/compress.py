@@ -5,6 +5,7 @@ import dataclasses
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,9 @@ def compress_captioner(job: Job) -> Bundle:
     checkpoints = job.checkpoints(run)
     check_readable(numbered_samples([image for split in splits.by_role().values() for image in split.images]))
     say("checking that the model can be exported")
-    has_int8 = _try_export(dense, sample, options.beam, needs_int8=job.int8)
+    with scratch_folder() as scratch:
+        trial = Quantiser([sample], float_decoder(False)) if job.int8 else None
+        export_captioner(dense, sample, options.beam, scratch, DENSE_NAMES, trial)
 
     hardware = hardware_for(FlatFeatures(dense.encoder), image)
     say(f"training on {len(splits.train.captions())} captions with {len(vocabulary.words)} words ({hardware})")
@@ -74,9 +77,16 @@ def compress_captioner(job: Job) -> Bundle:
             compressed, compression = training.run(dense, patterns, options.fine_tune_epochs)
 
         def export() -> Manifest:
-            calibration = _calibration(splits, spec, sample_count(sample) * has_int8, settings.seed)
-            is_pruned = settings.method != "pattern"
-            captioning = _write_files(staged, dense, compressed, sample, options.beam, calibration, is_pruned)
+            write = partial(_write_files, staged, dense, compressed, sample, options.beam, settings.method != "pattern")
+            try:
+                captioning = write(_calibration(splits, spec, sample_count(sample), settings.seed))
+            except EdgekitError as error:
+                if job.int8:
+                    raise
+                for name in (files.DENSE_INT8, files.MODEL_INT8):
+                    (staged / name).unlink(missing_ok=True)
+                captioning = write(())
+                say(f"warning: there are no int8 files, as {error}")
             job.store_weights(staged, first_probabilities)
             seen = np.unique(hash_captions(map(" ".join, splits.train.captions())))
             np.save(staged / files.SEEN_CAPTIONS, seen)
@@ -94,25 +104,11 @@ def compress_captioner(job: Job) -> Bundle:
                 compression=compression.model_copy(
                     update={"decoder_rate": read_decoder_rate(staged / files.MODEL_TFLITE)}
                 ),
-                settings=run | {"hardware": str(hardware), "int8": has_int8},
+                settings=run | {"hardware": str(hardware), "int8": "compressed_int8" in scores.metrics},
                 versions=recorded_versions("pycocoevalcap"),
             )
 
         return job.publish(staged, export, checkpoints)
-
-
-def _try_export(model: Captioner, sample: Array, beam: int, needs_int8: bool) -> bool:
-    """Returns whether it can be quantised."""
-    with scratch_folder() as scratch:
-        try:
-            export_captioner(model, sample, beam, scratch, DENSE_NAMES, Quantiser([sample], float_decoder(False)))
-        except EdgekitError as error:
-            if needs_int8:
-                raise
-            export_captioner(model, sample, beam, scratch, DENSE_NAMES)
-            say(f"warning: there will be no int8 files, as {error}")
-            return False
-    return True
 
 
 def _calibration(splits: CaptionSplits, spec: InputSpec, count: int, seed: int) -> list[Array]:
@@ -126,8 +122,8 @@ def _write_files(
     compressed: Captioner,
     sample: Array,
     beam: int,
-    calibration: Sequence[Array],
     is_decoder_pruned: bool,
+    calibration: Sequence[Array],
 ) -> Captioning:
     outputs = dict[str, Array]()
     for model, names in ((dense, DENSE_NAMES), (compressed, COMPRESSED_NAMES)):

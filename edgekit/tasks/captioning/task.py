@@ -59,7 +59,7 @@ class Captioning(Task):
         return caption
 
     def format_scores(self, evaluation: Evaluation) -> str:
-        split, change = evaluation.split, evaluation.difference["cider"]
+        split, titles = evaluation.split, {"cider": "paired difference in CIDEr", "cider_int8": "int8 against fp32"}
         rows = [
             [
                 name.replace("_", " "),
@@ -71,8 +71,12 @@ class Captioning(Task):
             for name, of in evaluation.metrics.items()
         ]
         headers = [f"{split.images} images ({split.source})", "BLEU-4", "CIDEr", "words", "not seen in training"]
-        interval = f"95% interval {change.ci95[0]:+.3f} to {change.ci95[1]:+.3f}"
-        return f"{table(headers, rows, range(1, 5))}\npaired difference in CIDEr: {change.value:+.3f} ({interval})"
+        changes = (
+            f"{titles[name]}: {of.value:+.3f} (95% interval {of.ci95[0]:+.3f} to {of.ci95[1]:+.3f})"
+            for name, of in evaluation.difference.items()
+            if name in titles
+        )
+        return "\n".join([table(headers, rows, range(1, 5)), *changes])
 
     def under_test(self, bundle: Bundle) -> ModelUnderTest:
         assert bundle.manifest.captioning

@@ -70,7 +70,7 @@ def _fine_tune(model: nn.Module, trainer: Trainer, title: str, epochs: int, rate
     trainer.fit(model, Stage(title, epochs, learning_rate, _loss(model), trains_norms=trains_norms))
     after = trainer.validate(model, f"after {title}")
     # Top-1 alone is too noisy: a few images would throw away the training that makes a baseline fair.
-    if after.top1 <= before.top1 and after.loss > before.loss:
+    if after.top1 <= before.top1 and not after.loss <= before.loss:
         say(f"{title} did not help, so the model stays as it was before")
         model.load_state_dict(untuned)
         return False

@@ -83,7 +83,8 @@ static const LitePartition *claim_for_gpu(Subgraph *subgraph, Graph *graph, Lite
     subgraph->nodes[host_node(graph, node)].is_claimed &= runs_on_gpu(graph, node);
   for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     const HostNode *host = &subgraph->nodes[host_node(graph, node)];
-    if (host->is_claimed) all_work += work[host->position] = multiply_adds(graph, node);
+    const double own = host->is_claimed ? multiply_adds(graph, node) : 0;
+    work[host->position] += own, all_work += own;
   }
   const LitePartition *partition;
   do partition = heaviest_partition(subgraph, work, nodes, &most);
