@@ -41,6 +41,8 @@ def _advice(time: LayerTime, layer: LayerRecord | None, engine: EngineRecord) ->
         return "Zeros cannot speed it up, but fewer channels (--channels) or a smaller input (--input-scale) would."
     if layer.sparsity < LEAST_SPARSITY:
         return "It is dense. More pruning (--speed-up, --channels) or a smaller input (--input-scale) would help."
+    if time.calls > 1:
+        return f"It has {layer.sparsity:.0%} zeros already. It runs for every word, so a narrower beam would help."
     if engine.precision != "int8":
         return f"It has {layer.sparsity:.0%} zeros already, so int8 (--int8) is the next step."
     return "It is sparse and in int8 already. 'edgekit tune' may find it a faster tile on this device."
