@@ -73,7 +73,7 @@ def test_a_gpu_that_is_real_is_compared_with_every_baseline(small, tmp_path, mon
 def test_an_engine_that_leaves_work_to_the_cpu_says_how_much(small, tmp_path):
     net = Net()
     x = net.conv(net.conv(net.conv(net.input(8, 8, 8), 8), 8), 8)
-    bundle = write_bundle(tmp_path / "dilated", net.output(net.conv(x, 8, dilation=2)))
+    bundle = write_bundle(tmp_path / "far", net.output(net.conv(x, 8, dilation=64)))
     report = edgekit.deploy(bundle, device="host", backend="gpu", profile="quick", output=tmp_path)
     assert report.engines[0].title == "edgekit-gpu (SOFTWARE) (25% on the CPU)"
 

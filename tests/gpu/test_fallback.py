@@ -90,7 +90,7 @@ def test_programs_are_cached_by_driver_and_a_damaged_one_is_replaced(check, shim
     options, log = {"cache": str(tmp_path / "cache")} | shim, tmp_path / "shim.log"
     for _ in range(2):
         assert "gpu" in check(small_net(), **options)
-    assert log.read_text().count("__kernel void to_flat") == 1
+    assert log.read_text().count("#define TO_FLAT") == 1
     (program,) = (tmp_path / "cache").iterdir()
     whole = program.read_bytes()
     for damaged in (b"", whole[:-1], whole[:99] + bytes([whole[99] ^ 1]) + whole[100:]):
