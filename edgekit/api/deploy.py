@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -75,7 +75,7 @@ def deploy(
             scratch = stack.enter_context(scratch_folder(output))
         phones = [name for name in names if name != HOST]
         if len(phones) > 1:
-            measured = [done.result() for done in as_completed([pool.submit(measure_on, name) for name in phones])]
+            measured = _results({pool.submit(measure_on, name) for name in phones})
         else:
             measured = [measure_on(name) for name in phones]
         # The host goes last and alone, since serving phones would disturb its times.
@@ -84,6 +84,15 @@ def deploy(
         report = first.model_copy(update={"others": others})
         _write(report, scratch, output)
     return report
+
+
+def _results(pending: set[Future[Report]]) -> list[Report]:
+    """In short waits: a signal may go to another thread, and Python then handles it only once the main one wakes."""
+    reports = []
+    while pending:
+        done, pending = wait(pending, timeout=0.1)
+        reports += [future.result() for future in done]
+    return reports
 
 
 def _write(report: Report, scratch: Path, folder: Path) -> None:

@@ -2,10 +2,14 @@
 
 import signal
 import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from edgekit.api.deploy import _results
 from edgekit.deployment.adb.server import ServerConnection
 from edgekit.deployment.adb.transport import DisconnectedError
 from tests.support.phone.lab import finish, wait_until
@@ -161,6 +165,22 @@ def test_ctrl_c_or_sigterm(lab, start, fails, works, transport, count, number):
         assert "Interrupted by SIGTERM" in process.communicate()[1] and process.returncode == 143
     wait_until(lambda: all(is_idle(lab, phone) for phone in phones))
     works("--device", phones[0].serial, *transport)
+
+
+def test_ctrl_c_that_lands_on_a_phones_thread_still_stops_the_wait():
+    def measure():
+        time.sleep(0.2)
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        return has_stopped.wait(20)
+
+    has_stopped, earlier = threading.Event(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    with ThreadPoolExecutor() as pool:
+        future = pool.submit(measure)
+        with pytest.raises(KeyboardInterrupt):
+            _results({future})
+        has_stopped.set()
+    signal.signal(signal.SIGINT, earlier)
+    assert future.result()
 
 
 def test_closing_while_a_command_starts_ends_that_command_too(monkeypatch):
