@@ -23,9 +23,9 @@ from edgekit.bundle.tolerance import FP32_TOLERANCE, relative_error
 from edgekit.deployment.bench.speedup import speedup
 from edgekit.deployment.devices.host import Host
 from edgekit.methods import Hard
-from edgekit.tasks.captioning.export import first_inputs, write_tflite
+from edgekit.tasks.captioning.export import write_tflite
 from edgekit.tasks.captioning.network import Captioner, Decoder, Lstm
-from edgekit.tasks.captioning.running import open_captioner
+from edgekit.tasks.captioning.running import first_inputs, open_captioner
 
 WORDS, CHANNELS, HIDDEN, SIDE = 10_000, 512, 512, 7
 SPARSITIES = (0.9, 0.975)

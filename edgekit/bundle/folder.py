@@ -56,6 +56,11 @@ class Bundle:
             return dict(arrays)
 
 
+def float_tflite(name: str) -> str:
+    """A bundle's other model files compute what one of its two float TFLite files does."""
+    return MODEL_TFLITE if name.startswith("model.") else DENSE_TFLITE
+
+
 def step_file(encoder_file: str) -> str:
     """ONNX and MNN hold one graph in a file, so a captioner's step has one beside its encoder's."""
     return encoder_file.replace(".", ".step.", 1)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgekit.bundle.expectations import Expectations
-from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
+from edgekit.bundle.folder import Bundle, float_tflite
 from edgekit.bundle.samples import inputs_of
 from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import say
@@ -75,8 +75,7 @@ class Benchmark:
         return Candidate(spec.name if tensors else spec.file, expected, tolerance, command)
 
     def _expectations_of(self, file: str) -> Expectations:
-        """A bundle's other files compute what one of these two does."""
-        name = MODEL_TFLITE if file.startswith("model.") else DENSE_TFLITE
+        name = float_tflite(file)
         key = self._bundle.manifest.files.get(name, name)
         if key not in self._expectations:
             self._expectations[key] = Expectations(self._bundle.file(name), inputs_of(self.sample))

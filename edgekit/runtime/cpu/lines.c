@@ -36,7 +36,7 @@ bool locate_lines(Pool *pool, const Variant *variant, const Layer *layer, Layout
                   Lines *rows, Lines *columns) {
   const Slide slide = layer->slide;
   const Axis down = {
-      .count = (output.patch_height - 1) * slide.stride_y + reach_of(slide.height, slide.dilation_y),
+      .count = (output.patch_height - 1) * slide.stride_y + reach_down(slide),
       .padding = slide.pad_top,
       .ring = ring_rows,
       .input_patch = input.patch_height,
@@ -48,7 +48,7 @@ bool locate_lines(Pool *pool, const Variant *variant, const Layer *layer, Layout
       .step = (ptrdiff_t)input.patch_width * variant->vector_bytes,
   };
   const Axis across = {
-      .count = (output.patch_width - 1) * slide.stride_x + reach_of(slide.width, slide.dilation_x),
+      .count = (output.patch_width - 1) * slide.stride_x + reach_across(slide),
       .padding = slide.pad_left,
       .input_patch = input.patch_width,
       .input_side = layer->input.width,

@@ -19,10 +19,9 @@ from edgekit.export.onnx import stage_to_onnx
 from edgekit.export.sparse import encode_sparse_weights
 from edgekit.export.tflite import Signature, signatures_to_tflite
 from edgekit.models.layout import to_channel_first
-from edgekit.tasks.captioning.beam import first_words
 from edgekit.tasks.captioning.encoder import feature_map
 from edgekit.tasks.captioning.network import Captioner
-from edgekit.tasks.captioning.running import Stage, Stages, first_probabilities, open_captioner
+from edgekit.tasks.captioning.running import Stage, Stages, first_inputs, first_probabilities, open_captioner
 
 # Name the ops that belong to no module.
 _BEGIN_SCOPE, _STEP_SCOPE = "decoder.begin", "decoder.step"
@@ -70,7 +69,7 @@ def export_captioner(
 ) -> dict[str, Array]:
     """Returns the first step's probabilities from each file, by the file's name."""
     flatbuffer = _converted(model, sample, beam)
-    stored_densely = serialised(flatbuffer)
+    stored_densely = serialised(flatbuffer) if quantise else b""
     outputs = {
         names.tflite: _write_verified(flatbuffer, model, sample, beam, folder / names.tflite, names.is_sparse),
         names.onnx: _write_onnx(model, sample, beam, folder / names.onnx),
@@ -110,12 +109,6 @@ def _write(flatbuffer: Any, path: Path, is_sparse: bool) -> None:
     if is_sparse:
         encode_sparse_weights(flatbuffer)
     path.write_bytes(serialised(flatbuffer))
-
-
-def first_inputs(stages: Stages, sample: Array) -> dict[str, Any]:
-    encoded = stages.encode(image=sample)
-    state = encoded["state"].repeat(stages.rows, 0)
-    return {"words": first_words(stages.rows), "state": state, "features": encoded["features"], "keys": encoded["keys"]}
 
 
 def _write_onnx(model: Captioner, sample: Array, beam: int, path: Path) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgekit.bundle.folder import DENSE_TFLITE, MODEL_TFLITE, Bundle
+from edgekit.bundle.folder import Bundle, float_tflite
 from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.deployment.bench.model_under_test import ModelUnderTest
 from edgekit.deployment.bench.records import EngineResults
@@ -31,8 +31,7 @@ class CaptionerUnderTest(ModelUnderTest):
             found = open_captioner(self.bundle.file(file)).word_probabilities(sample[SAMPLE_INPUT], words)
             return np.log(np.maximum(found, _LEAST_PROBABILITY))
 
-        float_file = MODEL_TFLITE if spec.file.startswith("model.") else DENSE_TFLITE
-        expected, allowed = logarithms(float_file), len(words) * spec.tolerance(sample)
+        expected, allowed = logarithms(float_tflite(spec.file)), len(words) * spec.tolerance(sample)
         if spec.precision == "int8":
             exact, expected = expected, logarithms(spec.file)
             # As in `int8_tolerance`, each engine draws the noise of quantising afresh.

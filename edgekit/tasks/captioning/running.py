@@ -36,10 +36,9 @@ class Stages:
 
     def word_probabilities(self, image: Array, words: Sequence[int]) -> NDArray[np.float64]:
         """Of each word, given those before it."""
-        inputs, found = dict(self.encode(image=image)), []
-        inputs["state"] = inputs["state"].repeat(self.rows, 0)
+        inputs, found = first_inputs(self, image), []
         for before, word in itertools.pairwise([END, *words]):
-            result = self.step(words=np.full(self.rows, before, np.int32), **inputs)
+            result = self.step(**inputs | {"words": np.full(self.rows, before, np.int32)})
             inputs["state"] = result["next_state"]
             found.append(result["probabilities"][0, word])
         return np.array(found, np.float64)
@@ -51,11 +50,15 @@ def open_captioner(path: Path, threads: int = MOST_THREADS) -> Stages:
     return Stages(encode, step, int(step.get_input_details()["words"]["shape"][0]))
 
 
+def first_inputs(stages: Stages, sample: Array) -> dict[str, Any]:
+    encoded = stages.encode(image=sample)
+    state = encoded["state"].repeat(stages.rows, 0)
+    return {"words": first_words(stages.rows), "state": state, "features": encoded["features"], "keys": encoded["keys"]}
+
+
 def first_probabilities(path: Path, inputs: Sequence[Array]) -> Array:
     stages = open_captioner(path)
-    encoded = dict(stages.encode(image=inputs[0]))
-    encoded["state"] = encoded["state"].repeat(stages.rows, 0)
-    return np.asarray(stages.step(words=first_words(stages.rows), **encoded)["probabilities"])
+    return np.asarray(stages.step(**first_inputs(stages, inputs[0]))["probabilities"])
 
 
 def to_text(words: Sequence[int], vocabulary: Sequence[str]) -> str:
