@@ -121,7 +121,8 @@ def test_mistakes_get_one_message(edgekit_command, mixture, bundle, data, tmp_pa
 def test_a_resumed_run_gives_the_same_mixture(edgekit_command, data, tmp_path, monkeypatch):
     command = ["compress", "cnmm", "--method", "mixture", "--data", data, "--epochs", 3, "--batch-size", 16]
     command += ["--depth", 2, "--scales", 2, "--width", 8, "--rule", "greedy", "-o"]
-    assert "MFLOPs" in edgekit_command(*command, tmp_path / "unbroken").stdout
+    monkeypatch.setattr("edgekit.tasks.mixture.frontier.MOST_FLOPS_LEAVING_EARLY", 2)
+    assert "early exit at" in edgekit_command(*command, tmp_path / "unbroken").stdout
     train = Loop._train_epoch
 
     def interrupting(*arguments):

@@ -132,7 +132,9 @@ def test_events_and_waiting_account_for_every_step(pocl, tmp_path):
         verdicts, events = engine.placement()["verdicts"], engine.profile(1)[0]
     hosts = {verdict["host"] for verdict in verdicts if verdict["kernel"] != "view/opencl"}
     indices = [event["index"] for event in events]
-    assert (indices[0], set(indices[1:-1]) - {-1}, indices[-1]) == (-1, hosts, -2)
+    # A concatenation has an event for each part, and changes of layout come in between.
+    layers = [index for index, _ in itertools.groupby(index for index in indices if index >= 0)]
+    assert (indices[0], layers, indices[-1]) == (-1, sorted(hosts), -2)
     assert min(event["ms"] for event in events[:-1]) > 0
 
 

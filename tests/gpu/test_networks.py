@@ -41,6 +41,7 @@ def pruned(model, images):
     [
         (narrow_vgg16, (224, 224), "pattern3x3"),
         (torchvision.models.resnet18, (75, 61), "pattern3x3"),
+        (torchvision.models.mobilenet_v2, (67, 96), "conv1x1"),
         (torchvision.models.mobilenet_v3_small, (67, 96), "conv1x1"),
     ],
 )
