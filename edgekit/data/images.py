@@ -1,7 +1,9 @@
 """From an image file to a model's input. Training and inference both go through here."""
 
 import os
+import random
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,3 +117,8 @@ def fit_image(path: Path, spec: InputSpec) -> Image.Image:
 def load_input(path: Path, spec: InputSpec) -> NDArray[np.float32]:
     """Channels come last."""
     return normalise(fit_image(path, spec), spec)
+
+
+def drawn_inputs(paths: Sequence[Path], spec: InputSpec, count: int, seed: int) -> list[NDArray[np.float32]]:
+    """Up to so many of the images, each as a batch of one."""
+    return [load_input(path, spec)[None] for path in random.Random(seed).sample(paths, min(count, len(paths)))]

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +20,7 @@ from edgekit.core.progress import say
 from edgekit.core.scratch import scratch_folder
 from edgekit.core.settings import CLASSIFIER_EPOCHS, CompressSettings, validated
 from edgekit.data.folders import Split, Splits, check_readable
-from edgekit.data.images import load_input
+from edgekit.data.images import drawn_inputs, load_input
 from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES, Array, write_sample_and_weights
 from edgekit.export.int8 import Quantiser
 from edgekit.methods.counting import measure_compression
@@ -74,12 +73,13 @@ def compress_captioner(job: Job) -> Bundle:
         training = _Training(splits, vocabulary, spec, hardware, checkpoints, settings, staged.parent)
         with memory_explained(hardware):
             hardware.place_model(dense)
-            compressed, compression = training.run(dense, patterns, options.fine_tune_epochs)
+            compressed, compression = training.run(dense, patterns, options)
 
         def export() -> Manifest:
             write = partial(_write_files, staged, dense, compressed, sample, options.beam, settings.method != "pattern")
             try:
-                captioning = write(_calibration(splits, spec, sample_count(sample), settings.seed))
+                paths = [path for path, _ in splits.train.images]
+                captioning = write(drawn_inputs(paths, spec, sample_count(sample), settings.seed))
             except EdgekitError as error:
                 if job.int8:
                     raise
@@ -109,11 +109,6 @@ def compress_captioner(job: Job) -> Bundle:
             )
 
         return job.publish(staged, export, checkpoints)
-
-
-def _calibration(splits: CaptionSplits, spec: InputSpec, count: int, seed: int) -> list[Array]:
-    images = splits.train.images
-    return [load_input(path, spec)[None] for path, _ in random.Random(seed).sample(images, min(count, len(images)))]
 
 
 def _write_files(
@@ -153,7 +148,7 @@ class _Training:
     scratch: Path
 
     def run(
-        self, dense: Captioner, patterns: PatternPruning | None, tuning_epochs: int
+        self, dense: Captioner, patterns: PatternPruning | None, options: CaptionerSettings
     ) -> tuple[Captioner, Compression]:
         parts = (self.splits, self.vocabulary, self.hardware, self.checkpoints)
         trainer = dense_trainer = DecoderTrainer(*parts, self.settings, self._features(dense.encoder))
@@ -169,17 +164,18 @@ class _Training:
             compression, layers = of_encoder, list(of_encoder.layers)
             trainer = dataclasses.replace(trainer, features=self._features(model.encoder))
         if self.settings.method != "pattern":
-            decoder, compression = WeightPruning(dense.decoder, None, self.settings).compress(dense.decoder, trainer)
+            dense_trainer.train_baseline(dense.decoder)
+            trainer = dataclasses.replace(trainer, taught=dense_trainer.captions_by(dense.decoder, options.beam))
+            decoder, compression = WeightPruning(model.decoder, None, self.settings).compress(model.decoder, trainer)
             model.set_submodule("decoder", decoder)
             layers += [f"decoder.{name}" for name in compression.layers]
-            dense_trainer.train_baseline(dense.decoder)
         trainer.validate(model.decoder, "compressed model")
-        if tuning_epochs:
+        if tuning_epochs := options.fine_tune_epochs:
             tuner = CaptionerTrainer(
                 *parts, self.settings.model_copy(update={"epochs": tuning_epochs, "learning_rate": None}), self.spec
             )
             tuner.fine_tune(dense, "dense fine-tuning", keep_zeros=False)
-            tuner.fine_tune(model, "fine-tuning", keep_zeros=True)
+            dataclasses.replace(tuner, taught=trainer.taught).fine_tune(model, "fine-tuning", keep_zeros=True)
         counted = measure_compression(
             model, {name: model.get_parameter(f"{name}.weight") for name in layers}, **details
         )
