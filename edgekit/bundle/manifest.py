@@ -90,6 +90,7 @@ class Point(Record):
     exit: int
     blocks: list[tuple[int, int]]
     metrics: dict[str, float]
+    int8_metrics: dict[str, float] = {}
     validation: dict[str, float]
     difference: dict[str, Difference]
 

@@ -90,7 +90,7 @@ def write_sample_and_weights(folder: Path, compressed: nn.Module, sample: Sample
 def write_beside_dense(folder: Path, source: files.Bundle, sample: dict[str, Array], weights: dict[str, Array]) -> None:
     """What a bundle that is cut out of `source` needs besides its own model files."""
     with explained(f"cannot write in {folder}"):
-        for name in (files.DENSE_TFLITE, files.DENSE_ONNX):
+        for name in source.manifest.files.keys() & {files.DENSE_TFLITE, files.DENSE_ONNX, files.DENSE_INT8}:
             shutil.copyfile(source.file(name), folder / name)
         np.savez(folder / files.SAMPLE, allow_pickle=False, **sample)
         save_file(weights, folder / files.WEIGHTS)

@@ -11,6 +11,7 @@ from edgekit.tasks.puppet.settings import FEWEST_LAYERS, PUPPET, PuppetSettings
 
 BLOCK_NEEDS_SPARSITY = "--block needs --sparsity, the share of zeros in the 1x1 layers, such as 0.8"
 _FOR_PRUNING = {*STRENGTHS, "weights", "block", "criterion", "patterns", "dense_epochs", "from_scratch", "int8"}
+_FOR_PRUNED_MIXTURES = {"rate", "patterns", "sparsity", "block", "int8"}
 _FOR_STAGES = {"speed_up", "channels", "input_scale"}
 _FOR_OUTPUTS = {"decode", "score"}
 # The methods that train a model of their own: its name, what to call it, and its options.
@@ -52,16 +53,15 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
     for name, (_, _, options) in _OWN_MODELS.items():
         if misplaced := given & options - own - (set() if own or is_captioner else {"ignore_label"}):
             return f"{first_flag(misplaced)} is for --method {name}"
-    if own and (
-        misplaced := given & {*_FOR_PRUNING, *CaptionerSettings.model_fields, *_FOR_OUTPUTS, "float16", "bgr", "resize"}
-    ):
+    of_others = {*_FOR_PRUNING, *CaptionerSettings.model_fields, *_FOR_OUTPUTS, "float16", "bgr", "resize"}
+    if own and (misplaced := given & of_others - (_FOR_PRUNED_MIXTURES if method == "mixture" else set[str]())):
         return f"{first_flag(misplaced)} does not apply to {title}"
     if method == "puppet":
         return _puppet_conflict({name: arguments[name] for name in given & own})
-    if method == "mixture":
-        return f"a mixture's --depth is at most {MOST_STAGES}" if (arguments.get("depth") or 0) > MOST_STAGES else None
     if arguments.get("library") == "paper" and arguments.get("patterns") not in (None, 4):
         return "--library paper has four shapes, so --patterns cannot change their number"
+    if method == "mixture":
+        return _mixture_conflict({name: arguments[name] for name in given})
     if is_captioner and (method == "channel" or given & _FOR_STAGES):
         return f"{first_flag(given & _FOR_STAGES or ['method channel'])} does not apply to a captioner"
     if method == "channel" and (misplaced := given & {"rate", "speed_up", "block", "patterns"}):
@@ -93,6 +93,14 @@ def find_conflict(arguments: Mapping[str, Any]) -> str | None:
 def _prunes_encoder(arguments: Mapping[str, Any]) -> bool:
     method = arguments.get("method") or (arguments.get("sparsity") and "pattern")
     return method == "pattern" or arguments.get("rate") is not None
+
+
+def _mixture_conflict(given: Mapping[str, Any]) -> str | None:
+    if given.get("depth", 0) > MOST_STAGES:
+        return f"a mixture's --depth is at most {MOST_STAGES}"
+    if "patterns" in given and "rate" not in given:
+        return "for a mixture, --patterns needs --rate"
+    return BLOCK_NEEDS_SPARSITY if "block" in given and "sparsity" not in given else None
 
 
 def _puppet_conflict(given: Mapping[str, Any]) -> str | None:

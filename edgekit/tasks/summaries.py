@@ -16,10 +16,10 @@ def format_scores(evaluation: Evaluation) -> str:
         f" dense {score_of(dense):.1%}, compressed {score_of(compressed):.1%}\n"
         f"paired difference: {_points(difference[next(iter(dense))])}"
     )
-    if "top1_int8" in difference:
+    if in_int8 := difference.get(f"{next(iter(dense))}_int8"):
         text += (
-            f"\nin int8: dense {metrics['dense_int8']['top1']:.1%},"
-            f" compressed {metrics['compressed_int8']['top1']:.1%}, {_points(difference['top1_int8'])} against fp32"
+            f"\nin int8: dense {score_of(metrics['dense_int8']):.1%},"
+            f" compressed {score_of(metrics['compressed_int8']):.1%}, {_points(in_int8)} against fp32"
         )
     return text
 

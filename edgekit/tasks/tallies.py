@@ -1,5 +1,6 @@
 """Top-1 and mean IoU as one sum over images, so that any choice of images can be scored afterwards."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgekit.bundle.manifest import Difference
 from edgekit.data.masks import UNLABELLED
-from edgekit.tasks.scores import paired_difference
+from edgekit.tasks.scores import Scores, paired_difference
 
 # By image: the hits of each class, and then what they are out of. Top-1 counts as one class.
 Tallies = NDArray[np.int64]
@@ -43,3 +44,14 @@ def difference(before: Tallies, after: Tallies) -> Difference:
     draws = np.random.default_rng(0).integers(len(before), size=(_RESAMPLES, len(before)))
     low, high = np.percentile([metric(after[draw]) - metric(before[draw]) for draw in draws], [2.5, 97.5])
     return Difference(value=metric(after) - metric(before), ci95=(low, high))
+
+
+def differences(name: str, dense: Tallies, compressed: Tallies, in_int8: Tallies | None) -> dict[str, Difference]:
+    found = {name: difference(dense, compressed)}
+    return found if in_int8 is None else found | {f"{name}_int8": difference(compressed, in_int8)}
+
+
+def scores_from(name: str, tallies: Mapping[str, Tallies]) -> Scores:
+    """`tallies` are by the files' keys in a manifest's metrics."""
+    changes = differences(name, tallies["dense"], tallies["compressed"], tallies.get("compressed_int8"))
+    return Scores({key: {name: metric(of)} for key, of in tallies.items()}, changes)

@@ -108,7 +108,10 @@ def test_mistakes_get_one_message(edgekit_command, mixture, bundle, data, tmp_pa
         (1, "has no points", "export", bundle, "--point", "p1", *out),
         (1, "has no points", "deploy", bundle, *QUICKLY, "--budget-ms", 1, *out),
         (1, "does not segment", "run", mixture.folder, data / "val" / "red" / "0.png", *out),
-        (2, "--sparsity does not apply", *train, "--sparsity", 0.5, *out),
+        (2, "--speed-up does not apply", *train, "--speed-up", 2, *out),
+        (2, "--block needs --sparsity", *train, "--block", 4, *out),
+        (2, "--patterns needs --rate", *train, "--patterns", 4, *out),
+        (1, "too small to gain from --sparsity", *train, "--sparsity", 0.5, "--width", 8, *out),
         (2, "only with each other", *train, "--method", "pattern", *out),
         (1, "is for masks", *train, "--ignore-label", 0, *out),
         (1, "a multiple of 8", *train, "--input-size", 20, *out),
@@ -120,20 +123,23 @@ def test_mistakes_get_one_message(edgekit_command, mixture, bundle, data, tmp_pa
 
 def test_a_resumed_run_gives_the_same_mixture(edgekit_command, data, tmp_path, monkeypatch):
     command = ["compress", "cnmm", "--method", "mixture", "--data", data, "--epochs", 3, "--batch-size", 16]
-    command += ["--depth", 2, "--scales", 2, "--width", 8, "--rule", "greedy", "-o"]
+    command += ["--depth", 2, "--scales", 2, "--width", 8, "--rule", "greedy", "--rate", 3, "-o"]
+    monkeypatch.setattr("edgekit.tasks.mixture.pruning.MORE_EPOCHS", 1)
     monkeypatch.setattr("edgekit.tasks.mixture.frontier.MOST_FLOPS_LEAVING_EARLY", 2)
     assert "early exit at" in edgekit_command(*command, tmp_path / "unbroken").stdout
     train = Loop._train_epoch
 
-    def interrupting(*arguments):
-        if arguments[-1] == "training 3/3":
-            raise KeyboardInterrupt
-        return train(*arguments)
+    for stop, resumed in {"training 3/3": [], "retraining 2/2": ["--resume"]}.items():
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Loop, "_train_epoch", interrupting)
-        assert edgekit_command(*command, tmp_path / "resumed").exit_code == 1
-    assert "resumed after epoch 2" in edgekit_command(*command, tmp_path / "resumed", "--resume").stderr
+        def interrupting(*arguments, stop=stop):
+            if arguments[-1] == stop:
+                raise KeyboardInterrupt
+            return train(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Loop, "_train_epoch", interrupting)
+            assert edgekit_command(*command, tmp_path / "resumed", *resumed).exit_code == 1
+    assert "retraining: resumed after epoch 1" in edgekit_command(*command, tmp_path / "resumed", "--resume").stderr
     assert open_bundle(tmp_path / "resumed").manifest.files == open_bundle(tmp_path / "unbroken").manifest.files
 
 

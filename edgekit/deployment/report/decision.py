@@ -125,6 +125,8 @@ def _which_network(choice: Option) -> str:
     report = choice.report
     if choice.is_compressed and report.bundle.point:
         fitting = report.budget and report.budget.point
+        if fitting and report.budget and report.budget.is_int8:
+            fitting += " in int8"
         other = f", or {fitting} for your budget" if fitting and fitting != report.bundle.point else ""
         return f"These figures are the point {report.bundle.point}'s: cut it out with 'edgekit export --point'{other}."
     if choice.is_compressed and report.levels:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from edgekit.bundle.metrics import METRICS
 from edgekit.deployment.report.plot import Mark, Series, render_plot
-from edgekit.deployment.report.schema import Report
+from edgekit.deployment.report.schema import PointTimes, Report
 from edgekit.deployment.report.table import percent
 
 
@@ -19,25 +19,30 @@ def title_of(metrics: Mapping[str, object]) -> str:
 
 def points_table(report: Report) -> list[list[str]]:
     """The first row has the headers."""
-    return [
-        ["point", "exit", "MFLOPs", "validation", title_of(report.points[0].metrics), "median ms", "p90 ms"],
-        *(
-            [
-                point.id,
-                str(point.exit),
-                f"{point.flops / 1e6:.1f}",
-                *(percent(score_of(scores)) for scores in (point.validation, point.metrics)),
-                *(f"{ms:.3f}" for ms in (point.median_ms, point.p90_ms)),
-            ]
-            for point in report.points
-        ),
+    rows = [["point", "exit", "MFLOPs", "validation", title_of(report.points[0].metrics), "median ms", "p90 ms"]]
+    rows += [
+        [point.id, str(point.exit), f"{point.flops / 1e6:.1f}", percent(score_of(point.validation)), *_figures(point)]
+        for point in report.points
     ]
+    if not report.int8_points:
+        return rows
+    in_int8 = [["in int8", "int8 median ms", "int8 p90 ms"], *map(_figures, report.int8_points)]
+    return [row + more for row, more in zip(rows, in_int8, strict=True)]
+
+
+def _figures(point: PointTimes) -> list[str]:
+    return [percent(score_of(point.metrics)), f"{point.median_ms:.3f}", f"{point.p90_ms:.3f}"]
 
 
 def points_series(report: Report) -> list[Series]:
     assert report.early_exit
+    named = {"operating points": report.points, "in int8": report.int8_points}
     return [
-        Series("operating points", [Mark(p.median_ms, score_of(p.metrics), p.id) for p in report.points]),
+        *(
+            Series(name, [Mark(point.median_ms, score_of(point.metrics), point.id) for point in points])
+            for name, points in named.items()
+            if points
+        ),
         Series("early exit, on average", [Mark(report.early_exit.mean_ms, score_of(report.early_exit.metrics))]),
     ]
 
@@ -65,10 +70,12 @@ def budget_text(report: Report) -> str:
         return ""
     if report.device.emulated:
         return "No point is chosen for the budget, since this device is emulated."
-    point = next(point for point in report.points if point.id == (budget.point or budget.fastest))
+    points = report.int8_points if budget.is_int8 else report.points
+    point = next(point for point in points if point.id == (budget.point or budget.fastest))
+    name = point.id + " in int8" * budget.is_int8
     if budget.point is None:
-        return f"No point fits {budget.ms:g} ms. The fastest, {point.id}, takes {point.p90_ms:.3f} ms at p90."
+        return f"No point fits {budget.ms:g} ms. The fastest, {name}, takes {point.p90_ms:.3f} ms at p90."
     return (
-        f"The most accurate point within {budget.ms:g} ms is {point.id}: {point.p90_ms:.3f} ms at p90, and a"
+        f"The most accurate point within {budget.ms:g} ms is {name}: {point.p90_ms:.3f} ms at p90, and a"
         f" {title_of(point.metrics)} of {percent(score_of(point.metrics))}."
     )

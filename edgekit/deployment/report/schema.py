@@ -237,6 +237,8 @@ class Budget(Record):
     ms: float
     point: str | None
     fastest: str
+    # Whether the point, or failing that the fastest, is meant in int8.
+    is_int8: bool = False
 
 
 class Skipped(Record):
@@ -258,6 +260,7 @@ class Report(Record):
     speedups: list[Speedup]
     token_speedups: list[Speedup] = []
     points: list[PointTimes] = []
+    int8_points: list[PointTimes] = []
     early_exit: EarlyExitTimes | None = None
     budget: Budget | None = None
     levels: list[LevelTimes] = []
@@ -283,9 +286,12 @@ class Report(Record):
         points = [point.id for point in self.points]
         if self.budget and not {self.budget.point or self.budget.fastest, self.budget.fastest} <= set(points):
             yield "its budget names a point that is not among its points"
+        needs_int8 = self.int8_points or (self.budget and self.budget.is_int8)
+        if needs_int8 and [point.id for point in self.int8_points] != points:
+            yield "its points in int8 are not its points"
         if bool(points) != bool(self.early_exit):
             yield "a mixture's report has both points and an early exit"
-        if not all(point.metrics and point.validation for point in self.points):
+        if not all(point.metrics and point.validation for point in (*self.points, *self.int8_points)):
             yield "a point has no score"
         if (exits := self.early_exit) and not (exits.metrics and len(exits.shares) == len(exits.exits_ms)):
             yield "its early exit needs a score, and a time for each share"

@@ -1,7 +1,7 @@
 """The stages of pattern pruning: ADMM layer by layer, ADMM in training, and retraining with the masks fixed."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -134,11 +134,13 @@ class PatternPruning:
         return library.shape_masks(self._shapes(model)).to(next(model.parameters()).device)
 
     def _shapes(self, model: nn.Module) -> list[library.Shape]:
-        count = self._settings.patterns or library.DEFAULT_PATTERNS
-        if self._settings.library == "frequent":
-            return library.most_frequent_shapes(
-                [model.get_parameter(f"{name}.weight") for name in self.choice.patterned], count
-            )
-        if self._settings.library == "random":
-            return library.random_shapes(count, self._settings.seed)
-        return library.PAPER_SHAPES
+        return pattern_shapes(self._settings, [model.get_parameter(f"{name}.weight") for name in self.choice.patterned])
+
+
+def pattern_shapes(settings: CompressSettings, weights: Iterable[Tensor]) -> list[library.Shape]:
+    count = settings.patterns or library.DEFAULT_PATTERNS
+    if settings.library == "frequent":
+        return library.most_frequent_shapes(weights, count)
+    if settings.library == "random":
+        return library.random_shapes(count, settings.seed)
+    return library.PAPER_SHAPES

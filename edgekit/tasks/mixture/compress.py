@@ -14,14 +14,17 @@ from edgekit.bundle.manifest import (
 )
 from edgekit.core.errors import EdgekitError
 from edgekit.core.progress import say
-from edgekit.core.settings import validated
+from edgekit.core.settings import INT8_BLOCK, validated
 from edgekit.data.folders import Splits, check_readable, fingerprint, read_splits
-from edgekit.data.images import read_image
+from edgekit.data.images import drawn_inputs, read_image
 from edgekit.data.masks import Masks, has_masks, read_mask_splits
+from edgekit.export.int8 import RANGE_SAMPLES, Quantiser
+from edgekit.methods.quantization.method import CarefulQuantiser
 from edgekit.tasks.mixture import folding, frontier
-from edgekit.tasks.mixture.bundles import export_and_score
+from edgekit.tasks.mixture.bundles import Trained, export_and_score
 from edgekit.tasks.mixture.grid import Grid, stem_halvings
 from edgekit.tasks.mixture.network import Mixture
+from edgekit.tasks.mixture.pruning import MixturePruning
 from edgekit.tasks.mixture.rules import Pruner
 from edgekit.tasks.mixture.settings import MIXTURE_DEFAULTS, MixtureSettings
 from edgekit.tasks.mixture.training import MixtureTrainer
@@ -39,9 +42,12 @@ def compress_mixture(job: Job) -> Bundle:
     spec = input_spec(job, splits, options.scales, segments=bool(masks))
     defaults = MIXTURE_DEFAULTS["masks" if masks else "labels"]
     job = job.with_defaults(defaults)
+    if job.int8 and job.settings.sparsity and job.settings.block is None:
+        job = job.with_chosen({"block": INT8_BLOCK})
     width = options.width or defaults["width"]
     grid = Grid(options.depth, options.scales, width, spec.size, len(splits.labels), bool(masks))
     model, hardware = Mixture(grid, options.sampling), best_hardware()
+    dense, pruning = model, MixturePruning(model, job.settings) if job.settings.rate or job.settings.sparsity else None
     # The rule only chooses points, so a run may be resumed with another.
     run = job.describe(model, fingerprint(splits, job.data)) | options.model_dump(exclude={"rule"}) | {"width": width}
     run |= {"masks_sha256": masks.fingerprint()} if masks else {}
@@ -55,7 +61,8 @@ def compress_mixture(job: Job) -> Bundle:
         trainer = MixtureTrainer(train, choose, grid.classes, hardware, checkpoints, job.settings, options.ignore_label)
         with memory_explained(hardware):
             hardware.place_model(model)
-            trainer.train_mixture(model)
+            trainer.train_mixture(dense)
+            model = pruning.compress(dense, trainer) if pruning else dense
             pruner = Pruner(
                 grid, model.probabilities(), options.rule, partial(trainer.quick_loss, model), job.settings.seed
             )
@@ -63,8 +70,12 @@ def compress_mixture(job: Job) -> Bundle:
             early_exit = _choose_early_exit(model, trainer)
 
         def export() -> Manifest:
-            manifest = export_and_score(model.cpu(), chosen, early_exit, splits, masks, spec, staged)
-            return manifest.model_copy(update={"settings": run | {"rule": options.rule, "hardware": str(hardware)}})
+            zeros = pruning.compression(model) if pruning else None
+            trained = Trained(model.cpu(), dense.cpu(), chosen, early_exit, zeros)
+            quantise = _quantiser(splits, spec, job.settings.seed) if job.int8 else None
+            manifest = export_and_score(trained, splits, masks, spec, staged, quantise)
+            settings = run | {"rule": options.rule, "hardware": str(hardware), "int8": job.int8}
+            return manifest.model_copy(update={"settings": settings})
 
         return job.publish(staged, export, checkpoints)
 
@@ -95,6 +106,11 @@ def input_spec(job: Job, splits: Splits, scales: int, segments: bool) -> InputSp
     size = asked if isinstance(job.settings.input_size, tuple) else size
     spec = job.input_spec(InputSpec.model_validate({"size": size, **FROM_SCRATCH_NORMALISATION}))
     return spec.model_copy(update={"size": size, "stretch": segments})
+
+
+def _quantiser(splits: Splits, spec: InputSpec, seed: int) -> Quantiser:
+    paths = [sample.path for sample in splits.train.samples]
+    return CarefulQuantiser(drawn_inputs(paths, spec, RANGE_SAMPLES, seed))
 
 
 def _choose_early_exit(model: Mixture, trainer: MixtureTrainer) -> EarlyExit:

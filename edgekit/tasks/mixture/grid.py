@@ -96,11 +96,11 @@ class Grid:
     def flops(self, network: Network) -> int:
         """Two for each multiply-add."""
         fixed, by_block, by_node = self._multiply_adds
-        head = self.channels(network.end) * self.classes * (self._pixels(0) if self.segments else 1)
+        head = self.channels(network.end) * self.classes * (self.pixels(0) if self.segments else 1)
         squeezes = sum(by_node[node] for node in {source for source, _ in network.blocks} - {0})
         return 2 * (fixed + head + squeezes + sum(by_block[block] for block in network.blocks))
 
-    def _pixels(self, scale: int) -> int:
+    def pixels(self, scale: int) -> int:
         return self.size[0] * self.size[1] >> 2 * (self.halvings + scale)
 
     @cached_property
@@ -110,14 +110,14 @@ class Grid:
             pixels //= stride**2
             stem += 9 * channels * filters * pixels
         blocks = {
-            (i, j): self.feature_channels(i) * self.channels(j) * self._pixels(self.block_scale(i, j))
+            (i, j): self.feature_channels(i) * self.channels(j) * self.pixels(self.block_scale(i, j))
             for i, j in Network.whole(self.exits[-1]).blocks
         }
         nodes = range(self.exits[-1])
         return (
             stem,
             blocks,
-            [9 * self.channels(n) * self.feature_channels(n) * self._pixels(self.scale(n)) for n in nodes],
+            [9 * self.channels(n) * self.feature_channels(n) * self.pixels(self.scale(n)) for n in nodes],
         )
 
 

@@ -10,13 +10,14 @@ import numpy as np
 
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.graph import stage_names
-from edgekit.bundle.manifest import EarlyExit, MixtureRecord
+from edgekit.bundle.manifest import EarlyExit, MixtureRecord, Point
 from edgekit.bundle.samples import SAMPLE_INPUT
+from edgekit.bundle.tolerance import int8_tolerance
 from edgekit.core.errors import EdgekitError
-from edgekit.deployment.bench.benchmark import Benchmark
+from edgekit.deployment.bench.benchmark import Benchmark, Candidate
 from edgekit.deployment.bench.model_under_test import ONE_NETWORK_ON_A_GPU, ModelUnderTest
 from edgekit.deployment.bench.records import EngineResults
-from edgekit.deployment.engines.table import OURS
+from edgekit.deployment.engines.table import OURS, OURS_IN_INT8
 from edgekit.deployment.report.schema import Budget, EarlyExitTimes, PointTimes
 from edgekit.tasks.mixture.points import most_accurate
 from edgekit.tasks.mixture.running import NEVER, Signatures
@@ -40,19 +41,21 @@ class MixtureUnderTest(ModelUnderTest):
     def measure_parts(
         self, benchmark: Benchmark, delegate_options: Mapping[str, str], files: Mapping[str, Path]
     ) -> dict[str, Any]:
-        points, early_exit = _measure_points(self.bundle, self._early_exit, benchmark, delegate_options, files)
-        budget = self._budget_ms and fit_budget(self.bundle, points, self._budget_ms, benchmark.is_emulated)
-        return {"points": points, "early_exit": early_exit, "budget": budget}
+        points, int8_points, early_exit = _measure(self.bundle, self._early_exit, benchmark, delegate_options, files)
+        budget = self._budget_ms and fit_budget(
+            self.bundle, points, self._budget_ms, benchmark.is_emulated, int8_points
+        )
+        return {"points": points, "int8_points": int8_points, "early_exit": early_exit, "budget": budget}
 
 
-def _measure_points(
+def _measure(
     bundle: Bundle,
     early_exit: EarlyExit,
     benchmark: Benchmark,
     delegate_options: Mapping[str, str],
     files: Mapping[str, Path],
-) -> tuple[list[PointTimes], EarlyExitTimes]:
-    """All in one process, as in an app that changes speed between frames."""
+) -> tuple[list[PointTimes], list[PointTimes], EarlyExitTimes]:
+    """Each file's in one process, as in an app that changes speed between frames."""
     points, stages = bundle.manifest.points, stage_names(len(early_exit.shares))
     chains = {point.id: ([point.id], NEVER) for point in points}
     chains |= {name: (stages[:count], NEVER) for count, name in enumerate(stages, 1)}
@@ -65,30 +68,53 @@ def _measure_points(
         )
         for number, (key, (names, limit)) in enumerate(chains.items())
     }
-    results = benchmark.run(candidates, files, required=candidates, with_layers=False).engines
-    timed = [
-        PointTimes(
-            **point.model_dump(include={"id", "flops", "exit", "metrics", "validation"}),
-            median_ms=_median(results[point.id]),
-            p90_ms=float(np.percentile(results[point.id].totals, 90)),
-            **json.loads(results[point.id].replies["check"]),
+    quantised = points if OURS_IN_INT8.file in files else []
+    if quantised:
+        stock, ours = Signatures(files[OURS_IN_INT8.file]), benchmark.candidate(OURS_IN_INT8, **delegate_options)
+    for number, point in enumerate(quantised):
+        scores = stock.run([point.id], benchmark.sample[SAMPLE_INPUT]).scores
+        tolerance = int8_tolerance(scores, outcomes[point.id].scores)
+        candidates[f"{point.id}-int8"] = Candidate(
+            f"int8-{number}", scores, tolerance, ours.command, f"{NEVER} {point.id}"
         )
-        for point in points
-    ]
+    results = benchmark.run(candidates, files, required=candidates, with_layers=False).engines
+    timed = [_point_times(point, point.metrics, results[point.id]) for point in points]
+    in_int8 = [_point_times(point, point.int8_metrics, results[f"{point.id}-int8"]) for point in quantised]
     exits_ms = [_median(results[name]) for name in stages]
-    return timed, EarlyExitTimes(
-        **early_exit.model_dump(),
-        exits_ms=exits_ms,
-        mean_ms=float(np.dot(early_exit.shares, exits_ms)),
-        sample_exit=outcomes[_ON_SAMPLE].exit,
-        sample_ms=_median(results[_ON_SAMPLE]),
+    return (
+        timed,
+        in_int8,
+        EarlyExitTimes(
+            **early_exit.model_dump(),
+            exits_ms=exits_ms,
+            mean_ms=float(np.dot(early_exit.shares, exits_ms)),
+            sample_exit=outcomes[_ON_SAMPLE].exit,
+            sample_ms=_median(results[_ON_SAMPLE]),
+        ),
     )
 
 
-def fit_budget(bundle: Bundle, timed: Sequence[PointTimes], budget_ms: float, is_emulated: bool) -> Budget:
-    fitting = {point.id for point in timed if point.p90_ms <= budget_ms and not is_emulated}
-    chosen = most_accurate(point for point in bundle.manifest.points if point.id in fitting).id if fitting else None
-    return Budget(ms=budget_ms, point=chosen, fastest=min(timed, key=lambda point: point.p90_ms).id)
+def _point_times(point: Point, metrics: dict[str, float], results: EngineResults) -> PointTimes:
+    return PointTimes(
+        **point.model_dump(include={"id", "flops", "exit", "validation"}),
+        metrics=metrics,
+        median_ms=_median(results),
+        p90_ms=float(np.percentile(results.totals, 90)),
+        **json.loads(results.replies["check"]),
+    )
+
+
+def fit_budget(
+    bundle: Bundle, timed: Sequence[PointTimes], budget_ms: float, is_emulated: bool, in_int8: Sequence[PointTimes] = ()
+) -> Budget:
+    """A point is taken in int8 only if it does not fit in float."""
+    fitting = {point.id for point in (*timed, *in_int8) if point.p90_ms <= budget_ms and not is_emulated}
+    fastest = min((*timed, *in_int8), key=lambda point: point.p90_ms)
+    if not fitting:
+        return Budget(ms=budget_ms, point=None, fastest=fastest.id, is_int8=fastest not in timed)
+    chosen = most_accurate(point for point in bundle.manifest.points if point.id in fitting).id
+    is_int8 = next(point for point in timed if point.id == chosen).p90_ms > budget_ms
+    return Budget(ms=budget_ms, point=chosen, fastest=fastest.id, is_int8=is_int8)
 
 
 def _median(results: EngineResults) -> float:

@@ -17,7 +17,7 @@ from edgekit.data.folders import Sample
 from edgekit.data.images import load_input
 from edgekit.data.masks import Masks
 from edgekit.tasks.scores import Scores
-from edgekit.tasks.tallies import Tallies, difference, metric, tally
+from edgekit.tasks.tallies import Tallies, scores_from, tally
 
 # No confidence reaches it.
 NEVER = 2.0
@@ -80,5 +80,4 @@ def tally_models(
 
 def score_masks(paths: Mapping[str, Path], samples: Sequence[Sample], masks: Masks, spec: InputSpec) -> Scores:
     models = {key: LiteModel(path) for key, path in paths.items()}
-    tallies = tally_models(models, samples, masks, spec)
-    return Scores({key: {"miou": metric(of)} for key, of in tallies.items()}, {"miou": difference(*tallies.values())})
+    return scores_from("miou", tally_models(models, samples, masks, spec))

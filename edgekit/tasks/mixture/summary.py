@@ -16,7 +16,9 @@ def format_mixture(bundle: Bundle) -> str:
         return [f"{of.flops / 1e6:.1f}", percent(score_of(of.validation)), percent(score_of(of.metrics))]
 
     rows = [
-        [printable(point.id), str(point.exit), str(len(point.blocks)), *figures(point)] for point in manifest.points
+        [printable(point.id), str(point.exit), str(len(point.blocks)), *figures(point)]
+        + [percent(score) for score in point.int8_metrics.values()]
+        for point in manifest.points
     ]
     held, compressed = "one point", manifest.points[0].id
     if mixture := manifest.mixture:
@@ -24,9 +26,12 @@ def format_mixture(bundle: Bundle) -> str:
             rows.append([f"early exit at {early_exit.threshold:g}", "", "", *figures(early_exit)])
         held, compressed = "every point and stage", mixture.default_point
     headers = ["point", "exit", "blocks", "MFLOPs", "validation", title_of(manifest.points[0].metrics)]
+    headers += ["in int8"] * bool(manifest.points[0].int8_metrics)
+    is_pruned = bool(manifest.compression.layers)
     return (
-        f"{table(headers, rows, numbers=range(1, 6))}\n"
+        f"{table(headers, [row + [''] * (len(headers) - len(row)) for row in rows], numbers=range(1, len(headers)))}\n"
         f"{MODEL_TFLITE}: {megabytes:.2f} MB with {held}; the whole mixture alone has {dense_megabytes:.2f} MB\n"
-        f"dense is the whole mixture, and compressed is {printable(compressed)}\n"
+        f"dense is the whole mixture{' without zeros' * is_pruned}, and compressed is {printable(compressed)}"
+        f"{f', with {manifest.compression.whole_model_rate:.1f}x fewer weights' * is_pruned}\n"
         f"{format_stored_scores(manifest)}"
     )

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from edgekit.bundle.folder import Bundle
+from edgekit.bundle.folder import MODEL_INT8, Bundle
 from edgekit.bundle.graph import stage_names
 from edgekit.bundle.litert import Array
 from edgekit.bundle.manifest import Manifest
@@ -85,7 +85,8 @@ def _scorer(bundle: Bundle, options: RunOptions) -> Scorer:
     point = None if options.point is None else find_point(bundle, options.point)
     if (mixture := bundle.manifest.mixture) is None:
         return plain_scorer(options.file)
-    if point is None and not mixture.early_exit.is_offered:
+    # The int8 file has no stages.
+    if point is None and (not mixture.early_exit.is_offered or options.file.name == MODEL_INT8):
         point = find_point(bundle, mixture.default_point)
     signatures = Signatures(options.file)
     names, threshold = ([point.id], NEVER) if point else (stage_names(mixture.depth), mixture.early_exit.threshold)

@@ -1,8 +1,9 @@
 """Training all of a mixture's exits together, and judging its networks on validation data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,7 +23,7 @@ from edgekit.training.hardware import Hardware
 from edgekit.training.loop import Batch, Loop, Stage, keeping_sizes
 from edgekit.training.pixels import Pixels
 
-LEARNING_RATE = 0.07
+LEARNING_RATE, FURTHER_LEARNING_RATE = 0.07, 0.03
 # An early exit's share of learning from the last one, and how much both are softened for it.
 DISTILLED_SHARE, SOFTENING = 0.5, 2
 NORM_BATCHES = 40
@@ -50,11 +51,22 @@ class MixtureTrainer(Loop):
         return self._varied(ranks.share(self._shuffled()))
 
     def train_mixture(self, model: Mixture) -> None:
-        def loss(images: Tensor, truths: Tensor) -> Tensor:
-            return self.exits_loss(model.at_exits(images, model.whole, model.grid.exits), truths)
+        self.train_weights(model, model.matrices(), partial(self._whole_loss, model))
+        self.measure_norms(model, "batch norm")
 
-        self.train_weights(model, model.matrices(), loss)
-        self.once("batch norm", model, lambda: self._measure_norms(model))
+    def train_further(self, model: Mixture, name: str, epochs: int, **changes: Any) -> None:
+        """`changes` are to the stage."""
+        loss, keep_sizes = partial(self._whole_loss, model), keeping_sizes(model.matrices())
+        stage = Stage(name, epochs, FURTHER_LEARNING_RATE, loss, matrices=model.matrices(), **changes)
+
+        def after_step(done: float) -> None:
+            stage.after_step(done)
+            keep_sizes(done)
+
+        self.fit(model, replace(stage, after_step=after_step))
+
+    def measure_norms(self, model: Mixture, name: str) -> None:
+        self.once(name, model, lambda: self._measure_norms(model))
 
     def train_weights(self, model: nn.Module, matrices: Sequence[Tensor], loss: Callable[..., Tensor]) -> None:
         keep_sizes = keeping_sizes(matrices)
@@ -92,6 +104,9 @@ class MixtureTrainer(Loop):
             model, network, [network.end], 1 + PIXELS_TO_RANK_BLOCKS // int(np.prod(model.grid.size))
         )
         return sum(self._loss(scores, truths.to(scores.device)).item() * len(truths) for (scores,), truths in batches)
+
+    def _whole_loss(self, model: Mixture, images: Tensor, truths: Tensor) -> Tensor:
+        return self.exits_loss(model.at_exits(images, model.whole, model.grid.exits), truths)
 
     def _held_out(
         self, model: Mixture, network: Network, ends: Sequence[int], count: int | None = None

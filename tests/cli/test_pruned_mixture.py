@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import edgekit
+from edgekit.api.export import export
+from edgekit.bundle.graph import read_graph
+from edgekit.deployment.report.points import budget_text
+from edgekit.tasks.mixture.measuring import fit_budget
+from edgekit.tasks.table import format_bundle
+
+
+@pytest.fixture(scope="session")
+def pruned(compressed_once, scenes):
+    shape = {"depth": 2, "scales": 2, "width": 32, "epochs": 15, "batch_size": 4}
+    return compressed_once("pm", "cnmm", method="mixture", data=scenes, rate=3, sparsity=0.5, int8=True, **shape)
+
+
+def zeros_in(path):
+    nodes = [node for node in read_graph(path).nodes.values() if node.weights]
+    return {node.layer: 1 - node.nonzero_weights / node.weights for node in nodes}
+
+
+def test_the_files_have_the_zeros_and_the_scores_of_the_manifest(pruned, scenes):
+    manifest, compression = pruned.manifest, pruned.manifest.compression
+    assert (compression.rate, compression.sparsity) == pytest.approx((3, 0.5), abs=0.02)
+    assert compression.block == 4
+    found = zeros_in(pruned.file("model.tflite"))
+    assert {name: found[name] for name in compression.layers} == pytest.approx(compression.layers)
+    assert max(zeros_in(pruned.file("dense.tflite")).values()) == 0
+    taps = load_file(pruned.file("weights.safetensors"))["stem.1.matrix"].reshape(32, 9, -1)
+    assert set(np.count_nonzero(taps, axis=1).ravel()) == {0, 4}
+
+    assert edgekit.eval(pruned.folder, data=scenes).metrics == manifest.metrics
+    assert min(scores["miou"] for scores in manifest.metrics.values()) > 0.85
+    for point in manifest.points:
+        assert point.int8_metrics == pytest.approx(point.metrics, abs=0.02)
+    assert all(part in format_bundle(pruned) for part in ("without zeros", "in int8: dense"))
+
+
+def test_a_point_is_cut_out_in_both_precisions(pruned, scenes, tmp_path):
+    point, photo = pruned.manifest.points[0], scenes / "val" / "images" / "scène 0.jpg"
+    one = export(pruned.folder, point=point.id, output=tmp_path / "one")
+    metrics = edgekit.eval(one.folder, data=scenes).metrics
+    assert (metrics["compressed"], metrics["compressed_int8"]) == (point.metrics, point.int8_metrics)
+    assert metrics == one.manifest.metrics
+    alone = edgekit.run(one.folder, photo, int8=True, output=tmp_path / "alone")[0]
+    assert edgekit.run(pruned.folder, photo, int8=True, point=point.id, output=tmp_path / "masks")[0].top == alone.top
+    assert edgekit.run(pruned.folder, photo, int8=True, output=tmp_path / "masks")[0].exit
+    assert edgekit.deploy(one.folder, device="host", profile="quick", output=tmp_path / "report").skipped == []
+
+
+def test_deploy_times_every_point_in_int8_and_takes_it_where_float_is_too_slow(pruned, tmp_path):
+    report = edgekit.deploy(pruned.folder, device="host", profile="quick", output=tmp_path)
+    points = pruned.manifest.points
+    assert report.skipped == []
+    assert [(of.id, of.metrics) for of in report.int8_points] == [(of.id, of.int8_metrics) for of in points]
+    assert "int8 median ms" in (tmp_path / "report.html").read_text()
+
+    slow, fast = (
+        [point.model_copy(update={"p90_ms": ms * number}) for number, point in enumerate(timed, 1)]
+        for timed, ms in ((report.points, 4), (report.int8_points, 2))
+    )
+    for ms, text in {1: "The fastest, p1 in int8, takes 2.000", 3: "is p1 in int8: 2.000"}.items():
+        budget = fit_budget(pruned, slow, ms, False, fast)
+        assert text in budget_text(report.model_copy(update={"points": slow, "int8_points": fast, "budget": budget}))
+    assert not fit_budget(pruned, slow, 1000, False, fast).is_int8
