@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from edgekit.deployment.devices.host import Host
+from tests.support.encoders import encoder_block
 from tests.support.graphs import Net
 from tests.support.targets import FLOAT_VARIANTS
-from tests.support.transformers import encoder_block
 
 SHAPES = [(1, 1), (2, 7), (9, 1), (1, 37, 70), (3, 17, 5), (2, 3, 33, 16), (1, 1, 1, 20, 6)]
 
