@@ -9,13 +9,14 @@ from typing import Any
 
 import click
 from small_cnn import measure_small_cnn
+from tabulate import tabulate
 
 import edgekit
 from edgekit.api.export import export
 from edgekit.bundle.folder import MODEL_TFLITE
 from edgekit.core.settings import CompressSettings
 from edgekit.deployment.report.plot import Series, render_plot
-from edgekit.deployment.report.points import early_exit_text, points_series, score_of, title_of
+from edgekit.deployment.report.points import early_exit_text, points_series, points_table, score_of, title_of
 from edgekit.tasks.mixture.points import most_accurate
 from edgekit.tasks.table import format_bundle
 
@@ -28,6 +29,9 @@ SHARES_OF_FLOPS = (0.75, 0.5)
 @click.option("--ignore-label", type=int, help="11 for CamVid.")
 @click.option("--epochs", type=int)
 @click.option("--width", type=int)
+@click.option("--int8", is_flag=True)
+@click.option("--rate", type=float)
+@click.option("--sparsity", type=float)
 def main(data: Path, folder: Path, **options: Any) -> None:
     started = time.monotonic()
     bundle = edgekit.compress("cnmm", method="mixture", data=data, output=folder / "mixture", resume=True, **options)
@@ -42,8 +46,10 @@ def main(data: Path, folder: Path, **options: Any) -> None:
     click.echo(f"the file with all points is {ratio:.2f} times the largest alone")
 
     report = edgekit.deploy(bundle.folder, device="host", output=folder / "report")
-    times, series = [point.median_ms for point in report.points], points_series(report)
-    click.echo(f"{len(times)} points from {min(times):.2f} to {max(times):.2f} ms. {early_exit_text(report)}")
+    series = points_series(report)
+    click.echo(
+        f"{tabulate(points_table(report), 'firstrow', 'github', disable_numparse=True)}\n{early_exit_text(report)}"
+    )
     if not bundle.manifest.segmentation:
         schedule = CompressSettings(**{name: bundle.manifest.settings[name] for name in ("epochs", "batch_size")})
         series.append(Series("a small CNN", [cnn := measure_small_cnn(data, bundle.manifest.input, schedule, folder)]))

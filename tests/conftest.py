@@ -158,7 +158,7 @@ def mixture(compressed_once, data):
 
 @pytest.fixture(scope="session")
 def puppet(compressed_once, data):
-    return compressed_once("p", "puppet-cnn", method="puppet", data=data, width=32, epochs=10, batch_size=8)
+    return compressed_once("p", "puppet-cnn", method="puppet", data=data, width=48, epochs=10, batch_size=8)
 
 
 @pytest.fixture(scope="session")

@@ -38,7 +38,7 @@ _OPERATIONS = {code: name for name, code in vars(schema.BuiltinOperator).items()
 # A node's index is its place in its subgraph, plus this for each earlier subgraph, as in runtime/bench/runner/trace.h.
 SUBGRAPH_STRIDE = 1_000_000
 ENCODE, STEP = "encode", "step"
-COMPLEXITY, GENERATE = "complexity", "generate"
+COMPLEXITY, GENERATE, GENERATE_PIECE = "complexity", "generate", "generate_piece"
 IMAGE, SCORES, CONFIDENCE = "image", "scores", "confidence"
 
 

@@ -50,6 +50,8 @@ from edgekit.tasks.puppet.settings import (
     MOST_LAYERS,
     MOST_LEVELS,
     PUPPET_DEFAULTS,
+    STORED_LAYERS,
+    WIDTH_PER_RANK,
     Backbone,
     PuppetSettings,
 )
@@ -283,6 +285,18 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 )
 @click.option(
     "--augment/--no-augment", default=None, show_default="augment", help="Shift and mirror a Puppet-CNN's images."
+)
+@click.option(
+    "--stored-layers",
+    type=click.IntRange(0, MOST_LAYERS),
+    show_default=str(STORED_LAYERS),
+    help="How many of a Puppet-CNN's first layers are stored, and not generated.",
+)
+@click.option(
+    "--rank",
+    type=click.IntRange(0, WIDEST_NETWORK),
+    show_default=f"--width / {WIDTH_PER_RANK}",
+    help="The rank of a Puppet-CNN's learned first state. With 0 it is noise, which takes no room.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=DEFAULTS.seed)
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint of the same command.")

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 # What litert-torch calls the only signature of a file.
 MAIN_SIGNATURE = "serving_default"
-# The first that has half-pixel centres, and the first that takes a bias.
-_VERSIONS = {"RESIZE_BILINEAR": 3, "TRANSPOSE_CONV": 3}
+# The first that have half-pixel centres, take a bias, and take float16.
+_VERSIONS = {"RESIZE_BILINEAR": 3, "TRANSPOSE_CONV": 3, "DEQUANTIZE": 3}
 # The older of an op's two code fields is a signed byte.
 _LAST_SHORT_CODE = 127
 
@@ -68,6 +68,10 @@ class GraphWriter:
         self.graph.inputs.append(tensor := self.tensor(shape, name, kind))
         return tensor
 
+    def input_like(self, other: "GraphWriter", tensor: int) -> int:
+        self.graph.tensors[own := self.input(other.shape(tensor))].type = other.graph.tensors[tensor].type
+        return own
+
     def constant(self, values: NDArray[Any]) -> int:
         key = self.file.buffer(values.tobytes()), values.shape, values.dtype.name
         if key not in self._constants:
@@ -86,6 +90,17 @@ class GraphWriter:
 
     def reshape(self, tensor: int, shape: Sequence[int]) -> int:
         return self.op("RESHAPE", [tensor, self.integers(*shape)], self.tensor(shape))
+
+    def gather(self, tensor: int, places: int, axis: int = 0) -> int:
+        shape = self.shape(tensor)
+        result = self.tensor([*shape[:axis], *self.shape(places), *shape[axis + 1 :]])
+        self.graph.tensors[result].type = self.graph.tensors[tensor].type
+        return self.op("GATHER", [tensor, places], result, schema.GatherOptionsT(axis))
+
+    def concatenate(self, parts: Sequence[int]) -> int:
+        """Along the first axis."""
+        shape = [sum(self.shape(part)[0] for part in parts), *self.shape(parts[0])[1:]]
+        return self.op("CONCATENATION", parts, self.tensor(shape), schema.ConcatenationOptionsT())
 
     def choose(self, condition: int, then: "GraphWriter", otherwise: "GraphWriter", inputs: Sequence[int]) -> list[int]:
         """Runs one of two graphs, and returns its float outputs."""

@@ -74,10 +74,14 @@ class Job:
 
     def with_chosen(self, chosen: Mapping[str, object]) -> "Job":
         """For settings that edgekit chooses by the model. A run that began with others goes on as it began."""
-        earlier = ranks.from_leader(lambda: earlier_run(self._checkpoint_folder)) if self.resume else None
+        earlier = self.earlier_run()
         values = {name: value if earlier is None else earlier.get(name) for name, value in chosen.items()}
         recipe = {**self.recipe, **{name: value for name, value in values.items() if value is not None}}
         return dataclasses.replace(self, settings=self.settings.model_copy(update=values), recipe=recipe)
+
+    def earlier_run(self) -> dict[str, Any] | None:
+        """The description of the run that this one resumes."""
+        return ranks.from_leader(lambda: earlier_run(self._checkpoint_folder)) if self.resume else None
 
     def refuse_options(self, title: str) -> None:
         if self.options:

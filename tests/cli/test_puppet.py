@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -29,7 +30,8 @@ def test_the_manifest_gives_what_the_files_score(puppet, data):
     assert [level.depth for level in levels] == [4, 5, 6]
     chosen = [prediction.level for prediction in edgekit.run(puppet.folder, sorted(data.glob("val/*/*.png")))]
     assert [level.images for level in levels] == [chosen.count(level.id) for level in levels]
-    assert 4 * manifest.puppet.stored_parameters < puppet.file("model.tflite").stat().st_size
+    assert manifest.puppet.generator_parameters < manifest.puppet.stored_parameters
+    assert 2 * manifest.puppet.stored_parameters < puppet.file("model.tflite").stat().st_size
 
 
 def test_the_runner_agrees_with_pytorch_even_on_odd_images(puppet, data, tmp_path):
@@ -128,6 +130,7 @@ def test_mistakes_get_one_message(edgekit_command, puppet, data, tmp_path):
         (2, "multiple of 8", *train, "--width", 20),
         (2, "has a fixed depth", *train, "--backbone", "vgg", "--depth", 6),
         (2, "at least 6", *train, "--levels", 5, "--depth", 5),
+        (1, "one of the first level's 4 layers", *train, "--stored-layers", 4),
         (1, "multiple of 16", *train, "--backbone", "vgg", "--input-size", 24),
         (1, "expected FILE.py:FUNCTION", *own, "entropy2"),
         (1, "not a float", *own, f"{puppets.__file__}:one_number"),
@@ -158,3 +161,17 @@ def test_a_resumed_run_gives_the_same_puppet(edgekit_command, data, tmp_path, mo
             assert edgekit_command(*command, tmp_path / "resumed", *resumed).exit_code == 1
     assert "resumed after epoch 1" in edgekit_command(*command, tmp_path / "resumed", "--resume").stderr
     assert open_bundle(tmp_path / "resumed").manifest.files == open_bundle(tmp_path / "unbroken").manifest.files
+
+
+def test_a_run_that_began_with_no_stored_layers_and_no_rank_goes_on_so(edgekit_command, data, tmp_path, monkeypatch):
+    command = [*TRAIN, "--data", data, "--epochs", 1, "--levels", 1, "-o", tmp_path / "old"]
+    with monkeypatch.context() as patch:
+        patch.setattr("edgekit.tasks.puppet.compress.export_and_score", Mock(side_effect=KeyboardInterrupt))
+        assert edgekit_command(*command, "--stored-layers", 0, "--rank", 0).exit_code == 1
+    path = tmp_path / "old.checkpoints" / "run.json"
+    run = json.loads(path.read_bytes())
+    del run["stored_layers"], run["rank"]
+    path.write_text(json.dumps(run))
+    assert "resumed after epoch 1" in edgekit_command(*command, "--resume").stderr
+    model = load_puppet(open_bundle(tmp_path / "old"))
+    assert (len(model.stored), model.rank) == (0, 0)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import edgekit
+from edgekit.api.export import export
 from edgekit.bundle.folder import open_bundle
 from edgekit.tasks.table import format_bundle
 from tests.support.tools import require
@@ -51,3 +52,10 @@ def test_it_opens_scores_runs_and_deploys(made, kind, tmp_path):
     report = edgekit.deploy(bundle.folder, device="host", profile="quick", rounds=5, output=tmp_path / "report")
     assert report.skipped == []
     assert {"edgekit", "litert-dense", "mnn-dense"} <= {engine.name for engine in report.engines}
+
+
+@pytest.mark.parametrize(("kind", "point"), [("mixture", "p1"), ("puppet", 1)])
+def test_one_network_is_cut_out_of_it(made, kind, point, tmp_path):
+    cut = export(made / kind, point=point, output=tmp_path / "cut")
+    scores = edgekit.eval(cut.folder, data=made / "photos").metrics
+    assert scores == {name: pytest.approx(stored) for name, stored in cut.manifest.metrics.items()}

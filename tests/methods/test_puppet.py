@@ -45,6 +45,17 @@ def test_states_follow_eulers_steps_from_a_first_state_of_full_rank():
             torch.testing.assert_close(after, before + model.generator(before) * level.step)
 
 
+def test_stored_layers_come_first_and_a_learned_state_has_its_rank():
+    model = random_puppet(width=32, stored_layers=2, rank=6)
+    for network, level in enumerate(model.levels):
+        first, kernels = model.first_state(level), model.kernels(network)
+        assert torch.linalg.matrix_rank(first.flatten(1)) == 6
+        assert first.std().item() == pytest.approx(level.scale, rel=0.2)
+        assert [kernel.shape[:2] for kernel in kernels] == [(conv.filters, conv.channels) for conv in level.shape]
+        assert [kernel.data_ptr() for kernel in kernels[:2]] == [matrix.data_ptr() for matrix in model.stored]
+        assert len(list(model.states(level))) == len(level.shape) - 2
+
+
 @pytest.mark.parametrize(
     ("options", "depths", "first_states"),
     [

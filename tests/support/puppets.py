@@ -11,6 +11,7 @@ def random_puppet(**options):
     """With batch norm that keeps activations in range, and differs by level."""
     torch.manual_seed(0)
     model = Puppet(PuppetSettings(**options), 5)
+    model.finish_weights()
     with torch.no_grad():
         for tensor in [*model.scales.values(), *model.shifts.values(), *model.generator.norm.parameters()]:
             tensor.add_(torch.rand_like(tensor) - 0.4)

@@ -1,7 +1,7 @@
 """The shapes of the networks that a Puppet-CNN's generator fills, and a conventional CNN of any of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -92,6 +92,9 @@ class Classifier(nn.Module):
         """Those that Muon trains."""
         raise NotImplementedError
 
+    def finish_weights(self) -> None:
+        """Comes after training, and before batch norm's statistics are measured."""
+
     def norms_of(self, network: int) -> list[nn.BatchNorm2d]:
         start = sum(map(len, self.shapes[:network]))
         return [norm for norm in self.norms if isinstance(norm, nn.BatchNorm2d)][start:][: len(self.shapes[network])]
@@ -126,19 +129,28 @@ def _convolve(images: Tensor, kernel: Tensor, conv: Conv) -> Tensor:
     return conv2d(images, kernel, None, conv.stride, conv.side // 2)
 
 
+def random_matrices(shape: Shape) -> nn.ParameterList:
+    """Stored kernels, with a channel-last row for each filter."""
+    fans = [(conv.filters, conv.side**2 * conv.channels) for conv in shape]
+    return nn.ParameterList(torch.randn(filters, fan) * (2 / fan) ** 0.5 for filters, fan in fans)
+
+
+def as_kernels(matrices: Iterable[Tensor], shape: Shape) -> list[Tensor]:
+    return [
+        matrix.view(conv.filters, conv.side, conv.side, -1).permute(0, 3, 1, 2)
+        for conv, matrix in zip(shape, matrices, strict=True)
+    ]
+
+
 class Conventional(Classifier):
     """Stores its kernels."""
 
     def __init__(self, shape: Shape, classes: int) -> None:
         super().__init__([shape], classes)
-        fans = [(conv.filters, conv.side**2 * conv.channels) for conv in shape]
-        self.weights = nn.ParameterList(torch.randn(filters, fan) * (2 / fan) ** 0.5 for filters, fan in fans)
+        self.weights = random_matrices(shape)
 
     def kernels(self, network: int) -> list[Tensor]:
-        return [
-            matrix.view(conv.filters, conv.side, conv.side, -1).permute(0, 3, 1, 2)
-            for conv, matrix in zip(self.shapes[0], self.weights, strict=True)
-        ]
+        return as_kernels(self.weights, self.shapes[0])
 
     def matrices(self) -> list[Tensor]:
         return list(self.weights)

@@ -1,15 +1,16 @@
 """A trained Puppet-CNN as a bundle, and one of its levels as another."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from ai_edge_litert.tools import flatbuffer_utils
 from numpy.typing import NDArray
 from safetensors.torch import load_file
 
 from edgekit.bundle import folder as files
 from edgekit.bundle.folder import Bundle, publish, staging_folder
+from edgekit.bundle.graph import read_flatbuffer
 from edgekit.bundle.manifest import Compression, InputSpec, LevelRecord, Manifest, PuppetRecord
 from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.core.errors import explained
@@ -82,9 +83,15 @@ def export_and_score(
 
 
 def stored_parameters(tflite: Path) -> int:
-    """Every constant in the file, trained or not, at four bytes each."""
-    buffers = flatbuffer_utils.read_model_from_bytearray(bytearray(tflite.read_bytes())).buffers
-    return sum(len(buffer.data) for buffer in buffers if buffer.data is not None) // 4
+    """Every constant in the file, trained or not."""
+    model = read_flatbuffer(tflite)
+    sizes = {
+        tensor.buffer: math.prod(tensor.shape)
+        for graph in model.subgraphs
+        for tensor in graph.tensors
+        if tensor.shape is not None
+    }
+    return sum(int(size) for buffer, size in sizes.items() if model.buffers[buffer].data is not None)
 
 
 def load_puppet(bundle: Bundle) -> Puppet:

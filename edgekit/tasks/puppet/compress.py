@@ -38,6 +38,11 @@ ENTROPY = "entropy"
 
 def compress_puppet(job: Job) -> Bundle:
     options, complexity = validated(PuppetSettings, job.options), job.options.get("complexity")
+    # A run that began before these settings existed goes on as it began.
+    earlier = job.earlier_run()
+    left_out = set() if earlier is None else {"stored_layers", "rank"}.difference(earlier)
+    options = options if left_out else options.for_new_run()
+    job = replace(job, recipe={**job.recipe, "stored_layers": options.stored_layers, "rank": options.rank})
     job, splits = job.with_defaults(PUPPET_DEFAULTS), read_splits(job.data)
     model = Puppet(options, len(splits.labels))
     conventional = Conventional(model.shapes[model.middle], len(splits.labels))
@@ -50,7 +55,7 @@ def compress_puppet(job: Job) -> Bundle:
         train = decode(splits.train.samples, None, spec, staged.parent)
         complexities = calibrate(judge, train, len(model.levels))
         networks = judge.levels_of(complexities).long() - 1
-        run = job.describe(model, fingerprint(splits, job.data)) | options.model_dump()
+        run = job.describe(model, fingerprint(splits, job.data)) | options.model_dump(exclude=left_out)
         run |= {"complexity": measure_name, "levels_sha256": hashlib.sha256(networks.numpy().data).hexdigest()}
         checkpoints = job.checkpoints(run)
         samples = _typical_images(splits.train.samples, complexities, networks, spec)

@@ -1,10 +1,20 @@
 """One of a classifier's networks as layers, with batch norm folded in."""
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from edgekit.bundle.graph import IMAGE, SCORES
 from edgekit.export.layers import Array, Layers
 from edgekit.tasks.puppet.backbones import Classifier
+
+
+def narrowest(values: Tensor) -> NDArray[np.floating]:
+    """In float16 if that is exact, as it is for the matrices of a trained Puppet-CNN."""
+    halves = values.detach().half()
+    narrow: NDArray[np.floating] = (halves if torch.equal(halves.float(), values) else values.detach()).numpy()
+    return narrow
 
 
 @torch.no_grad()

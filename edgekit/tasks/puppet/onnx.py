@@ -15,7 +15,7 @@ from edgekit.export.onnx import INPUT, OUTPUT, stage_to_onnx
 from edgekit.export.pooling import pooling_windows
 from edgekit.tasks.puppet.backbones import Conv
 from edgekit.tasks.puppet.complexity import Judge
-from edgekit.tasks.puppet.layers import kernel_factors
+from edgekit.tasks.puppet.layers import kernel_factors, narrowest
 from edgekit.tasks.puppet.network import MODULUS, Puppet, smoothing_matrix
 from edgekit.tasks.puppet.running import LEVEL
 
@@ -42,29 +42,42 @@ def puppet_to_onnx(model: Puppet, judge: Judge, backbones: Sequence[Layers], ima
 
 
 def _classify(writer: NodeWriter, model: Puppet, backbones: Sequence[Layers], network: int) -> str:
-    level, kernels = model.levels[network], {}
-    state = _first_state(writer, model, level.scale)
-    for conv, factors in zip(level.shape, kernel_factors(model, network), strict=True):
+    level = model.levels[network]
+    state = _first_state(writer, model, model.first_factor(level))
+    kernels = [_weights(writer, kernel) for kernel in model.stored_kernels()]
+    for conv in model.generated(level):
         state = writer.node("Add", state, writer.node("Mul", _slope(writer, model, state), writer.floats(level.step)))
-        pooled = _pooled(writer, state, model.width, conv)
-        kernels[conv.name] = writer.node("Mul", pooled, writer.floats(factors[:, None, None, None]))
-    return write_layers(writer, backbones[network], kernels)
+        kernels.append(_pooled(writer, state, model.width, conv))
+    folded = {
+        conv.name: writer.node("Mul", kernel, writer.floats(factors[:, None, None, None]))
+        for conv, kernel, factors in zip(level.shape, kernels, kernel_factors(model, network), strict=True)
+    }
+    return write_layers(writer, backbones[network], folded)
+
+
+def _weights(writer: NodeWriter, values: Tensor) -> str:
+    return writer.node("Cast", writer.constant(narrowest(values)), to=onnx.TensorProto.FLOAT)
 
 
 def _first_state(writer: NodeWriter, model: Puppet, scale: float) -> str:
+    shape = writer.integers(model.width, model.width, 3, 3)
+    if model.rank:
+        mixes = writer.node("Mul", _weights(writer, model.filter_factors), writer.floats(scale))
+        taps = model.tap_factors.view(9, model.width, -1).permute(2, 1, 0).flatten(1)
+        return writer.node("Reshape", writer.node("MatMul", mixes, _weights(writer, taps)), shape)
     seeds = model.filter_seeds.flatten(2), model.tap_seeds.flatten(1, 2).transpose(1, 2)
     products = writer.node("Mul", *(writer.floats(values) for values in seeds))
     remainders = writer.node("Mod", products, writer.floats(MODULUS), fmod=1)
     centred = writer.node("Sub", remainders, writer.floats(MODULUS / 2))
     smooth = writer.node("MatMul", centred, writer.floats(smoothing_matrix().T * scale))
-    return writer.node("Reshape", smooth, writer.integers(model.width, model.width, 3, 3))
+    return writer.node("Reshape", smooth, shape)
 
 
 def _slope(writer: NodeWriter, model: Puppet, state: str) -> str:
     depthwise, pointwise, norm = model.generator.depthwise, model.generator.pointwise, model.generator.norm
     weights = writer.floats(depthwise.weight), writer.floats(depthwise.bias)
     spread = writer.node("Conv", state, *weights, group=model.width, pads=[1] * 4)
-    weights = writer.floats(pointwise.weight[..., None, None]), writer.floats(pointwise.bias)
+    weights = _weights(writer, pointwise.weight[..., None, None]), writer.floats(pointwise.bias)
     mixed, axes = writer.node("Conv", spread, *weights), writer.integers(0, 2, 3)
     centred = writer.node("Sub", mixed, writer.node("ReduceMean", mixed, axes))
     variance = writer.node("ReduceMean", writer.node("Mul", centred, centred), axes)

@@ -1,5 +1,7 @@
 """A Puppet-CNN's file in the stock runtime. runtime/bench/runner/puppet_engine.c does the same."""
 
+import io
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgekit.bundle.graph import COMPLEXITY, GENERATE
+from edgekit.bundle.graph import COMPLEXITY, GENERATE, GENERATE_PIECE
 from edgekit.bundle.litert import Array, LiteModel, open_interpreter
 from edgekit.bundle.manifest import InputSpec
 from edgekit.core.progress import track
@@ -15,6 +17,7 @@ from edgekit.data.folders import Sample
 from edgekit.data.images import load_input
 
 LEVEL, MODEL, SIZE = "level", "model", "size"
+PIECE, PIECES, DATA, SPANS = "piece", "pieces", "data", "spans"
 
 
 class PuppetModel:
@@ -39,9 +42,20 @@ class PuppetModel:
 
     def generate(self, level: int) -> bytes:
         """An ordinary CNN's TFLite file. A new interpreter makes it, and takes the generator's memory with it."""
-        generate = open_interpreter(self._path).get_signature_runner(GENERATE)
-        outputs = generate(level=np.array([level], np.int32))
-        return bytes(outputs[MODEL].view(np.uint8)[: outputs[SIZE].item()].data)
+        interpreter, given = open_interpreter(self._path), np.array([level], np.int32)
+        if GENERATE_PIECE not in interpreter.get_signature_list():
+            outputs = interpreter.get_signature_runner(GENERATE)(level=given)
+            return bytes(outputs[MODEL].view(np.uint8)[: outputs[SIZE].item()].data)
+        generate, file = interpreter.get_signature_runner(GENERATE_PIECE), io.BytesIO()
+        for piece in itertools.count():
+            outputs = generate(level=given, piece=np.array([piece], np.int32))
+            data = io.BytesIO(outputs[DATA])
+            for offset, length in outputs[SPANS].reshape(-1, 2):
+                file.seek(offset)
+                file.write(data.read(length))
+            if piece + 1 == outputs[PIECES].item():
+                break
+        return file.getvalue()
 
 
 class Hits(NamedTuple):

@@ -1,7 +1,8 @@
 """A network's TFLite file with its kernels left blank, for another graph to fill in."""
 
 import itertools
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -40,13 +41,32 @@ class Template:
 
     def fill(self, writer: GraphWriter, kernels: Mapping[str, int], length: int) -> int:
         """Returns a tensor of `length` words: the file, and then zeros."""
-        pieces = [
-            writer.reshape(kernels[self._kernel_at[start, end]], [end - start])
-            if (start, end) in self._kernel_at
-            else writer.constant(self.words[start:end])
-            for start, end in itertools.pairwise(self._cuts)
+        parts = [
+            kernels[self._kernel_at[span]] if span in self._kernel_at else writer.constant(self.words[slice(*span)])
+            for span in itertools.pairwise(self._cuts)
         ]
-        file = writer.op("CONCATENATION", pieces, writer.tensor(self.words.shape), schema.ConcatenationOptionsT())
-        if missing := length - len(self.words):
-            return writer.op("PAD", [file, writer.integers([0, missing])], writer.tensor([length]))
-        return file
+        return in_a_row(writer, parts, length)
+
+    def rest_in(self, writer: GraphWriter) -> list[int]:
+        """All of the file but its kernels."""
+        return [writer.constant(self.words[start:end]) for start, end in self._rest()]
+
+    def spans(self, pieces: int) -> list[list[tuple[int, int]]]:
+        """The first word and the length of each part: of so many shares of the kernels, and then of the rest."""
+        shares = [(start, (end - start) // pieces) for start, end in self._kernel_at]
+        of_kernels = [[(start + piece * length, length) for start, length in shares] for piece in range(pieces)]
+        return [*of_kernels, [(start, end - start) for start, end in self._rest()]]
+
+    def _rest(self) -> list[tuple[int, int]]:
+        return [span for span in itertools.pairwise(self._cuts) if span not in self._kernel_at]
+
+
+def in_a_row(writer: GraphWriter, parts: Sequence[int], length: int) -> int:
+    """Flat, and with zeros up to `length`. Many delegates refuse a whole file if one output's size varies."""
+    flat = [
+        part if len(shape := writer.shape(part)) == 1 else writer.reshape(part, [math.prod(shape)]) for part in parts
+    ]
+    row = writer.concatenate(flat)
+    if missing := length - writer.shape(row)[0]:
+        return writer.op("PAD", [row, writer.integers([0, missing])], writer.tensor([length]))
+    return row

@@ -71,7 +71,7 @@ class LevelTrainer(Loop):
     @torch.no_grad()
     def _measure_norms(self, model: Classifier) -> None:
         """Each level's, on its own images, with its final kernels, and in fp32 as they are exported."""
-        model.train()
+        model.train().finish_weights()
         groups = self._grouped(self.networks, torch.randperm(len(self.networks)))
         for network in range(len(model.shapes)):
             kernels = model.kernels(network)

@@ -36,14 +36,21 @@ static void load_puppet(const EngineSetup *given) {
 }
 
 static void open_puppet(const EngineSetup *) {
-  open_session(&file, &libraries, &file_setup, false);
+  // XNNPACK would keep a copy of the generator's weights.
+  Setup setup = file_setup;
+  setup.without_xnnpack = true;
+  open_session(&file, &libraries, &setup, false);
   measure = open_signature(&file, "complexity");
 }
 
-static void call(LiteSignature *signature, const char *name, Bytes input) {
+static void set_input(LiteSignature *signature, const char *name, Bytes input) {
   const LiteTensor *tensor = libraries.SignatureRunnerGetInputTensor(signature, name);
   if (!tensor || tensor->bytes != input.size) fail("the model has no input '%s' of %zu bytes", name, input.size);
   memcpy(tensor->data, input.data, input.size);
+}
+
+static void call(LiteSignature *signature, const char *name, Bytes input) {
+  set_input(signature, name, input);
   if (libraries.SignatureRunnerInvoke(signature) != LITERT_OK) fail("the model failed to run");
 }
 
@@ -59,14 +66,51 @@ static void open_backbone(Level *level, bool profiled) {
   open_session(profiled ? &level->profiled : &level->plain, &libraries, &setup, profiled);
 }
 
+static size_t count_of(const LiteSignature *signature, const char *name) {
+  return *(uint32_t *)output_of(signature, name, sizeof(uint32_t));
+}
+
+static bool has_signature(const Session *session, const char *name) {
+  for (int32_t i = 0; i < libraries.InterpreterGetSignatureCount(session->interpreter); i++)
+    if (!strcmp(libraries.InterpreterGetSignatureKey(session->interpreter, i), name)) return true;
+  return false;
+}
+
+static Bytes generate_whole(LiteSignature *signature, int32_t level) {
+  call(signature, "level", (Bytes){&level, sizeof level});
+  const size_t size = count_of(signature, "size");
+  return copy_bytes((Bytes){output_of(signature, "model", size), size});
+}
+
+static void place_piece(const LiteSignature *signature, Bytes model) {
+  const uint32_t (*spans)[2] = output_of(signature, "spans", 0);
+  const size_t count = libraries.SignatureRunnerGetOutputTensor(signature, "spans")->bytes / sizeof *spans;
+  for (size_t i = 0, used = 0; i < count; used += spans[i++][1]) {
+    const size_t offset = spans[i][0], length = spans[i][1];
+    if (offset > model.size || length > model.size - offset) fail("a piece lies outside the generated model");
+    memcpy((char *)model.data + offset, (char *)output_of(signature, "data", used + length) + used, length);
+  }
+}
+
+static Bytes generate_in_pieces(LiteSignature *signature, int32_t level) {
+  Bytes model = {0};
+  for (uint32_t piece = 0; !piece || piece < count_of(signature, "pieces"); piece++) {
+    set_input(signature, "level", (Bytes){&level, sizeof level});
+    call(signature, "piece", (Bytes){&piece, sizeof piece});
+    if (!piece) model = (Bytes){calloc(1, count_of(signature, "size")), count_of(signature, "size")};
+    if (!model.data) fail("there is no memory for the generated model");
+    place_piece(signature, model);
+  }
+  return model;
+}
+
 // In an interpreter of its own, since closing one is the only way to get its memory back.
 static void generate(int32_t number) {
   Session generator;
   open_session(&generator, &libraries, &file_setup, false);
-  LiteSignature *signature = open_signature(&generator, "generate");
-  call(signature, "level", (Bytes){&number, sizeof number});
-  const size_t size = *(uint32_t *)output_of(signature, "size", sizeof(uint32_t));
-  levels[number - 1].model = copy_bytes((Bytes){output_of(signature, "model", size), size});
+  const bool has_pieces = has_signature(&generator, "generate_piece");
+  LiteSignature *signature = open_signature(&generator, has_pieces ? "generate_piece" : "generate");
+  levels[number - 1].model = (has_pieces ? generate_in_pieces : generate_whole)(signature, number);
   libraries.SignatureRunnerDelete(signature);
   close_session(&generator);
   open_backbone(&levels[number - 1], false);

@@ -44,7 +44,7 @@ void open_session(Session *session, const Libraries *libraries, const Setup *set
   if (setup->fp16) xnnpack_options.flags |= XNNPACK_FORCE_FP16;
   session->xnnpack = libraries->XNNPackDelegateCreate(&xnnpack_options);
   if (!session->xnnpack) fail("XNNPACK does not support this CPU");
-  libraries->InterpreterOptionsAddDelegate(options, session->xnnpack);
+  if (!setup->without_xnnpack) libraries->InterpreterOptionsAddDelegate(options, session->xnnpack);
 
   trace_init(&session->trace, session->edgekit);
   libraries->InterpreterOptionsAddDelegate(options, &session->trace.probe);

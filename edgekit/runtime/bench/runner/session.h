@@ -14,7 +14,7 @@ typedef struct {
   const char *option_keys[MAX_DELEGATE_OPTIONS], *option_values[MAX_DELEGATE_OPTIONS];
   size_t option_count;
   Bytes model;  // in place of the path; it must outlast the session
-  bool without_delegate;
+  bool without_delegate, without_xnnpack;
 } Setup;
 
 typedef struct {
