@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -69,6 +70,13 @@ def test_run_generates_each_level_once(edgekit_command, puppet, data, monkeypatc
     edgekit.run(puppet.folder, photos)
     assert sorted(generated) == [1, 2, 3]
     assert edgekit_command("run", puppet.folder, photos[0], "--point", 3).stdout.endswith(", at level 3\n")
+
+
+def test_the_manuals_code_keeps_a_level_on_disk(puppet, tmp_path):
+    page, names = (Path(__file__).parents[2] / "docs" / "puppet.md").read_text(encoding="utf-8"), {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    names["write_level"](str(puppet.file("model.tflite")), 3, tmp_path / "level.tflite")
+    assert (tmp_path / "level.tflite").read_bytes() == PuppetModel(puppet.file("model.tflite")).generate(3)
 
 
 def test_a_baked_level_is_a_bundle_like_any_other(edgekit_command, puppet, data, tmp_path):
