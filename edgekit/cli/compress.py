@@ -119,7 +119,8 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
 @click.option(
     "--sparsity",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="The share of zeros: in all layers, or a captioner's decoder. For pattern, in 1x1 and linear layers."
+    help="The share of zeros: in all layers, a captioner's decoder, or a mixture's wide blocks."
+    " For pattern, in 1x1 and linear layers."
     " For channel, the same as --channels.",
 )
 @click.option(
@@ -182,7 +183,7 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
         f"{DEFAULTS.epochs}; {UNLABELLED_STEPS} steps with no labels; {CAPTIONER_EPOCHS} for a decoder;"
         f" {_of_own_models('epochs')}"
     ),
-    help="Epochs of pruning and retraining together.",
+    help="Epochs of pruning and retraining together. A mixture trains for these, and pruning adds a quarter.",
 )
 @click.option(
     "--dense-epochs",

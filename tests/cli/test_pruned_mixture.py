@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
@@ -7,6 +10,7 @@ from edgekit.api.export import export
 from edgekit.bundle.graph import read_graph
 from edgekit.deployment.report.points import budget_text
 from edgekit.tasks.mixture.measuring import fit_budget
+from edgekit.tasks.mixture.settings import MOST_POINTS, MOST_STAGES
 from edgekit.tasks.table import format_bundle
 
 
@@ -26,7 +30,7 @@ def test_the_files_have_the_zeros_and_the_scores_of_the_manifest(pruned, scenes)
     assert (compression.rate, compression.sparsity) == pytest.approx((3, 0.5), abs=0.02)
     assert compression.block == 4
     found = zeros_in(pruned.file("model.tflite"))
-    assert {name: found[name] for name in compression.layers} == pytest.approx(compression.layers)
+    assert found == pytest.approx({name: compression.layers.get(name, 0) for name in found})
     assert max(zeros_in(pruned.file("dense.tflite")).values()) == 0
     taps = load_file(pruned.file("weights.safetensors"))["stem.1.matrix"].reshape(32, 9, -1)
     assert set(np.count_nonzero(taps, axis=1).ravel()) == {0, 4}
@@ -48,6 +52,19 @@ def test_a_point_is_cut_out_in_both_precisions(pruned, scenes, tmp_path):
     assert edgekit.run(pruned.folder, photo, int8=True, point=point.id, output=tmp_path / "masks")[0].top == alone.top
     assert edgekit.run(pruned.folder, photo, int8=True, output=tmp_path / "masks")[0].exit
     assert edgekit.deploy(one.folder, device="host", profile="quick", output=tmp_path / "report").skipped == []
+
+
+def test_the_whole_mixture_cut_out_has_all_the_zeros(pruned, tmp_path):
+    whole = export(pruned.folder, point=pruned.manifest.points[-1].id, output=tmp_path / "whole")
+    found = {name: share for name, share in zeros_in(whole.file("model.tflite")).items() if share}
+    assert found == pytest.approx(whole.manifest.compression.layers)
+    assert whole.manifest.compression.whole_model_rate > 2
+    assert whole.file("model.tflite").stat().st_size < 0.8 * whole.file("dense.tflite").stat().st_size
+
+
+def test_a_plan_has_room_for_the_largest_mixture():
+    header = (Path(edgekit.__file__).parent / "runtime/bench/scheduler/plan.h").read_text(encoding="utf-8")
+    assert int(re.search(r"MAX_ENGINES = (\d+)", header)[1]) > 2 * MOST_POINTS + MOST_STAGES
 
 
 def test_deploy_times_every_point_in_int8_and_takes_it_where_float_is_too_slow(pruned, tmp_path):

@@ -44,7 +44,7 @@ def test_every_backbone_runs_in_the_runner(backbone, levels, stored, rank, tmp_p
         assert whole["model"].tobytes()[: whole["size"].item()] == in_pieces
 
 
-def test_the_widest_generator_ships_in_about_a_megabyte_and_takes_little_memory(tmp_path):
+def test_the_widest_generator_takes_little_room_and_memory(tmp_path):
     model = random_puppet(width=512, stored_layers=2)
     samples = export(model, tmp_path)
     assert all(268_800 * 2 < (tmp_path / name).stat().st_size < 1.1e6 for name in ("model.tflite", "model.onnx"))

@@ -41,7 +41,7 @@ runs = {
     "gradual": pruned | {"sparsity": 0.8},
     "hard": {"model": "captioner-gru", "data": caption_data, "encoder": f"{captions.__file__}:encoder"}
     | {"input_size": 16, "hidden_size": 16, "dense_epochs": 1, "sparsity": 0.8, "batch_size": 2},
-    "mixture": small | {"model": "cnmm", "depth": 2, "scales": 2},
+    "mixture": small | {"model": "cnmm", "depth": 2, "scales": 2, "rate": 3},
     "puppet": small | {"model": "puppet-cnn"},
     "gates": pruned | {"sparsity": 0.8},
 }

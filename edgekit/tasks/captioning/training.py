@@ -40,6 +40,8 @@ CAPTIONS_PER_IMAGE = 4
 BATCHES_SORTED_TOGETHER = 16
 # The share of a pruned decoder's training captions that are the dense decoder's.
 TAUGHT_SHARE = 0.4
+# Each takes a beam search on the CPU.
+MOST_TAUGHT_IMAGES = 10_000
 
 # An image's number in its split, and one of its captions.
 Pair = tuple[int, list[int]]
@@ -78,7 +80,7 @@ def _search(decoder: Decoder, encoded: Tensor, beam: int) -> list[int]:
 
 @dataclass(frozen=True)
 class _CaptionLoop(PruningLoop):
-    """`taught` has a teacher's caption for each training image, if there is a teacher."""
+    """`taught` has a teacher's caption for each of the first training images, if there is a teacher."""
 
     splits: CaptionSplits
     vocabulary: Vocabulary
@@ -91,7 +93,10 @@ class _CaptionLoop(PruningLoop):
         if not self.taught:
             return pairs
         swaps = (torch.rand(len(pairs)) < TAUGHT_SHARE).tolist()
-        return [(n, self.taught[n] if swap else own) for (n, own), swap in zip(pairs, swaps, strict=True)]
+        return [
+            (n, self.taught[n] if swap and n < len(self.taught) else own)
+            for (n, own), swap in zip(pairs, swaps, strict=True)
+        ]
 
     def _pairs(self, images: Sequence[Captioned], numbers: Sequence[int] = ()) -> list[Pair]:
         """Of the images with these numbers, or of all."""
@@ -156,7 +161,7 @@ class DecoderTrainer(_CaptionLoop):
         self.fit(decoder, Stage("dense training", epochs, DENSE_LEARNING_RATE, decoder.loss))
 
     def train_baseline(self, decoder: Decoder) -> None:
-        """For as long as its pruned copy has trained. Undone if the validation loss rises."""
+        """For as long as its pruned copy trains. Undone if the validation loss rises."""
         untrained, before = copy.deepcopy(decoder.state_dict()), self.validate(decoder, "before baseline")
         self.fit(decoder, Stage("baseline", self.settings.epochs, BASELINE_LEARNING_RATE, decoder.loss))
         if not self.validate(decoder, "after baseline") <= before:
@@ -164,12 +169,12 @@ class DecoderTrainer(_CaptionLoop):
             decoder.load_state_dict(untrained)
 
     def captions_by(self, decoder: Decoder, beam: int) -> list[list[int]]:
-        """For each training image. A small decoder learns these far more easily than people's varied ones."""
+        """For the training images. A small decoder learns these far more easily than people's varied ones."""
 
         def search() -> list[list[int]]:
             plain, features = (
                 copy.deepcopy(decoder).cpu().eval(),
-                track(self.features["train"], "captioning the images"),
+                track(self.features["train"][:MOST_TAUGHT_IMAGES], "captioning the images"),
             )
             return [[*_search(plain, of.float()[None], beam)[: LONGEST - 1], END] for of in features]
 

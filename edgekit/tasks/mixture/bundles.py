@@ -117,12 +117,13 @@ def _write_files(
 
 
 def _compression(model: Mixture, network: Network, zeros: Compression | None) -> Compression:
+    """The zeros are the whole mixture's, and `whole_model_rate` is this network's."""
     before, after = (folding.alone(model, of).named_constants() for of in (model.whole, network))
-    layers = {name: share for name, share in (zeros.layers if zeros else {}).items() if f"{name}.weight" in after}
+    layers = zeros.layers if zeros else {}
     kept = sum(weights.size * (1 - layers.get(name.removesuffix(".weight"), 0)) for name, weights in after.items())
     rate = sum(weights.size for weights in before.values()) / kept
-    if zeros and zeros.layers:
-        return zeros.model_copy(update={"whole_model_rate": rate, "layers": layers})
+    if zeros and layers:
+        return zeros.model_copy(update={"whole_model_rate": rate})
     return Compression(rate=rate, whole_model_rate=rate, layers={})
 
 

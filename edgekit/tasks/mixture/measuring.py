@@ -14,6 +14,7 @@ from edgekit.bundle.manifest import EarlyExit, MixtureRecord, Point
 from edgekit.bundle.samples import SAMPLE_INPUT
 from edgekit.bundle.tolerance import int8_tolerance
 from edgekit.core.errors import EdgekitError
+from edgekit.core.progress import say
 from edgekit.deployment.bench.benchmark import Benchmark, Candidate
 from edgekit.deployment.bench.model_under_test import ONE_NETWORK_ON_A_GPU, ModelUnderTest
 from edgekit.deployment.bench.records import EngineResults
@@ -77,7 +78,10 @@ def _measure(
         candidates[f"{point.id}-int8"] = Candidate(
             f"int8-{number}", scores, tolerance, ours.command, f"{NEVER} {point.id}"
         )
-    results = benchmark.run(candidates, files, required=candidates, with_layers=False).engines
+    results = benchmark.run(candidates, files, required=chains, with_layers=False).engines
+    if failure := next(filter(None, (engine.failure for engine in results.values())), None):
+        say(f"warning: the points are not timed in int8, as one failed: {failure}")
+        quantised = []
     timed = [_point_times(point, point.metrics, results[point.id]) for point in points]
     in_int8 = [_point_times(point, point.int8_metrics, results[f"{point.id}-int8"]) for point in quantised]
     exits_ms = [_median(results[name]) for name in stages]

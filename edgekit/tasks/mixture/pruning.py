@@ -26,6 +26,7 @@ MORE_EPOCHS, ADMM_SHARE = 0.25, 0.4
 class MixturePruning:
     def __init__(self, model: Mixture, settings: CompressSettings) -> None:
         self._settings, self._block, self._budgets = settings, settings.block or 1, dict[str, int]()
+        self._shapes = list[library.Shape]()
         if settings.rate:
             kernels = {name: weight.shape[:2].numel() for name, weight in _patterned(model)}
             self._budgets |= kernel_budgets(kernels, settings.rate)
@@ -38,7 +39,8 @@ class MixturePruning:
         """`dense` trains for just as long as its pruned copy."""
         model, epochs = copy.deepcopy(dense), math.ceil(MORE_EPOCHS * self._settings.epochs)
         weights, admm_epochs = self._weights(model), int(ADMM_SHARE * epochs)
-        shapes = library.shape_masks(pattern_shapes(self._settings, [of for _, of in _patterned(dense)]))
+        self._shapes = pattern_shapes(self._settings, [of for _, of in _patterned(dense)])
+        shapes = library.shape_masks(self._shapes)
 
         def mask(name: str, weight: Tensor) -> Tensor:
             return projection_mask(weight, shapes.to(weight.device), self._budgets[name], self._block)
@@ -63,7 +65,10 @@ class MixturePruning:
             {name: weight for name, weight in found(model) if name in self._budgets}
             for found in (_patterned, _pointwise)
         )
-        return measure_compression(model, patterned, pointwise).model_copy(update={"block": self._block})
+        patterns = [library.shape_text(shape) for shape in self._shapes if patterned]
+        return measure_compression(model, patterned, pointwise, patterns=patterns, skipped={}).model_copy(
+            update={"block": self._block}
+        )
 
     def _weights(self, model: Mixture) -> dict[str, Tensor]:
         return {name: weight for name, weight in (*_patterned(model), *_pointwise(model)) if name in self._budgets}

@@ -7,7 +7,8 @@
 
 #include "cores.h"
 
-enum { MAX_ENGINES = 32, MAX_WORDS = 32 };
+// A mixture has an engine for each stage, and for each point in two precisions.
+enum { MAX_ENGINES = 40, MAX_WORDS = 32 };
 
 typedef struct {
   char *name, *tolerance, *expected, *selection;
