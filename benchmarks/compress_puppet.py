@@ -60,6 +60,8 @@ def prune_conventional(puppet: Bundle, data: Path, output: Path) -> Bundle:
 @click.option("--width", type=int)
 @click.option("--stored-layers", type=int)
 @click.option("--rank", type=int)
+@click.option("--depth", type=int)
+@click.option("--dropout", type=float)
 def main(cifar: Path, folder: Path, paper: bool, **options: Any) -> None:
     data = link_paper_split(cifar, folder / "data") if paper else cifar
     output, plain, started = folder / "puppet", folder / "pruned", time.monotonic()

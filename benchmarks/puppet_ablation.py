@@ -39,8 +39,6 @@ VARIANTS = {
     "depth": Variant({"adapt_parameters": False}),
     "both": Variant({}),
     "shuffled": Variant({}, is_shuffled=True),
-    "stored": Variant({"stored_layers": 2}),
-    "learned": Variant({"stored_layers": 3, "rank": 32}),
 }
 
 

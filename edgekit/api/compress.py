@@ -85,6 +85,7 @@ def compress(
     augment: bool | None = None,
     stored_layers: int | None = None,
     rank: int | None = None,
+    dropout: float | None = None,
     decode: UserFunction | None = None,
     score: UserFunction | None = None,
     seed: int = _DEFAULTS.seed,
@@ -113,7 +114,7 @@ def compress(
     options |= given(depth=depth, scales=scales, width=width, rule=rule, sampling=sampling, classes=classes)
     options |= given(ignore_label=ignore_label, backbone=backbone, levels=levels, complexity=complexity)
     options |= given(adapt_parameters=adapt_parameters, adapt_depth=adapt_depth, augment=augment)
-    options |= given(stored_layers=stored_layers, rank=rank)
+    options |= given(stored_layers=stored_layers, rank=rank, dropout=dropout)
     options |= given(dense_encoder=dense_encoder or None, decode=decode, score=score)
     check_arguments(arguments := sources | pruning | training | images | precisions | search | options)
 

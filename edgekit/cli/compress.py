@@ -299,6 +299,12 @@ def _as_flag(recipe: Path, name: str, value: object) -> str:
     show_default=f"--width / {WIDTH_PER_RANK}",
     help="The rank of a Puppet-CNN's learned first state. With 0 it is noise, which takes no room.",
 )
+@click.option(
+    "--dropout",
+    type=click.FloatRange(0, 1, max_open=True),
+    show_default="0",
+    help="The share of a Puppet-CNN's features that training drops between stages.",
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=DEFAULTS.seed)
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint of the same command.")
 @json_option

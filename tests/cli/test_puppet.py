@@ -178,7 +178,7 @@ def test_a_run_that_began_with_no_stored_layers_and_no_rank_goes_on_so(edgekit_c
         assert edgekit_command(*command, "--stored-layers", 0, "--rank", 0).exit_code == 1
     path = tmp_path / "old.checkpoints" / "run.json"
     run = json.loads(path.read_bytes())
-    del run["stored_layers"], run["rank"]
+    del run["stored_layers"], run["rank"], run["dropout"]
     path.write_text(json.dumps(run))
     assert "resumed after epoch 1" in edgekit_command(*command, "--resume").stderr
     model = load_puppet(open_bundle(tmp_path / "old"))

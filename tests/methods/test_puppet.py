@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -122,6 +123,14 @@ def test_a_narrow_resnet_trains(trainer):
     before = model.generator.pointwise.weight.clone()
     trainer.train_model(model)
     assert 0 < (model.generator.pointwise.weight - before).abs().max() < torch.inf
+
+
+def test_dropout_is_for_training_and_not_for_batch_norms_statistics(trainer, monkeypatch):
+    shares = []
+    monkeypatch.setattr(torch.nn.functional, "dropout", lambda features, share: shares.append(share) or features)
+    replace(trainer, dropout=0.25).train_model(random_puppet(width=16))
+    # Three pools, in each of the six batches of two epochs.
+    assert shares == [0.25] * 3 * 6 * 2
 
 
 def test_each_level_has_the_batch_norm_of_its_own_images(trainer):

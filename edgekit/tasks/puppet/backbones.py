@@ -99,13 +99,15 @@ class Classifier(nn.Module):
         start = sum(map(len, self.shapes[:network]))
         return [norm for norm in self.norms if isinstance(norm, nn.BatchNorm2d)][start:][: len(self.shapes[network])]
 
-    def forward(self, images: Tensor, network: int = 0, kernels: Sequence[Tensor] = ()) -> Tensor:
-        """`kernels` saves making them again."""
+    def forward(self, images: Tensor, network: int = 0, kernels: Sequence[Tensor] = (), dropout: float = 0) -> Tensor:
+        """`kernels` saves making them again. `dropout` applies where the image is halved."""
         results = [images]
         for conv, kernel, norm in zip(
             self.shapes[network], kernels or self.kernels(network), self.norms_of(network), strict=True
         ):
             given = max_pool2d(results[conv.source], 2) if conv.pools_first else results[conv.source]
+            if dropout and (conv.pools_first or conv.stride > 1):
+                given = nn.functional.dropout(given, dropout)
             result = batch_norm(
                 _convolve(given, kernel, conv),
                 norm.running_mean,

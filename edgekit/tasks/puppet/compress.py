@@ -40,8 +40,9 @@ def compress_puppet(job: Job) -> Bundle:
     options, complexity = validated(PuppetSettings, job.options), job.options.get("complexity")
     # A run that began before these settings existed goes on as it began.
     earlier = job.earlier_run()
-    left_out = set() if earlier is None else {"stored_layers", "rank"}.difference(earlier)
-    options = options if left_out else options.for_new_run()
+    unknown = set() if earlier is None else {"stored_layers", "rank", "dropout"}.difference(earlier)
+    options = options if "rank" in unknown else options.for_new_run()
+    left_out = {name for name in unknown if not getattr(options, name)}
     job = replace(job, recipe={**job.recipe, "stored_layers": options.stored_layers, "rank": options.rank})
     job, splits = job.with_defaults(PUPPET_DEFAULTS), read_splits(job.data)
     model = Puppet(options, len(splits.labels))
@@ -65,7 +66,9 @@ def compress_puppet(job: Job) -> Bundle:
 
         depths = ", ".join(str(len(shape)) for shape in model.shapes)
         say(f"training on {len(train.images)} images of {len(splits.labels)} classes, at depths {depths} ({hardware})")
-        trainer = LevelTrainer("puppet", train, networks, options.augment, hardware, checkpoints, job.settings)
+        trainer = LevelTrainer(
+            "puppet", train, networks, options.augment, hardware, checkpoints, job.settings, options.dropout
+        )
         with memory_explained(hardware):
             trainer.train_model(model)
             replace(trainer, name="conventional", networks=torch.zeros_like(networks)).train_model(conventional)

@@ -25,6 +25,7 @@ class PuppetSettings(Record):
     adapt_parameters: bool = True
     adapt_depth: bool = True
     augment: bool = True
+    dropout: float = Field(default=0, ge=0, lt=1)
     # A bundle or a checkpoint that has neither stores no layer, and starts from noise.
     stored_layers: int = Field(default=0, ge=0, le=MOST_LAYERS)
     rank: int = Field(default=0, ge=0, le=WIDEST_NETWORK)

@@ -33,6 +33,7 @@ class LevelTrainer(Loop):
     hardware: Hardware
     checkpoints: Checkpoints
     settings: CompressSettings
+    dropout: float = 0
 
     @cached_property
     def batch_count(self) -> int:
@@ -50,7 +51,8 @@ class LevelTrainer(Loop):
 
     def train_model(self, model: Classifier) -> None:
         def loss(images: Tensor, truths: Tensor, network: Tensor) -> Tensor:
-            return cross_entropy(model(images, int(network)).float(), truths, label_smoothing=LABEL_SMOOTHING)
+            scores = model(images, int(network), dropout=self.dropout)
+            return cross_entropy(scores.float(), truths, label_smoothing=LABEL_SMOOTHING)
 
         model.to(self.hardware.device)
         matrices = model.matrices()
