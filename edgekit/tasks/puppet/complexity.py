@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d
+from torch.nn.functional import avg_pool2d, conv2d
 
 from edgekit.bundle.manifest import InputSpec
 from edgekit.core.errors import EdgekitError, explained
@@ -54,9 +54,11 @@ def _fourier_table(side: int) -> Tensor:
 
 def _histogram(images: Tensor) -> Tensor:
     """Of all channels together, by a value's high and low four bits."""
-    values, digits = (images * 255).round().reshape(len(images), -1, 1), torch.arange(16.0)
+    values, digits = (images * 255).round().reshape(len(images), 1, -1), torch.arange(16.0)[:, None]
     high = (values / 16).floor()
-    return (high == digits).float().transpose(1, 2) @ (values - 16 * high == digits).float()
+    highs, lows = ((part == digits).float()[..., None, None] for part in (high, values - 16 * high))
+    # Without XNNPACK, LiteRT multiplies two matrices much faster as a convolution.
+    return torch.stack([conv2d(*pair) for pair in zip(highs, lows, strict=True)])
 
 
 def _entropy(weights: Tensor) -> Tensor:
