@@ -72,6 +72,9 @@ def test_deploy_times_every_point_in_int8_and_takes_it_where_float_is_too_slow(p
     points = pruned.manifest.points
     assert report.skipped == []
     assert [(of.id, of.metrics) for of in report.int8_points] == [(of.id, of.int8_metrics) for of in points]
+    # The float file would pass the check of an int8 point too, but with another error.
+    default = next(point for point in report.int8_points if point.id == pruned.manifest.mixture.default_point)
+    assert default.max_abs_error == pytest.approx(report.engine("edgekit-int8").max_abs_error, abs=1e-6)
     assert "int8 median ms" in (tmp_path / "report.html").read_text()
 
     slow, fast = (

@@ -2,7 +2,7 @@
 //
 // An `engine` line has a name, a tolerance, the file of expected outputs, and then the command. Paths are relative to
 // the plan's folder, but a leading "@/" in a command's word stands for the library folder. A `select` line has
-// the words of that request for the engine above it. Such engines all run in the process of the first of them.
+// the words of that request for the engine above it. Such engines share a process if their commands are the same.
 #pragma once
 
 #include "cores.h"

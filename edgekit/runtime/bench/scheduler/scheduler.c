@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "clock.h"
 #include "child.h"
@@ -11,7 +12,6 @@ typedef struct {
   MeasurementPlan plan;
   Records records;
   Child children[MAX_ENGINES];
-  Child *shared;          // runs every engine that has a selection
   int runs[MAX_ENGINES];  // timed runs in each turn
   CoreSet cores;
   int reference_core;
@@ -32,26 +32,37 @@ static int runs_per_turn(const MeasurementPlan *plan, const char *times) {
   return (int)(runs < plan->fewest_runs ? plan->fewest_runs : runs < plan->most_runs ? runs : plan->most_runs);
 }
 
+static bool share_a_process(const EnginePlan *first, const EnginePlan *second) {
+  if (!first->selection || !second->selection) return false;
+  char *const *words = first->command, *const *others = second->command;
+  while (*words && *others && !strcmp(*words, *others)) words++, others++;
+  return !*words && !*others;
+}
+
+// The number of the engine that starts this one's process.
+static int owner_of(const MeasurementPlan *plan, int number) {
+  int owner = 0;
+  while (owner < number && !share_a_process(&plan->engines[owner], &plan->engines[number])) owner++;
+  return owner;
+}
+
 // Records go under the engine's name from here on.
 static Child *turn_to(Scheduler *scheduler, int number) {
   const EnginePlan *engine = &scheduler->plan.engines[number];
-  if (!engine->selection) return &scheduler->children[number];
-  scheduler->shared->name = engine->name;
-  ask_child(scheduler->shared, "select %s", engine->selection);
-  return scheduler->shared;
+  Child *child = &scheduler->children[owner_of(&scheduler->plan, number)];
+  if (!engine->selection) return child;
+  child->name = engine->name;
+  ask_child(child, "select %s", engine->selection);
+  return child;
 }
 
 // Memory is read before profiling opens a second interpreter.
 static void prepare_engine(Scheduler *scheduler, int number, const char *folder) {
   const MeasurementPlan *plan = &scheduler->plan;
   const EnginePlan *engine = &plan->engines[number];
-  Child *child = &scheduler->children[number];
-  const bool is_new = !engine->selection || !scheduler->shared;
-  if (is_new) {
-    *child = start_child(engine, folder, plan->engine_timeout_s, &scheduler->records);
-    if (engine->selection) scheduler->shared = child;
-  }
-  child = turn_to(scheduler, number);
+  const bool is_new = owner_of(plan, number) == number;
+  if (is_new) scheduler->children[number] = start_child(engine, folder, plan->engine_timeout_s, &scheduler->records);
+  Child *child = turn_to(scheduler, number);
   ask_child(child, "input input.bin");
   pass_on(scheduler, "check", child, ask_child(child, "check %s %s", engine->tolerance, engine->expected));
   // A Puppet-CNN has no layers before its first image.
