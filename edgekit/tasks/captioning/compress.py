@@ -73,7 +73,7 @@ def compress_captioner(job: Job) -> Bundle:
         training = _Training(splits, vocabulary, spec, hardware, checkpoints, settings, staged.parent)
         with memory_explained(hardware):
             hardware.place_model(dense)
-            compressed, compression = training.run(dense, patterns, options)
+            compressed, compression = training.run(dense, patterns, options.fine_tune_epochs)
 
         def export() -> Manifest:
             write = partial(_write_files, staged, dense, compressed, sample, options.beam, settings.method != "pattern")
@@ -148,7 +148,7 @@ class _Training:
     scratch: Path
 
     def run(
-        self, dense: Captioner, patterns: PatternPruning | None, options: CaptionerSettings
+        self, dense: Captioner, patterns: PatternPruning | None, tuning_epochs: int
     ) -> tuple[Captioner, Compression]:
         parts = (self.splits, self.vocabulary, self.hardware, self.checkpoints)
         trainer = dense_trainer = DecoderTrainer(*parts, self.settings, self._features(dense.encoder))
@@ -164,18 +164,17 @@ class _Training:
             compression, layers = of_encoder, list(of_encoder.layers)
             trainer = dataclasses.replace(trainer, features=self._features(model.encoder))
         if self.settings.method != "pattern":
-            dense_trainer.train_baseline(dense.decoder)
-            trainer = dataclasses.replace(trainer, taught=dense_trainer.captions_by(dense.decoder, options.beam))
-            decoder, compression = WeightPruning(model.decoder, None, self.settings).compress(model.decoder, trainer)
+            decoder, compression = WeightPruning(dense.decoder, None, self.settings).compress(dense.decoder, trainer)
             model.set_submodule("decoder", decoder)
             layers += [f"decoder.{name}" for name in compression.layers]
+            dense_trainer.train_baseline(dense.decoder)
         trainer.validate(model.decoder, "compressed model")
-        if tuning_epochs := options.fine_tune_epochs:
+        if tuning_epochs:
             tuner = CaptionerTrainer(
                 *parts, self.settings.model_copy(update={"epochs": tuning_epochs, "learning_rate": None}), self.spec
             )
             tuner.fine_tune(dense, "dense fine-tuning", keep_zeros=False)
-            dataclasses.replace(tuner, taught=trainer.taught).fine_tune(model, "fine-tuning", keep_zeros=True)
+            tuner.fine_tune(model, "fine-tuning", keep_zeros=True)
         counted = measure_compression(
             model, {name: model.get_parameter(f"{name}.weight") for name in layers}, **details
         )

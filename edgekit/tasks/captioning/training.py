@@ -4,13 +4,12 @@ import copy
 import dataclasses
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from edgekit.bundle.manifest import InputSpec
@@ -19,12 +18,10 @@ from edgekit.core.progress import say, track
 from edgekit.core.settings import CompressSettings
 from edgekit.data.batches import Augmentation, scoring_batches, training_batches
 from edgekit.data.folders import Sample
-from edgekit.tasks.captioning.beam import Array, beam_search
 from edgekit.tasks.captioning.data import Captioned, CaptionSplits
 from edgekit.tasks.captioning.encoder import feature_map
 from edgekit.tasks.captioning.network import SPARSE_DROPOUT, Captioner, Decoder
 from edgekit.tasks.captioning.vocabulary import Vocabulary
-from edgekit.tasks.captioning.words import END, LONGEST
 from edgekit.training import ranks
 from edgekit.training.checkpoints import Checkpoints
 from edgekit.training.hardware import Hardware
@@ -38,10 +35,6 @@ LEAST_CROP_AREA = 0.7
 CAPTIONS_PER_IMAGE = 4
 # Captions are sorted by length among this many batches, so that few steps of a batch run half empty.
 BATCHES_SORTED_TOGETHER = 16
-# The share of a pruned decoder's training captions that are the dense decoder's.
-TAUGHT_SHARE = 0.4
-# Each takes a beam search on the CPU.
-MOST_TAUGHT_IMAGES = 10_000
 
 # An image's number in its split, and one of its captions.
 Pair = tuple[int, list[int]]
@@ -67,42 +60,16 @@ def cache_features(
         return torch.from_numpy(np.memmap(file, np.float16, "r+", shape=(len(images), *features.shape[1:])))
 
 
-@torch.no_grad()
-def _search(decoder: Decoder, encoded: Tensor, beam: int) -> list[int]:
-    features, keys, first = decoder.begin(encoded)
-
-    def step(words: NDArray[np.int32], state: Array) -> tuple[Array, Array]:
-        probabilities, following = decoder.step(torch.from_numpy(words), torch.from_numpy(state), features, keys)
-        return probabilities.numpy(), following.numpy()
-
-    return beam_search(step, first.numpy(), beam, beam).words
-
-
 @dataclass(frozen=True)
 class _CaptionLoop(PruningLoop):
-    """`taught` has a teacher's caption for each of the first training images, if there is a teacher."""
-
     splits: CaptionSplits
     vocabulary: Vocabulary
     hardware: Hardware
     checkpoints: Checkpoints
     settings: CompressSettings
-    taught: Sequence[list[int]] = field(default=(), kw_only=True)
 
-    def _partly_taught(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
-        if not self.taught:
-            return pairs
-        swaps = (torch.rand(len(pairs)) < TAUGHT_SHARE).tolist()
-        return [
-            (n, self.taught[n] if swap and n < len(self.taught) else own)
-            for (n, own), swap in zip(pairs, swaps, strict=True)
-        ]
-
-    def _pairs(self, images: Sequence[Captioned], numbers: Sequence[int] = ()) -> list[Pair]:
-        """Of the images with these numbers, or of all."""
-        return [
-            (n, self.vocabulary.encode(words)) for n in numbers or range(len(images)) for words in images[n].captions
-        ]
+    def _pairs(self, images: Sequence[Captioned]) -> list[Pair]:
+        return [(n, self.vocabulary.encode(caption)) for n, image in enumerate(images) for caption in image.captions]
 
     def _collate(self, pairs: Sequence[Pair]) -> Batch:
         """Each caption's image, its words and its length, longest first."""
@@ -140,12 +107,11 @@ class DecoderTrainer(_CaptionLoop):
 
     def batches(self, model: nn.Module, stage: Stage, epoch: int) -> Iterator[Batch]:
         size, count = self._batch_size, self.batch_count
-        every = self._partly_taught(self._training_pairs)
-        order = torch.randperm(len(every))[: size * count]
+        order = torch.randperm(len(self._training_pairs))[: size * count]
         pairs = [
             pair
             for chunk in order.split(size * BATCHES_SORTED_TOGETHER)
-            for pair in sorted((every[index] for index in chunk.tolist()), key=lambda pair: len(pair[1]))
+            for pair in sorted((self._training_pairs[index] for index in chunk.tolist()), key=lambda pair: len(pair[1]))
         ]
         model.train()
         for number in ranks.share(torch.randperm(count).tolist()):
@@ -161,24 +127,12 @@ class DecoderTrainer(_CaptionLoop):
         self.fit(decoder, Stage("dense training", epochs, DENSE_LEARNING_RATE, decoder.loss))
 
     def train_baseline(self, decoder: Decoder) -> None:
-        """For as long as its pruned copy trains. Undone if the validation loss rises."""
+        """For as long as its pruned copy has trained. Undone if the validation loss rises."""
         untrained, before = copy.deepcopy(decoder.state_dict()), self.validate(decoder, "before baseline")
         self.fit(decoder, Stage("baseline", self.settings.epochs, BASELINE_LEARNING_RATE, decoder.loss))
         if not self.validate(decoder, "after baseline") <= before:
             say("more training did not help, so the dense decoder stays as it was before")
             decoder.load_state_dict(untrained)
-
-    def captions_by(self, decoder: Decoder, beam: int) -> list[list[int]]:
-        """For the training images. A small decoder learns these far more easily than people's varied ones."""
-
-        def search() -> list[list[int]]:
-            plain, features = (
-                copy.deepcopy(decoder).cpu().eval(),
-                track(self.features["train"][:MOST_TAUGHT_IMAGES], "captioning the images"),
-            )
-            return [[*_search(plain, of.float()[None], beam)[: LONGEST - 1], END] for of in features]
-
-        return list(self.checkpoints.remembered("taught captions", search))
 
     def validate(self, decoder: Decoder, title: str) -> float:
         pairs, size = sorted(self._pairs(self.splits.choose.images), key=lambda pair: len(pair[1])), self._batch_size
@@ -207,7 +161,7 @@ class CaptionerTrainer(_CaptionLoop):
         model.train().encoder.eval()
         batches = training_batches(numbered_samples(images), self.spec, size, crops, self.hardware.device, ranks.share)
         for pixels, numbers in batches:
-            yield self._batch(pixels, self._partly_taught(self._pairs(images, numbers.tolist())), numbers)
+            yield self._batch(images, pixels, numbers)
 
     def recovery(self, model: nn.Module, dense: nn.Module) -> Stage:
         assert isinstance(model, Captioner)
@@ -238,11 +192,8 @@ class CaptionerTrainer(_CaptionLoop):
     def _held_out(self) -> Iterator[Batch]:
         images = self.splits.choose.images
         batches = scoring_batches(numbered_samples(images), self.spec, self.settings.batch_size, self.hardware.device)
-        return (
-            self._batch(pixels, self._pairs(images, numbers.tolist()), numbers)
-            for pixels, numbers in track(batches, "validating")
-        )
+        return (self._batch(images, pixels, numbers) for pixels, numbers in track(batches, "validating"))
 
-    def _batch(self, pixels: Tensor, pairs: Sequence[Pair], numbers: Tensor) -> Batch:
-        places = {number: place for place, number in enumerate(numbers.tolist())}
-        return self.hardware.place_images(pixels), *self._collate([(places[n], words) for n, words in pairs])
+    def _batch(self, images: Sequence[Captioned], pixels: Tensor, numbers: Tensor) -> Batch:
+        pairs = self._pairs([images[number] for number in numbers.tolist()])
+        return self.hardware.place_images(pixels), *self._collate(pairs)
