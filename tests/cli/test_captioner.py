@@ -23,8 +23,8 @@ from edgekit.tasks.captioning.running import Stages, open_captioner
 from edgekit.tasks.captioning.strengths import with_strengths
 from edgekit.tasks.captioning.words import LONGEST
 from edgekit.training.job import Job
-from edgekit.training.loop import Loop
 from tests.support import captions
+from tests.support.interrupting import interrupted_at
 
 OPTIONS = ["--encoder", f"{captions.__file__}:encoder", "--input-size", 16, "--hidden-size", 32, "--batch-size", 2]
 RED = "look one red ripe tomato"
@@ -162,20 +162,13 @@ def test_inspect_lists_both_signatures(captioner):
 def test_a_gru_goes_on_after_an_interruption(edgekit_command, caption_data, tmp_path, monkeypatch):
     command = ["compress", "captioner-gru", "--method", "gradual", "--sparsity", 0.6, "--data", caption_data, *OPTIONS]
     command += ["-o", tmp_path / "gru", "--beam", 1, "--fine-tune-epochs", 0, "--dense-encoder", "--resume"]
-    train, titles = Loop._train_epoch, []
-
-    def interrupting(*arguments):
-        titles.append(arguments[-1])
-        if titles[-1] == "gradual 3/8" and titles.count(titles[-1]) == 1:
-            raise KeyboardInterrupt
-        return train(*arguments)
-
-    monkeypatch.setattr(Loop, "_train_epoch", interrupting)
     monkeypatch.setattr(CarefulQuantiser, "__call__", lambda *arguments: 1 / 0)
-    assert edgekit_command(*command).exit_code == 1
-    result = edgekit_command(*command)
+    with interrupted_at("gradual 3/8") as before:
+        assert edgekit_command(*command).exit_code == 1
+    with interrupted_at(None) as after:
+        result = edgekit_command(*command)
     assert "warning: there are no int8 files, as the model cannot be quantised" in result.stderr
-    assert len(titles) == len(set(titles)) + 1
+    assert (before[-1], after[0]) == ("gradual 2/8", "gradual 3/8") and not set(before) & set(after)
     assert all(
         part in result.stdout for part in ("decoder.from_input", "60.00% zeros", "over the whole decoder", "CIDEr")
     )

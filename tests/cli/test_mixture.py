@@ -13,7 +13,7 @@ from edgekit.deployment.report.points import budget_text, early_exit_text
 from edgekit.deployment.report.schema import Report
 from edgekit.tasks.mixture.measuring import fit_budget
 from edgekit.tasks.table import format_bundle
-from edgekit.training.loop import Loop
+from tests.support.interrupting import interrupted_at
 
 QUICKLY = ["--device", "host", "--profile", "quick"]
 
@@ -127,17 +127,8 @@ def test_a_resumed_run_gives_the_same_mixture(edgekit_command, data, tmp_path, m
     monkeypatch.setattr("edgekit.tasks.mixture.pruning.MORE_EPOCHS", 1)
     monkeypatch.setattr("edgekit.tasks.mixture.frontier.MOST_FLOPS_LEAVING_EARLY", 2)
     assert "early exit at" in edgekit_command(*command, tmp_path / "unbroken").stdout
-    train = Loop._train_epoch
-
     for stop, resumed in {"training 3/3": [], "retraining 2/2": ["--resume"]}.items():
-
-        def interrupting(*arguments, stop=stop):
-            if arguments[-1] == stop:
-                raise KeyboardInterrupt
-            return train(*arguments)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(Loop, "_train_epoch", interrupting)
+        with interrupted_at(stop):
             assert edgekit_command(*command, tmp_path / "resumed", *resumed).exit_code == 1
     assert "retraining: resumed after epoch 1" in edgekit_command(*command, tmp_path / "resumed", "--resume").stderr
     assert open_bundle(tmp_path / "resumed").manifest.files == open_bundle(tmp_path / "unbroken").manifest.files

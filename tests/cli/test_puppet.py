@@ -18,8 +18,8 @@ from edgekit.tasks.puppet.bundles import load_puppet
 from edgekit.tasks.puppet.complexity import Entropy, Judge
 from edgekit.tasks.puppet.export import torch_scores
 from edgekit.tasks.puppet.running import PuppetModel
-from edgekit.training.loop import Loop
 from tests.support import puppets
+from tests.support.interrupting import interrupted_at
 
 TRAIN = ["compress", "puppet-cnn", "--method", "puppet", "--width", 16, "--batch-size", 16]
 
@@ -153,19 +153,11 @@ def test_mistakes_get_one_message(edgekit_command, puppet, data, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_resumed_run_gives_the_same_puppet(edgekit_command, data, tmp_path, monkeypatch):
+def test_a_resumed_run_gives_the_same_puppet(edgekit_command, data, tmp_path):
     command = [*TRAIN, "--data", data, "--epochs", 3, "-o"]
     assert "stored parameters" in edgekit_command(*command, tmp_path / "unbroken").stdout
-    train = Loop._train_epoch
     for stop, resumed in {"puppet 3/3": [], "conventional 2/3": ["--resume"]}.items():
-
-        def interrupting(*arguments, stop=stop):
-            if arguments[-1] == stop:
-                raise KeyboardInterrupt
-            return train(*arguments)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(Loop, "_train_epoch", interrupting)
+        with interrupted_at(stop):
             assert edgekit_command(*command, tmp_path / "resumed", *resumed).exit_code == 1
     assert "resumed after epoch 1" in edgekit_command(*command, tmp_path / "resumed", "--resume").stderr
     assert open_bundle(tmp_path / "resumed").manifest.files == open_bundle(tmp_path / "unbroken").manifest.files
