@@ -108,7 +108,7 @@ def test_spare_cores_serve_when_the_wanted_one_is_refused(tmp_path):
         "core\t",
         "rounds\t1\0",
         "engine\tb\t0\tx" + "\tword" * 33,
-        "\n".join(["engine\tb\t0\tx\tword"] * 32),
+        "\n".join(["engine\tb\t0\tx\tword"] * 40),
         "select\t" + "x" * (1 << 20),
     ],
     ids=range(10),
