@@ -90,6 +90,15 @@ def test_a_report_opens_with_what_to_ship(edgekit_command, write, times, scores,
     assert first.startswith(f"Ship {start}") and words in first
 
 
+def test_a_delegate_that_took_no_layer_is_not_asked_for(write):
+    path = write("b", (5, 10, 10, 2, 4))
+    report = json.loads(path.read_bytes())
+    for layer in report["engines"][list(FILES).index("edgekit-int8")]["layers"]:
+        layer["kernel"] = "xnnpack"
+    path.write_text(json.dumps(report))
+    assert edgekit.choose(path)[0].ship.startswith("Ship model.int8.tflite with stock LiteRT; it needs no delegate.")
+
+
 @pytest.mark.parametrize(
     ("metric", "scores", "engine"),
     [

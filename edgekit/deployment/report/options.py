@@ -10,6 +10,7 @@ from edgekit.deployment.report.schema import EngineRecord, Report, Speedup
 
 # Two runs on one device differ by about this much, which an interval from within each cannot show.
 BETWEEN_RUNS = 1.05
+_STOCK_KERNELS = {"xnnpack", "litert"}
 _KEY_OF_FILE = {file: key for key, file in SCORED_FILES.items()}
 
 
@@ -29,7 +30,10 @@ class Option:
 
     @property
     def uses_delegate(self) -> bool:
-        return self.engine.name.startswith("edgekit")
+        """Not if it was loaded but left every layer to LiteRT."""
+        kernels = {layer.kernel.partition("/")[0] for layer in self.engine.layers} - {""}
+        is_idle = bool(kernels) and kernels <= _STOCK_KERNELS
+        return self.engine.name.startswith("edgekit") and not is_idle
 
     @property
     def is_the_users_file(self) -> bool:
