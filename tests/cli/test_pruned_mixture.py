@@ -3,11 +3,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ai_edge_litert.schema_py_generated import TensorType
 from safetensors.numpy import load_file
 
 import edgekit
 from edgekit.api.export import export
-from edgekit.bundle.graph import read_graph
+from edgekit.bundle.graph import read_flatbuffer, read_graph
 from edgekit.deployment.report.points import budget_text
 from edgekit.tasks.mixture.measuring import fit_budget
 from edgekit.tasks.mixture.settings import MOST_POINTS, MOST_STAGES
@@ -40,6 +41,14 @@ def test_the_files_have_the_zeros_and_the_scores_of_the_manifest(pruned, scenes)
     for point in manifest.points:
         assert point.int8_metrics == pytest.approx(point.metrics, abs=0.02)
     assert all(part in format_bundle(pruned) for part in ("without zeros", "in int8: dense"))
+
+
+def test_no_full_size_mask_is_converted_from_int8(pruned):
+    for graph in read_flatbuffer(pruned.file("model.int8.tflite")).subgraphs:
+        mask = list(graph.tensors[graph.outputs[0]].shape)
+        shapes = [list(tensor.shape) for tensor in graph.tensors if tensor.type == TensorType.INT8]
+        last = graph.tensors[graph.operators[-1].inputs[0]]
+        assert shapes and last.type == TensorType.FLOAT32 and list(last.shape) != mask
 
 
 def test_a_point_is_cut_out_in_both_precisions(pruned, scenes, tmp_path):

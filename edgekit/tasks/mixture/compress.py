@@ -18,7 +18,7 @@ from edgekit.core.settings import INT8_BLOCK, validated
 from edgekit.data.folders import Splits, check_readable, fingerprint, read_splits
 from edgekit.data.images import drawn_inputs, read_image
 from edgekit.data.masks import Masks, has_masks, read_mask_splits
-from edgekit.export.int8 import RANGE_SAMPLES, Quantiser
+from edgekit.export.int8 import RANGE_SAMPLES, FloatLayers, Quantiser
 from edgekit.methods.quantization.method import CarefulQuantiser
 from edgekit.tasks.mixture import folding, frontier
 from edgekit.tasks.mixture.bundles import Trained, export_and_score
@@ -72,7 +72,7 @@ def compress_mixture(job: Job) -> Bundle:
         def export() -> Manifest:
             zeros = pruning.compression(model) if pruning else None
             trained = Trained(model.cpu(), dense.cpu(), chosen, early_exit, zeros)
-            quantise = _quantiser(splits, spec, job.settings.seed) if job.int8 else None
+            quantise = _quantiser(splits, spec, job.settings.seed, grid.segments) if job.int8 else None
             manifest = export_and_score(trained, splits, masks, spec, staged, quantise)
             settings = run | {"rule": options.rule, "hardware": str(hardware), "int8": job.int8}
             return manifest.model_copy(update={"settings": settings})
@@ -108,9 +108,11 @@ def input_spec(job: Job, splits: Splits, scales: int, segments: bool) -> InputSp
     return spec.model_copy(update={"size": size, "stretch": segments})
 
 
-def _quantiser(splits: Splits, spec: InputSpec, seed: int) -> Quantiser:
+def _quantiser(splits: Splits, spec: InputSpec, seed: int, segments: bool) -> Quantiser:
     paths = [sample.path for sample in splits.train.samples]
-    return CarefulQuantiser(drawn_inputs(paths, spec, RANGE_SAMPLES, seed))
+    # The output is float, and converting a mask's scores costs least before they are enlarged.
+    heads = FloatLayers("heads.") if segments else None
+    return CarefulQuantiser(drawn_inputs(paths, spec, RANGE_SAMPLES, seed), heads)
 
 
 def _choose_early_exit(model: Mixture, trainer: MixtureTrainer) -> EarlyExit:
