@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
 Operation = Literal[
-    "input", "conv", "dense", "add", "scale", "relu", "halve", "max_pool", "enlarge", "mean", "confidence"
+    "input", "conv", "depthwise", "dense", "add", "scale", "relu", "halve", "max_pool", "enlarge", "mean", "confidence"
 ]
 
 
@@ -81,6 +81,10 @@ class Layers:
         """The likeliest class's probability, averaged over any pixels."""
         return self._append(Layer(name, "confidence", (scores,), ()))
 
+    def for_int8(self) -> "Layers":
+        """The same function, without the lone ReLUs and average pools that XNNPACK leaves to slow kernels in int8."""
+        return Layers([*map(_for_int8, self.items)], dict(self.outputs))
+
     def flops(self) -> int:
         weighted = (layer for layer in self.items if layer.operation in ("conv", "dense"))
         return 2 * sum(layer.constants[0].size * int(np.prod(layer.shape[:-1])) for layer in weighted)
@@ -96,3 +100,13 @@ class Layers:
     def _append(self, layer: Layer) -> int:
         self.items.append(layer)
         return len(self.items) - 1
+
+
+def _for_int8(layer: Layer) -> Layer:
+    if layer.operation == "relu":
+        return replace(layer, operation="scale", constants=(np.ones(1, np.float32),), then_relu=True)
+    if layer.operation == "halve":
+        # A resize is as fast, but must round the averages to its input's scale.
+        constants = np.full((layer.shape[-1], 1, 2, 2), 0.25, np.float32), np.zeros(layer.shape[-1], np.float32)
+        return replace(layer, operation="depthwise", constants=constants, stride=2)
+    return layer

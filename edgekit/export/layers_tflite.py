@@ -50,6 +50,11 @@ def _write(writer: GraphWriter, layer: Layer, inputs: list[int], kernel: int | N
             )
             kernel = writer.constant(weights.transpose(0, 2, 3, 1)) if kernel is None else kernel
             return op("CONV_2D", [*inputs, kernel, writer.constant(bias)], options)
+        case "depthwise":
+            weights, bias = layer.constants
+            unpadded = schema.DepthwiseConv2DOptionsT(_VALID, layer.stride, layer.stride, 1, activation)
+            operands = [*inputs, writer.constant(weights.transpose(1, 2, 3, 0)), writer.constant(bias)]
+            return op("DEPTHWISE_CONV_2D", operands, unpadded)
         case "dense":
             constants = map(writer.constant, layer.constants)
             return op("FULLY_CONNECTED", [*inputs, *constants], schema.FullyConnectedOptionsT())

@@ -5,10 +5,14 @@ import onnx
 import pytest
 
 from edgekit.bundle.graph import read_graph, stage_names
+from edgekit.bundle.litert import LiteModel, open_interpreter
 from edgekit.core.errors import EdgekitError
 from edgekit.deployment.devices.host import Host
 from edgekit.export.files import COMPRESSED_NAMES, DENSE_NAMES
-from edgekit.tasks.mixture.export import torch_scores, write_network, write_points
+from edgekit.export.int8 import Quantiser
+from edgekit.export.layers_tflite import layers_to_tflite
+from edgekit.tasks.mixture import folding
+from edgekit.tasks.mixture.export import torch_scores, write_int8, write_network, write_points
 from edgekit.tasks.mixture.rules import Pruner
 from edgekit.tasks.mixture.running import NEVER, Signatures
 from tests.support.mixtures import random_mixture, random_network
@@ -36,6 +40,18 @@ def test_every_point_matches_pytorch_and_has_only_its_blocks(shape, tmp_path):
         assert 2 * sum(layer.dense_multiply_adds for layer in layers) == model.grid.flops(network)
         assert "MUL" not in {node.operation for layer in layers for node in layer.nodes}
         onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+
+
+def test_xnnpack_takes_every_op_of_an_int8_point(tmp_path):
+    model, draws, sample = random_mixture(3, 2, segments=True), random.Random(0), image((16, 24))
+    networks = (random_network(draws, model.whole.end) for _ in range(100))
+    network = next(of for of in networks if {"relu", "halve"} <= {x.operation for x in folding.alone(model, of).items})
+    in_float = LiteModel(layers_to_tflite({"p1": folding.alone(model, network).for_int8()}))
+    np.testing.assert_allclose(in_float(sample), torch_scores(model, network, sample), atol=1e-4)
+
+    write_int8(model, {"p1": network}, sample, tmp_path / "int8.tflite", Quantiser([sample]))
+    operations = [op["op_name"] for op in open_interpreter(tmp_path / "int8.tflite")._get_ops_details()]
+    assert operations.count("DELEGATE") == 1
 
 
 def test_points_share_their_weights(tmp_path):
