@@ -138,11 +138,11 @@ def test_int8_is_for_the_encoder_and_for_a_dense_decoders_weights(captioner, cap
 @pytest.mark.parametrize(
     ("given", "encoder", "chosen"),
     [
-        ({}, captions.encoder(), ("gates", 0.975, 4)),
-        ({}, None, ("gates", 0.975, None)),
-        ({}, nn.Conv2d(3, 32, 1), ("gates", 0.975, None)),
-        ({"method": "hard", "sparsity": 0.5}, captions.encoder(), ("hard", 0.5, 4)),
-        ({"method": "gradual"}, captions.encoder(), ("gradual", 0.975, 4)),
+        ({}, captions.encoder(), ("gates", 0.95, 6)),
+        ({}, None, ("gates", 0.95, None)),
+        ({}, nn.Conv2d(3, 32, 1), ("gates", 0.95, None)),
+        ({"method": "hard", "sparsity": 0.5}, captions.encoder(), ("hard", 0.5, 6)),
+        ({"method": "gradual"}, captions.encoder(), ("gradual", 0.95, 6)),
         ({"method": "pattern"}, captions.encoder(), ("pattern", None, 8)),
         ({"rate": 6}, captions.encoder(), ("pattern", None, 6)),
     ],

@@ -5,7 +5,7 @@ from pydantic import Field
 from edgekit.core.records import Record
 
 CAPTIONER_EPOCHS = 8
-DECODER_SPARSITY, ENCODER_RATE = 0.975, 4.0
+DECODER_SPARSITY, ENCODER_RATE = 0.95, 6.0
 DEFAULT_ENCODER = "timm:resnet18.a1_in1k"
 WIDEST_BEAM, LARGEST_HIDDEN_SIZE = 8, 4096
 
