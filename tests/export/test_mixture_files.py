@@ -46,12 +46,23 @@ def test_xnnpack_takes_every_op_of_an_int8_point(tmp_path):
     model, draws, sample = random_mixture(3, 2, segments=True), random.Random(0), image((16, 24))
     networks = (random_network(draws, model.whole.end) for _ in range(100))
     network = next(of for of in networks if {"relu", "halve"} <= {x.operation for x in folding.alone(model, of).items})
-    in_float = LiteModel(layers_to_tflite({"p1": folding.alone(model, network).for_int8()}))
+    in_float = LiteModel(layers_to_tflite({"p1": folding.for_int8(model, network)}))
     np.testing.assert_allclose(in_float(sample), torch_scores(model, network, sample), atol=1e-4)
 
     write_int8(model, {"p1": network}, sample, tmp_path / "int8.tflite", Quantiser([sample]))
     operations = [op["op_name"] for op in open_interpreter(tmp_path / "int8.tflite")._get_ops_details()]
     assert operations.count("DELEGATE") == 1
+
+
+def test_a_channel_that_is_always_zero_costs_no_int8_accuracy(tmp_path):
+    model, samples = random_mixture(2, 2, segments=True), [image((16, 24), seed) for seed in range(4)]
+    for number in range(1, model.whole.end):
+        node = model.node(number)
+        node.squeeze.matrix.data[0] = -node.squeeze.matrix.data[0].abs()
+        node.feature_norm.running_mean[0] = node.feature_norm.running_var[0] = 0
+    found = write_int8(model, {"p1": model.whole}, samples[0], tmp_path / "int8.tflite", Quantiser(samples))
+    expected = torch_scores(model, model.whole, samples[0])
+    assert np.linalg.norm(found - expected) < 0.03 * np.linalg.norm(expected)
 
 
 def test_points_share_their_weights(tmp_path):

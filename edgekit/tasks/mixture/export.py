@@ -51,7 +51,7 @@ def write_int8(model: Mixture, points: Mapping[str, Network], sample: Array, pat
         graphs = {}
         for name, network in track(list(points.items()), f"quantising {path.name}"):
             with quiet():
-                graphs[name] = quantise(layers_to_tflite({name: folding.alone(model, network).for_int8()})), 0
+                graphs[name] = quantise(layers_to_tflite({name: folding.for_int8(model, network)})), 0
     return _write(gathered(graphs), sample, path)
 
 

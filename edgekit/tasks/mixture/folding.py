@@ -24,6 +24,13 @@ def alone(model: Mixture, network: Network) -> Layers:
     return _Folding(model, network, shares=False).whole()
 
 
+def for_int8(model: Mixture, network: Network) -> Layers:
+    """A channel that is always zero is normalised by a factor of hundreds, which would use up the int8 range of every
+    filter that reads it. So here the filter that writes a channel scales it.
+    """
+    return _Folding(model, network, shares=False, equalises=True).whole().for_int8()
+
+
 def sharing(model: Mixture, network: Network) -> Layers:
     """With the whole mixture's weights. A multiplication makes up for the blocks that are gone."""
     return _Folding(model, network, shares=True).whole()
@@ -50,15 +57,16 @@ def _features_name(node: int) -> str:
 
 
 class _Folding:
-    """Features stay as their ReLU gave them, and each block that reads them normalises them."""
+    """The blocks that read features normalise them. With `equalises`, features come scaled, and only need centring."""
 
-    def __init__(self, model: Mixture, network: Network, shares: bool) -> None:
+    def __init__(self, model: Mixture, network: Network, shares: bool, equalises: bool = False) -> None:
         self._model, self._grid, self._network, self._layers = model, model.grid, network, Layers()
         probabilities = torch.from_numpy(_exact(model.probabilities()))
         self._weights, of_whole = (mixing_weights(probabilities, of).numpy() for of in (network, model.whole))
         self._stored = np.maximum(of_whole, _LEAST_FOLDED_WEIGHT) if shares else self._weights
         if shares:
             self._weights = np.maximum(self._weights, _LEAST_WEIGHT)
+        self._equalises = equalises
         self._features: dict[tuple[int, int], int] = {}
 
     def whole(self) -> Layers:
@@ -86,6 +94,8 @@ class _Folding:
         for number, convolution in enumerate(self._model.stem):
             assert isinstance(convolution, Convolution)
             (scale, shift), stride = _affine(self._model.stem_norms[number]), convolution.stride
+            if convolution is self._model.stem[-1]:
+                scale, shift = (of * self._written_scale(0) for of in (scale, shift))
             weights = _exact(convolution.kernels()) * scale[:, None, None, None]
             result = self._layers.relu(self._layers.weighted(f"stem.{number}", result, weights, shift, stride))
         self._features[0, 0] = result
@@ -95,8 +105,10 @@ class _Folding:
         for number in numbers:
             activations, squeeze = self._layers.relu(self._sum_blocks(number)), self._model.node(number).squeeze
             if number != self._network.end:
-                constants = _exact(squeeze.kernels()), np.zeros(len(squeeze.matrix))
-                squeezed = self._layers.weighted(f"nodes.{number}.squeeze", activations, *constants)
+                weights = _exact(squeeze.kernels()) * self._written_scale(number)[:, None, None, None]
+                squeezed = self._layers.weighted(
+                    f"nodes.{number}.squeeze", activations, weights, np.zeros(len(weights))
+                )
                 self._features[number, self._grid.scale(number)] = self._layers.relu(squeezed)
         return activations
 
@@ -112,6 +124,14 @@ class _Folding:
         scores = layers.weighted(name, activations, weights, bias)
         layers.outputs[SCORES] = layers.resize(f"{name}.enlarge", scores, 1 << self._grid.halvings)
         return scores
+
+    def _feature_norm(self, node: int) -> tuple[Exact, Exact]:
+        return _affine((self._model.node(node) if node else self._model).feature_norm)
+
+    def _written_scale(self, node: int) -> Exact:
+        """It is positive, so it passes through the ReLU."""
+        spreads, _ = self._feature_norm(node)
+        return spreads if self._equalises else np.ones_like(spreads)
 
     def _at(self, source: int, scale: int) -> int:
         if (source, scale) not in self._features:
@@ -134,7 +154,8 @@ class _Folding:
         for source in sources:
             name, own_scale = f"nodes.{target}.from{source}", grid.block_scale(source, target)
             own_factor = self._weights[source, target] / self._stored[source, target]
-            spreads, centres = _affine((self._model.node(source) if source else self._model).feature_norm)
+            spreads, centres = self._feature_norm(source)
+            spreads = spreads / self._written_scale(source)
             weights = gains[:, None] * blocks[:, node.columns([source]).cpu().numpy()]
             bias = bias + self._weights[source, target] * weights @ centres
             folded = (weights * spreads * self._stored[source, target])[..., None, None]
